@@ -1,0 +1,53 @@
+PYTHON ?= python3
+PORT ?= 8000
+BIN := .venv/bin
+PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+
+.PHONY: run install test check benchmark test-real-model pin
+
+run: install
+	@exec $(BIN)/sp serve --demo --port $(PORT)
+
+install: .venv/installed
+
+test: .venv/installed-dev
+	$(BIN)/pytest $(ARGS)
+
+check: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports --no-cache
+	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
+
+benchmark: .venv/installed-dev
+	$(BIN)/python -m benchmarks.throughput $(ARGS)
+
+# The model server gets an environment of its own, since it brings PyTorch.
+test-real-model: .venv/installed-dev .venv-model/installed
+	$(BIN)/pytest -m real_model -s $(ARGS)
+
+# Upgrades every dependency, and rewrites constraints.txt.
+pin: $(BIN)/python
+	$(BIN)/python -m pip install --quiet uv
+	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 --upgrade \
+		--no-header --no-annotate --quiet --output-file constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Setpoint needs Python 3.11 or newer.")'
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv. The first time takes a minute."
+	@$(PIP) --editable .
+	@touch $@
+
+.venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into .venv, with the test tools."
+	@$(PIP) --editable '.[dev]'
+	@touch $@ .venv/installed
+
+.venv-model/installed:
+	$(PYTHON) -m venv .venv-model
+	.venv-model/bin/python -m pip install --quiet torch==2.13.0 'transformers[serving]' requests pillow
+	@touch $@

@@ -1,0 +1,24 @@
+from django.contrib import admin
+
+from agents import models
+from orchestrator.storage.admin import ReadOnlyAdmin
+
+
+@admin.register(models.Connection)
+class ConnectionAdmin(ReadOnlyAdmin):
+    list_display = ["name", "provider", "base_url", "workspace"]
+    list_filter = ["provider"]
+    search_fields = ["name", "base_url"]
+
+
+@admin.register(models.Agent)
+class AgentAdmin(ReadOnlyAdmin):
+    list_display = ["key", "name", "workspace", "revision", "archived"]
+    list_filter = ["archived", "workspace"]
+    search_fields = ["key", "name"]
+
+
+@admin.register(models.Candidate)
+class CandidateAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "version", "purpose", "published_at"]
+    search_fields = ["agent__key", "agent__name"]

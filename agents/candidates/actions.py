@@ -1,0 +1,63 @@
+from dataclasses import asdict
+
+from django.db import transaction
+from django.utils import timezone
+
+from agents.candidates.checks import run_checks
+from agents.candidates.models import Candidate
+from agents.definitions.actions import refuse_archived
+from agents.definitions.models import Agent
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict
+from orchestrator.schemas import Name, Schema
+from orchestrator.workspaces.models import Member
+
+
+class NewCandidate(Schema):
+    purpose: Name = "release"
+
+
+@transaction.atomic
+def create_candidate(actor: Member, agent: Agent, data: NewCandidate) -> Candidate:
+    agent.lock()
+    refuse_archived(agent)
+    newest = agent.candidates.order_by("version").last()
+    candidate = agent.candidates.create(
+        version=newest.version + 1 if newest else 1,
+        purpose=data.purpose,
+        config=agent.config,
+        sealed_headers=agent.sealed_headers,
+    )
+    audit(actor, "candidate.created", candidate)
+    return candidate
+
+
+@transaction.atomic
+def snapshot_draft(actor: Member, agent: Agent, purpose: str) -> Candidate:
+    """The newest version if the draft has not changed since, else a new one."""
+    agent.lock()
+    newest = agent.candidates.order_by("version").last()
+    if newest and newest.same_config_as(agent):
+        return newest
+    return create_candidate(actor, agent, NewCandidate(purpose=purpose))
+
+
+@transaction.atomic
+def publish(actor: Member, candidate: Candidate) -> Candidate:
+    agent = candidate.agent
+    agent.lock()
+    candidate.refresh_from_db(fields=["published_at"])
+    refuse_archived(agent)
+    if candidate.status == "live":
+        return candidate
+    is_rollback = candidate.status == "retired"
+    if is_rollback:
+        actor.require("gates.manage")
+    checks = run_checks(candidate)
+    if failed := [check.message for check in checks if not check.passed]:
+        message = f"{candidate} cannot be published. {' '.join(failed)}"
+        raise Conflict(message, code="agent_publish_blocked", checks=[asdict(check) for check in checks])
+    candidate.change(published_at=timezone.now())
+    agent.change(live=candidate)
+    audit(actor, "agent.rolled_back" if is_rollback else "agent.published", candidate)
+    return candidate

@@ -1,0 +1,44 @@
+from uuid import UUID
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from agents.candidates import actions
+from agents.candidates.models import Candidate
+from agents.definitions.models import Agent
+from orchestrator.api.endpoints import WorkspaceAPI, endpoint
+from orchestrator.api.rendering import Shape
+
+
+class CandidateShape(Shape):
+    url = serializers.CharField(source="get_absolute_url")
+    agent_id = serializers.UUIDField()
+    status = serializers.ChoiceField(["candidate", "live", "retired"])
+
+    class Meta:
+        model = Candidate
+        fields = ["id", "url", "agent_id", "version", "status", "purpose", "config", "created_at", "published_at"]
+
+
+class CandidatesAPI(WorkspaceAPI):
+    @endpoint("agents.view", CandidateShape, many=True)
+    def get(self, key: str) -> QuerySet[Candidate]:
+        return self.actor.fetch(Agent, key=key).candidates.order_by("version")
+
+    @endpoint("agents.edit", CandidateShape, status=201)
+    def post(self, key: str, body: actions.NewCandidate) -> Candidate:
+        """Snapshots the draft as the next version."""
+        return actions.create_candidate(self.actor, self.actor.fetch(Agent, key=key), body)
+
+
+class CandidateAPI(WorkspaceAPI):
+    @endpoint("agents.view", CandidateShape)
+    def get(self, key: str, candidate_id: UUID) -> Candidate:
+        return self.actor.fetch(Candidate, agent__key=key, id=candidate_id)
+
+
+class CandidatePublishAPI(WorkspaceAPI):
+    @endpoint("agents.publish", CandidateShape)
+    def post(self, key: str, candidate_id: UUID) -> Candidate:
+        """Makes the version live, or answers 409 `agent_publish_blocked` with `checks`."""
+        return actions.publish(self.actor, self.actor.fetch(Candidate, agent__key=key, id=candidate_id))

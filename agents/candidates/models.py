@@ -1,0 +1,34 @@
+from django.db import models
+from django.urls import reverse
+
+from agents.definitions.models import Agent, Configured
+
+
+class Candidate(Configured):
+    """A numbered snapshot of an agent's draft. Its config never changes."""
+
+    workspace_path = "agent__workspace"
+
+    agent = models.ForeignKey(Agent, models.PROTECT, related_name="candidates")
+    version = models.PositiveIntegerField()
+    purpose = models.CharField(max_length=200)
+    published_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["agent", "version"], name="candidate_version")]
+
+    def __str__(self) -> str:
+        return f"{self.agent} {self.label}"
+
+    @property
+    def label(self) -> str:
+        return f"v{self.version}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("candidate", args=[self.agent.workspace_id, self.agent.key, self.version])
+
+    @property
+    def status(self) -> str:
+        if self.agent.live_id == self.id:
+            return "live"
+        return "retired" if self.published_at else "candidate"

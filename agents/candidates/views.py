@@ -1,0 +1,30 @@
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agents.candidates import actions
+from agents.candidates.checks import run_checks
+from agents.candidates.models import Candidate
+from agents.definitions.models import Agent
+from orchestrator.pages.views import page, render
+from orchestrator.workspaces.models import Member
+
+
+@page(post="agents.edit")
+def create(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
+    return redirect(actions.create_candidate(actor, actor.fetch(Agent, key=key), actions.NewCandidate()))
+
+
+@page(get="agents.view")
+def candidate(request: HttpRequest, actor: Member, key: str, version: int) -> HttpResponse:
+    found = actor.fetch(Candidate, agent__key=key, version=version)
+    checks = run_checks(found)
+    context = {"agent": found.agent, "candidate": found, "checks": checks, "ready": all(c.passed for c in checks)}
+    return render(request, "agents/candidate.html", context)
+
+
+@page(post="agents.publish")
+def publish(request: HttpRequest, actor: Member, key: str, version: int) -> HttpResponse:
+    published = actions.publish(actor, actor.fetch(Candidate, agent__key=key, version=version))
+    messages.success(request, f"{published} is live.")
+    return redirect(published.agent)

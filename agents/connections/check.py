@@ -1,0 +1,65 @@
+"""The Test button: a real request, through the same guard and client as an agent's."""
+
+import asyncio
+from dataclasses import dataclass, field
+
+from agents.connections.models import Connection
+from agents.definitions.config import PromptConfig
+from agents.invocation.failures import Failure, redact
+from agents.invocation.invoke import build_invoker, importing
+from agents.invocation.targets import Endpoint, PromptTarget, endpoint_of
+from orchestrator.jobs.calls import Call, ErrorKind
+from orchestrator.outbound.client import Network
+from orchestrator.schemas import Name, Schema
+
+SECONDS = 30
+
+
+class CheckRequest(Schema):
+    model: Name | None = None
+
+
+@dataclass
+class Check:
+    ok: bool
+    message: str
+    models: list[str] = field(default_factory=list)
+
+
+def check_connection(connection: Connection, data: CheckRequest) -> Check:
+    """Ask the model for a word or, if none is named, ask the server which models it has."""
+    return asyncio.run(_check(endpoint_of(connection), data.model))
+
+
+async def _check(endpoint: Endpoint, model: str | None) -> Check:
+    network = Network()
+    try:
+        return await (_ask(endpoint, model, network) if model else _list(endpoint, network))
+    finally:
+        await network.close()
+
+
+async def _ask(endpoint: Endpoint, model: str, network: Network) -> Check:
+    name = f"{endpoint.name}:{model}"
+    config = PromptConfig.parse({"model": name, "prompt": "Say OK.", "maxTokens": 16, "timeoutSeconds": SECONDS})
+    call = Call({}, "trial")
+    await build_invoker(PromptTarget("Connection test", config, endpoint), network, retry=False)(call)
+    # The tiny token limit may cut the answer off, which still proves that the model is there.
+    if call.error and call.error_kind != ErrorKind.CUT_OFF:
+        return Check(False, call.error)
+    return Check(True, f"{model} answered in {call.seconds:.2f} s.")
+
+
+async def _list(endpoint: Endpoint, network: Network) -> Check:
+    with importing:
+        from agents.invocation.providers import build_model, list_models
+
+        model = build_model(endpoint, "any", network)
+    try:
+        async with asyncio.timeout(SECONDS):
+            models = await list_models(endpoint, model)
+    except TimeoutError:
+        return Check(False, f"The server did not answer within {SECONDS} s.")
+    except Failure as failure:
+        return Check(False, redact(failure.message, [endpoint.key]))
+    return Check(True, f"Connected. Models listed: {len(models)}.", [redact(name, [endpoint.key]) for name in models])

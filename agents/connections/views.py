@@ -1,0 +1,84 @@
+from typing import Any
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agents.connections import actions
+from agents.connections.check import CheckRequest, check_connection
+from agents.connections.models import Connection, Provider
+from orchestrator.outbound.actions import destination
+from orchestrator.pages.forms import Form
+from orchestrator.pages.views import go, page, render
+from orchestrator.workspaces.models import Member
+
+
+class ChangeForm(Form):
+    base_url = forms.CharField(
+        label="Base URL",
+        required=False,
+        help_text="Leave empty for OpenAI, Anthropic and Google. Ollama: http://localhost:11434/v1. "
+        "Azure: https://RESOURCE.openai.azure.com/openai/v1.",
+    )
+    api_key = forms.CharField(
+        label="API key",
+        required=False,
+        widget=forms.PasswordInput({"autocomplete": "new-password"}),
+        help_text="Stored encrypted and never shown again. Changing the URL removes it.",
+    )
+
+    def body(self) -> dict[str, Any]:
+        return {"baseUrl": None} | super().body()
+
+
+class NewForm(ChangeForm):
+    name = forms.CharField(help_text="Agents name a model as name:model, such as local:llama3.")
+    provider = forms.ChoiceField(choices=Provider.choices)
+    field_order = ["name", "provider"]
+
+
+@page(get="connections.view")
+def connections(request: HttpRequest, actor: Member) -> HttpResponse:
+    return render(request, "connections/list.html", {"connections": actor.rows(Connection).order_by("name")})
+
+
+@page(get="connections.manage", post="connections.manage")
+def new(request: HttpRequest, actor: Member) -> HttpResponse:
+    form = NewForm.of(request)
+    if created := form.submit(lambda body: actions.create_connection(actor, actions.NewConnection.parse(body))):
+        return redirect(created)
+    return render(request, "connections/new.html", {"form": form})
+
+
+@page(get="connections.view", post="connections.manage")
+def connection(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpResponse:
+    found = actor.fetch(Connection, id=connection_id)
+    context = {"connection": found, "url": found.address, "destination": destination(actor.workspace_id, found.address)}
+    form = ChangeForm.of(request, initial={"base_url": found.base_url})
+    if form.submit(lambda body: actions.change_connection(actor, found, actions.ConnectionChange.parse(body))):
+        messages.success(request, "The connection is saved.")
+        return redirect(found)
+    return render(request, "connections/detail.html", context | {"form": form})
+
+
+@page(post="connections.test")
+def test(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpResponse:
+    found = actor.fetch(Connection, id=connection_id)
+    data = CheckRequest.parse({"model": request.POST.get("model", "").strip() or None})
+    context = {
+        "connection": found,
+        "check": check_connection(found, data),
+        "model": data.model,
+        "url": found.address,
+        "destination": destination(actor.workspace_id, found.address),
+    }
+    return render(request, "connections/check.html", context)
+
+
+@page(post="connections.manage")
+def delete(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpResponse:
+    actions.delete_connection(actor, actor.fetch(Connection, id=connection_id))
+    messages.success(request, "The connection is deleted.")
+    return go("connections", actor)

@@ -1,0 +1,46 @@
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from agents.definitions import actions
+from agents.definitions.models import Agent
+from orchestrator.api.endpoints import Paging, WorkspaceAPI, endpoint
+from orchestrator.api.rendering import Shape
+
+
+class AgentFilter(Paging):
+    archived: bool = False
+
+
+class AgentShape(Shape):
+    url = serializers.CharField(source="get_absolute_url")
+    kind = serializers.CharField()
+    live_candidate_id = serializers.UUIDField(source="live_id", allow_null=True)
+    live_version = serializers.IntegerField(source="live.version", allow_null=True)
+
+    class Meta:
+        model = Agent
+        fields = [
+            *("id", "url", "key", "name", "description", "kind", "revision", "config"),
+            *("live_candidate_id", "live_version", "archived", "created_at"),
+        ]
+
+
+class AgentsAPI(WorkspaceAPI):
+    @endpoint("agents.view", AgentShape, many=True)
+    def get(self, query: AgentFilter) -> QuerySet[Agent]:
+        return self.actor.rows(Agent).filter(archived=query.archived).select_related("live").order_by("key")
+
+    @endpoint("agents.edit", AgentShape, status=201)
+    def post(self, body: actions.NewAgent) -> Agent:
+        return actions.create_agent(self.actor, body)
+
+
+class AgentAPI(WorkspaceAPI):
+    @endpoint("agents.view", AgentShape)
+    def get(self, key: str) -> Agent:
+        return self.actor.fetch(Agent, key=key)
+
+    @endpoint("agents.edit", AgentShape)
+    def put(self, key: str, body: actions.AgentChange) -> Agent:
+        """Changes the draft. What is left out stays; a `config` replaces the whole of the old one."""
+        return actions.change_agent(self.actor, self.actor.fetch(Agent, key=key), body)

@@ -1,0 +1,66 @@
+"""Why a try failed, and whether another could go better."""
+
+import re
+import time
+from collections.abc import Iterable, Mapping
+from email.utils import parsedate_to_datetime
+
+from orchestrator import jsontext
+from orchestrator.jobs.calls import ErrorKind
+from orchestrator.outbound.client import Interrupted, ReplyTooLarge, Unreachable
+from orchestrator.outbound.guard import Blocked
+
+REDACTED = "[redacted]"
+
+
+class Failure(Exception):
+    def __init__(
+        self,
+        kind: ErrorKind,
+        message: str,
+        *,
+        transient: bool = False,
+        rate_limited: bool = False,
+        delivered: bool = True,
+        retry_after: float | None = None,
+    ) -> None:
+        super().__init__(message)
+        self.kind = kind
+        self.message = message
+        self.transient = transient or rate_limited
+        self.rate_limited = rate_limited
+        self.may_have_acted = delivered and not rate_limited
+        self.retry_after = retry_after
+
+
+def network_failure(error: BaseException | None) -> Failure | None:
+    """The guard's or the network's own reason, however many libraries have wrapped it."""
+    while error is not None:
+        match error:
+            case Blocked():
+                return Failure(ErrorKind.SETUP, str(error))
+            case Unreachable() | Interrupted():
+                return Failure(ErrorKind.OUTAGE, str(error), transient=True, delivered=isinstance(error, Interrupted))
+            case ReplyTooLarge():
+                return Failure(ErrorKind.BAD_ANSWER, str(error))
+        error = error.__cause__
+    return None
+
+
+def retry_after(headers: Mapping[str, str]) -> float | None:
+    value = headers.get("Retry-After", "").strip()
+    if re.fullmatch(r"[0-9]{1,12}(\.[0-9]+)?", value):
+        return float(value)
+    try:
+        return max(0, parsedate_to_datetime(value).timestamp() - time.time())
+    except (ValueError, OverflowError):
+        return None
+
+
+def redact(text: str, secrets: Iterable[str], shortest: int = 4) -> str:
+    for secret in sorted(secrets, key=len, reverse=True):
+        if len(secret) >= shortest:
+            in_json = jsontext.dumps(secret)[1:-1]
+            for form in (secret, in_json, in_json.replace("/", "\\/")):
+                text = text.replace(form, REDACTED)
+    return text

@@ -1,0 +1,39 @@
+"""What robots need to run agents' jobs."""
+
+import gc
+
+from agents.connections.models import Connection
+from agents.definitions.config import PromptConfig
+from agents.definitions.models import Agent
+from agents.invocation.invoke import build_invoker
+from agents.invocation.targets import Endpoint, PromptTarget, resolve
+from agents.runs.actions import TARGET_TYPE
+from orchestrator.jobs import tasks
+from orchestrator.jobs.calls import Invoke
+from orchestrator.jobs.models import Job
+from orchestrator.outbound.guard import Destination
+from orchestrator.robots import work
+from orchestrator.robots.runtime import this_robot
+
+_preloaded: set[str] = set()
+
+
+def _invoker(job: Job) -> Invoke:
+    agent = Agent.objects.get(id=job.target_id)
+    version = agent if job.target_version is None else agent.candidates.get(version=job.target_version)
+    return build_invoker(resolve(agent, version), this_robot().network)
+
+
+def _preload_providers() -> None:
+    """An SDK takes seconds to import. Do it when its first connection appears, not when a run is waiting."""
+    for provider in set(Connection.objects.values_list("provider", flat=True).distinct()) - _preloaded:
+        _preloaded.add(provider)
+        # Built and never called, so nothing is sent.
+        endpoint = Endpoint("preload", provider, "http://preload.invalid", Destination("preload.invalid", 80), "")
+        config = PromptConfig.parse({"model": "preload:any"})
+        build_invoker(PromptTarget("preload", config, endpoint), this_robot().network)
+        gc.freeze()  # or each full collection during a run walks the SDK's classes
+
+
+tasks.targets[TARGET_TYPE] = _invoker
+work.chores.append(_preload_providers)

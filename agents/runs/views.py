@@ -1,0 +1,52 @@
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+
+from agents.definitions.models import Agent
+from agents.invocation.templates import input_names
+from agents.runs import actions
+from orchestrator import jsontext
+from orchestrator.jobs.models import Job
+from orchestrator.jobs.waterfall import waterfall
+from orchestrator.pages.forms import Form, JSONArea, TextArea, json_text
+from orchestrator.pages.views import filters, page, render
+from orchestrator.schemas import Schema
+from orchestrator.workspaces.models import Member
+
+
+class ShownTrial(Schema):
+    job: UUID | None = None
+
+
+class TrialForm(Form):
+    """A box for each input that the prompt names. Where that is not enough, the inputs as JSON."""
+
+    def __init__(self, *arguments: Any, agent: Agent, last_inputs: dict[str, Any], **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        names = input_names(agent.config.get("prompt") or "")
+        self.names = [] if any("." in name or name == "inputs" for name in names) else names
+        for index, name in enumerate(self.names):
+            self.fields[f"input_{index}"] = TextArea(label=name, initial=jsontext.as_text(last_inputs.get(name, "")))
+        if not self.names:
+            initial = json_text(last_inputs or None)
+            self.fields["inputs"] = JSONArea(rows=10, placeholder='{"question": "…"}', initial=initial, required=True)
+
+    def body(self) -> dict[str, Any]:
+        typed = {name: self.cleaned_data[f"input_{index}"] for index, name in enumerate(self.names)}
+        return {"inputs": typed} if self.names else super().body()
+
+
+@page(get="agents.edit", post="agents.edit")
+def trial(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
+    agent = actor.fetch(Agent, key=key)
+    shown = ShownTrial.parse(filters(request, "job")).job
+    job = actor.fetch(Job, id=shown, target_id=agent.id) if shown else None
+    example = job or actor.rows(Job).filter(target_id=agent.id).order_by("id").last()
+    form = TrialForm.of(request, agent=agent, last_inputs=example.inputs if example else {})
+    if started := form.submit(lambda body: actions.try_draft(agent, actions.NewAgentRun.parse(body))):
+        return redirect(f"{request.path}?job={started.id}")
+    return render(
+        request, "agents/try.html", {"agent": agent, "form": form, "job": job, "spans": job and waterfall(job)}
+    )

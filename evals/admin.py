@@ -1,0 +1,37 @@
+from django.contrib import admin
+
+from evals import models
+from orchestrator.storage.admin import ReadOnlyAdmin
+
+
+@admin.register(models.Dataset)
+class DatasetAdmin(ReadOnlyAdmin):
+    list_display = ["name", "workspace", "agent", "case_count", "archived"]
+    list_filter = ["archived", "workspace"]
+    search_fields = ["name"]
+
+
+@admin.register(models.Case)
+class CaseAdmin(ReadOnlyAdmin):
+    list_display = ["name", "dataset", "revision"]
+    search_fields = ["name", "dataset__name"]
+
+
+@admin.register(models.DatasetVersion)
+class DatasetVersionAdmin(ReadOnlyAdmin):
+    list_display = ["dataset", "version", "case_count", "created_at"]
+    search_fields = ["dataset__name"]
+
+
+@admin.register(models.Run)
+class RunAdmin(ReadOnlyAdmin):
+    list_display = ["number", "workspace", "dataset", "candidate", "status", "passed", "items", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["dataset__name"]
+
+
+@admin.register(models.Result)
+class ResultAdmin(ReadOnlyAdmin):
+    list_display = ["run", "case", "outcome"]
+    list_filter = ["outcome"]
+    search_fields = ["case__name"]

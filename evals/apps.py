@@ -1,0 +1,11 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class EvalsConfig(AppConfig):
+    name = "evals"
+
+    def ready(self) -> None:
+        import_module("evals.runs.tasks")
+        import_module("evals.datasets.panel")

@@ -1,0 +1,73 @@
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from pydantic import StrictBool
+
+from agents.definitions.models import Agent
+from evals.datasets.models import Dataset
+from evals.evaluators.registry import Specs
+from evals.scoring.plan import ScoringConfig, ScoringType
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict
+from orchestrator.schemas import Change, Name, Note, Schema
+from orchestrator.workspaces.models import Member
+
+SCORING = ("scoring_type", "scoring_config", "evaluators")
+
+
+class NewDataset(Schema):
+    name: Name
+    description: Note = ""
+    agent_id: UUID | None = None
+    scoring_type: ScoringType = "binary"
+    scoring_config: ScoringConfig = {}
+    evaluators: Specs = []
+
+
+class DatasetChange(Change):
+    clearable = {"agent_id"}
+
+    name: Name | None = None
+    description: Note | None = None
+    agent_id: UUID | None = None
+    scoring_type: ScoringType | None = None
+    scoring_config: ScoringConfig | None = None
+    evaluators: Specs | None = None
+    archived: StrictBool | None = None
+
+
+@transaction.atomic
+def create_dataset(actor: Member, data: NewDataset) -> Dataset:
+    dataset = Dataset.objects.create(workspace=actor.workspace, **_columns(actor, data))
+    audit(actor, "dataset.created", dataset)
+    return dataset
+
+
+@transaction.atomic
+def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Dataset:
+    dataset.lock()
+    columns = _columns(actor, data)
+    if any(name in columns and repr(columns[name]) != repr(getattr(dataset, name)) for name in SCORING):
+        refuse_archived(dataset)
+        columns["edited"] = True
+    dataset.change(**columns)
+    audit(actor, "dataset.changed", dataset)
+    return dataset
+
+
+def open_draft(dataset: Dataset) -> None:
+    """Call first in any transaction that reads or changes the draft's cases as a whole."""
+    dataset.lock()
+    refuse_archived(dataset)
+
+
+def refuse_archived(dataset: Dataset) -> None:
+    if dataset.archived:
+        raise Conflict(f"The dataset {dataset} is archived. Restore it first.", code="dataset_archived")
+
+
+def _columns(actor: Member, data: NewDataset | DatasetChange) -> dict[str, Any]:
+    if data.agent_id:
+        actor.fetch(Agent, id=data.agent_id)
+    return dict(data.given())

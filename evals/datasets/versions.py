@@ -1,0 +1,58 @@
+from hashlib import sha256
+
+from django.db import transaction
+from django.db.models import UUIDField, Value, Window
+from django.db.models.functions import RowNumber
+
+from evals.datasets.actions import SCORING, open_draft
+from evals.datasets.cases import CONTENT
+from evals.datasets.models import Dataset, DatasetVersion, VersionCase
+from orchestrator import jsontext
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict
+from orchestrator.schemas import Note, Schema
+from orchestrator.storage.bulk import copy_rows
+from orchestrator.workspaces.models import Member
+
+
+class NewVersion(Schema):
+    changelog: Note = ""
+
+
+@transaction.atomic
+def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion) -> DatasetVersion:
+    """Snapshot the draft. If it equals the newest version, that version is returned instead."""
+    open_draft(dataset)
+    newest = dataset.newest
+    if newest and not dataset.edited:
+        return newest
+    if not dataset.case_count:
+        raise Conflict(f"The dataset {dataset} has no cases. Add some first.", code="dataset_empty")
+    digest = _draft_digest(dataset)
+    if newest is None or newest.digest != digest:
+        newest = dataset.versions.create(
+            version=newest.version + 1 if newest else 1,
+            changelog=data.changelog,
+            digest=digest,
+            published_by=actor.user.email,
+            **{name: getattr(dataset, name) for name in (*SCORING, "case_count")},
+        )
+        _copy_cases(dataset, newest)
+        audit(actor, "dataset.published", newest)
+    dataset.change(newest=newest, edited=False)
+    return newest
+
+
+def _draft_digest(dataset: Dataset) -> str:
+    cases = dataset.cases.order_by("position").values_list("digest", flat=True)
+    return sha256(jsontext.dumps([[getattr(dataset, name) for name in SCORING], list(cases)]).encode()).hexdigest()
+
+
+def _copy_cases(dataset: Dataset, version: DatasetVersion) -> None:
+    copy_rows(
+        VersionCase,
+        dataset.cases.all(),
+        version=Value(version.id, UUIDField()),
+        position=Window(RowNumber(), order_by="position"),
+        **{name: name for name in (*CONTENT, "digest")},
+    )

@@ -1,0 +1,140 @@
+"""An evaluator is a small class: its fields are its settings, a sample goes in and a verdict comes out."""
+
+from dataclasses import dataclass
+from decimal import Decimal
+from functools import cached_property
+from typing import Any, ClassVar, Literal
+
+from pydantic import Field, StrictBool
+
+from evals.evaluators.patterns import Pattern, PatternTrouble, last_match
+from orchestrator import jsontext
+from orchestrator.schemas import Name, Schema
+
+NOT_JSON = object()
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    outcome: Literal["passed", "failed", "none"]
+    reason: str
+    score: Decimal | None = None
+
+
+class NoVerdict(Exception):
+    """The evaluator could not judge. `not` never turns this into a pass."""
+
+
+class Unfit(Exception):
+    """The answer lacks the part to be judged. It fails, with or without `not`."""
+
+
+class Subject:
+    """The answer, or the part of it that is judged."""
+
+    def __init__(self, text: str) -> None:
+        self.text = text
+
+    @classmethod
+    def of_value(cls, value: Any) -> "Subject":
+        subject = cls(jsontext.as_text(value))
+        subject.json = value
+        return subject
+
+    @cached_property
+    def json(self) -> Any:
+        try:
+            return jsontext.loads(self.text)
+        except ValueError:
+            return NOT_JSON
+
+    @property
+    def is_structured(self) -> bool:
+        return isinstance(self.json, dict | list)
+
+    @cached_property
+    def spellings(self) -> list[str]:
+        """The raw text and, for JSON, its standard rendering: a check must not depend on how a model spaces it."""
+        return list(dict.fromkeys([self.text, jsontext.dumps(self.json)])) if self.is_structured else [self.text]
+
+
+@dataclass(frozen=True, slots=True)
+class Sample:
+    inputs: dict[str, Any]
+    expected: Any  # None when the case has no expected output
+    answer: Subject
+
+
+class Evaluator(Schema):
+    type: str
+    label: ClassVar[str]
+    tab: ClassVar[str] = "results"
+
+    def judge(self, sample: Sample) -> Verdict:
+        raise NotImplementedError
+
+    def verdict(self, sample: Sample) -> Verdict:
+        try:
+            return self.judge(sample)
+        except Unfit as unfit:
+            return Verdict("failed", str(unfit))
+        except (NoVerdict, PatternTrouble) as trouble:
+            return Verdict("none", str(trouble))
+        except Exception as error:  # a fault in one check must not cost the run its other results
+            return Verdict("none", f"The check itself failed: {error!r}")
+
+
+class OutputCheck(Evaluator):
+    field: Name | None = Field(None, description="Judge only this part of a JSON answer, such as lines.0.amount.")
+    extract: Pattern | None = Field(
+        None, description="A regular expression. The first group of its last match is judged."
+    )
+    negate: StrictBool = Field(False, alias="not", title="Not", description="Pass when the comparison does not hold.")
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        """Whether the comparison holds, and what was found, as the rest of a sentence that starts "The answer"."""
+        raise NotImplementedError
+
+    def judge(self, sample: Sample) -> Verdict:
+        holds, finding = self.compare(self.subject(sample), sample)
+        passed = holds != self.negate
+        reason = f"{self.subject_name} {finding}{', which it must not' if holds and self.negate else ''}."
+        return Verdict("passed" if passed else "failed", reason)
+
+    @property
+    def subject_name(self) -> str:
+        return "The extracted text" if self.extract else f"The field {self.field}" if self.field else "The answer"
+
+    def subject(self, sample: Sample) -> Subject:
+        subject = sample.answer
+        if self.field:
+            subject = Subject.of_value(_field(subject, self.field))
+        if self.extract:
+            found = last_match(self.extract, subject.spellings)
+            if found is None:
+                raise Unfit(f"Nothing in the answer matches {quote(self.extract)}.")
+            subject = Subject(found)
+        return subject
+
+    def expected(self, sample: Sample) -> Any:
+        """The expected output or, if it is an object that has this check's `field`, its value there."""
+        if sample.expected is None:
+            raise NoVerdict("The case has no expected output.")
+        try:
+            return jsontext.follow(sample.expected, self.field) if self.field else sample.expected
+        except LookupError:
+            return sample.expected
+
+
+def quote(value: Any) -> str:
+    text = jsontext.dumps(value[:121] if isinstance(value, str) else value)
+    return text if len(text) <= 120 else f"{text[:120]}…"
+
+
+def _field(answer: Subject, path: str) -> Any:
+    if not answer.is_structured:
+        raise Unfit(f"The answer is not a JSON object or array, so it has no field {path}.")
+    try:
+        return jsontext.follow(answer.json, path)
+    except LookupError:
+        raise Unfit(f"The answer has no field {path}.") from None

@@ -1,0 +1,68 @@
+from typing import Any, Literal
+
+from evals.evaluators.base import NOT_JSON, NoVerdict, OutputCheck, Sample, Subject, quote
+
+
+def json_equal(left: Any, right: Any) -> bool:
+    """Key order is ignored and 2 equals 2.0, but true does not equal 1."""
+    return first_difference(left, right) is None
+
+
+def first_difference(found: Any, expected: Any, path: str = "") -> str | None:
+    """Where two JSON values first differ, as the rest of a sentence about `found`."""
+    if isinstance(found, dict) and isinstance(expected, dict):
+        if missing := [key for key in expected if key not in found]:
+            return f"lacks {path}{missing[0]}"
+        if extra := [key for key in found if key not in expected]:
+            return f"has the unexpected field {path}{extra[0]}"
+        pairs: Any = ((key, found[key], value) for key, value in expected.items())
+    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
+        pairs = zip(range(len(found)), found, expected, strict=True)
+    elif isinstance(found, bool) == isinstance(expected, bool) and found == expected:
+        return None
+    elif path:
+        return f"has {quote(found)} at {path[:-1]}, not {quote(expected)}"
+    else:
+        return f"is {quote(found)}, not {quote(expected)}"
+    return next(filter(None, (first_difference(left, right, f"{path}{key}.") for key, left, right in pairs)), None)
+
+
+def compare_json(subject: Subject, expected: Any) -> tuple[bool, str]:
+    if subject.json is NOT_JSON:
+        return False, f"is not JSON: {quote(subject.text)}"
+    difference = first_difference(subject.json, expected)
+    return difference is None, difference or f"equals {quote(expected)}"
+
+
+def compare_exactly(subject: Subject, expected: Any) -> tuple[bool, str]:
+    if not isinstance(expected, str):
+        return compare_json(subject, expected)
+    if subject.text == expected:
+        return True, f"equals {quote(expected)}"
+    hint = " (they differ only in surrounding white space)" if subject.text.strip() == expected.strip() else ""
+    return False, f"is {quote(subject.text)}, not {quote(expected)}{hint}"
+
+
+class EqualsExpected(OutputCheck):
+    """The answer is exactly the expected text, untrimmed. Against an expected object, it is the same JSON."""
+
+    type: Literal["equals_expected"]
+    label = "Equals expected"
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        expected = self.expected(sample)
+        field_against_field = expected is not sample.expected and not self.extract
+        return (compare_json if field_against_field else compare_exactly)(subject, expected)
+
+
+class JsonEqual(OutputCheck):
+    """The answer is the same JSON as the expected output, whatever the order of its keys."""
+
+    type: Literal["json_equal"]
+    label = "Same JSON as expected"
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        expected = self.expected(sample)
+        if isinstance(sample.expected, str) and (expected := Subject(sample.expected).json) is NOT_JSON:
+            raise NoVerdict("The expected output is not JSON.")
+        return compare_json(subject, expected)

@@ -1,0 +1,46 @@
+import re
+from decimal import Decimal
+from fractions import Fraction
+from typing import Annotated, Literal
+
+from pydantic import BeforeValidator, Field
+
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
+from orchestrator import jsontext
+from orchestrator.schemas import Number
+
+# A comma counts only between groups of three, so "1,25" is no number rather than 125.
+_NUMBER = re.compile(r"[+-]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+|\d+)(?:\.\d*)?|\.\d+)(?:[eE][+-]?\d{1,3})?")
+
+
+def read_number(text: str) -> Decimal | None:
+    text = text.strip().replace("−", "-")
+    return Decimal(text.replace(",", "")) if len(text) <= 1000 and _NUMBER.fullmatch(text) else None
+
+
+def _number(value: object) -> Decimal:
+    number = read_number(jsontext.as_text(value))
+    if number is None:
+        raise ValueError("Input should be a number")
+    return number
+
+
+class NumericTolerance(OutputCheck):
+    """The answer is a number within a tolerance of another. Commas between thousands are allowed."""
+
+    type: Literal["numeric_tolerance"]
+    label = "Number within tolerance"
+    value: Annotated[Decimal, BeforeValidator(_number)] | None = Field(
+        None, description="Left empty, the case's expected output."
+    )
+    tolerance: Number = Decimal("0.01")
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        wanted = self.value if self.value is not None else read_number(jsontext.as_text(self.expected(sample)))
+        if wanted is None:
+            raise NoVerdict("The expected output is not a number.")
+        found = read_number(subject.text)
+        if found is None:
+            raise Unfit(f"{self.subject_name} is not a number: {quote(subject.text)}.")
+        close = abs(Fraction(found) - Fraction(wanted)) <= Fraction(self.tolerance)
+        return close, f"is {found}, {'within' if close else 'not within'} {self.tolerance} of {wanted}"

@@ -1,0 +1,51 @@
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, StrictBool, StringConstraints
+
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, quote
+from evals.evaluators.equality import json_equal
+from evals.evaluators.patterns import Pattern, matches
+from orchestrator import jsontext
+
+Text = Annotated[str, StringConstraints(min_length=1)]
+
+
+def is_subset(part: Any, whole: Any) -> bool:
+    if isinstance(part, dict):
+        return isinstance(whole, dict) and all(key in whole and is_subset(part[key], whole[key]) for key in part)
+    if isinstance(part, list):
+        return isinstance(whole, list) and all(any(is_subset(item, other) for other in whole) for item in part)
+    return json_equal(part, whole)
+
+
+class Contains(OutputCheck):
+    """The answer contains a text. Against an expected object, it has all of that object's fields and values."""
+
+    type: Literal["contains"]
+    label = "Contains"
+    value: Text | None = Field(None, description="Left empty, the case's expected output.")
+    ignore_case: StrictBool = False
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        wanted = self.value or self.expected(sample)
+        if isinstance(wanted, dict | list):
+            found = is_subset(wanted, subject.json)
+        else:
+            fold = str.casefold if self.ignore_case else str
+            found = any(fold(jsontext.as_text(wanted)) in fold(text) for text in subject.spellings)
+        return found, f"{'contains' if found else 'does not contain'} {quote(wanted)}"
+
+
+class Regex(OutputCheck):
+    """A regular expression matches somewhere in the answer."""
+
+    type: Literal["regex"]
+    label = "Matches a pattern"
+    pattern: Pattern | None = Field(None, description="Left empty, the case's expected output.")
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        pattern = self.pattern or self.expected(sample)
+        if isinstance(pattern, dict | list):
+            raise NoVerdict("The expected output is not text, so it cannot be a pattern.")
+        found = matches(jsontext.as_text(pattern), subject.spellings)
+        return found, f"{'matches' if found else 'does not match'} {quote(pattern)}"

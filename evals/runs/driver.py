@@ -1,0 +1,106 @@
+"""The half of a run that lives in a Celery task's thread: it claims cases, grades answers and stores them."""
+
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+
+from django.db import transaction
+
+from evals.runs.attempts import RETRIED_ALONE_AT, Attempt
+from evals.runs.crew import Crew
+from evals.runs.ledger import Ledger
+from evals.scoring.plan import Plan
+from orchestrator.jobs.calls import Call, ErrorKind
+from orchestrator.jobs.models import Traffic
+from orchestrator.robots.runtime import this_robot
+
+TICK_SECONDS = 0.07
+GRADING_SECONDS = 0.1  # a tick's worth; answers that slow checks have not reached are stored first
+MAX_HELD = 3000
+
+_suspect_on_board = threading.Lock()  # one in a robot at a time, so that a death can be blamed on it
+
+
+class Driver:
+    def __init__(self, ledger: Ledger, crew: Crew, plan: Plan, should_leave: Callable[[], bool]) -> None:
+        self._ledger = ledger
+        self._crew = crew
+        self._plan = plan
+        self._should_leave = should_leave
+        self._held = 0  # claimed, and without a stored result
+        self._slots = 0
+        self._ungraded: deque[Attempt] = deque()
+        self._has_suspect = False
+        self._leaving = False
+
+    def drive(self) -> None:
+        """Raises ShareLost when the run ends, whether it was completed or cancelled."""
+        try:
+            self._settle([], [])
+            while not self._is_finished():
+                self._tick()
+            self._ledger.leave(self._crew.fatal)
+        finally:
+            self._crew.abort()
+            self._release_suspect()
+
+    def _is_finished(self) -> bool:
+        if not self._leaving and (self._crew.fatal or self._should_leave()):
+            self._leaving = True
+            self._crew.assign([], 0)
+        if self._leaving:
+            return this_robot().out_of_time or (self._crew.is_quiet and not self._ungraded)
+        return not self._held and not self._ledger.has_unclaimed()
+
+    def _tick(self) -> None:
+        self._ungraded.extend(answered := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
+        graded = self._grade_for_a_moment()
+        answered += [attempt for attempt in graded if attempt.deaths > RETRIED_ALONE_AT]
+        if answered or graded or self._ledger.shares_changed() or (self._room(0) and self._ledger.has_unclaimed()):
+            self._settle(answered, graded)
+        else:
+            self._crew.assign([], 0 if self._leaving else self._slots)  # its workers stop while the lease is stale
+
+    def _grade_for_a_moment(self) -> list[Attempt]:
+        graded: list[Attempt] = []
+        deadline = time.monotonic() + GRADING_SECONDS
+        while self._ungraded and time.monotonic() < deadline:
+            graded.append(self._ungraded.popleft())
+            graded[-1].judge(self._plan)
+        return graded
+
+    def _settle(self, answered: list[Attempt], graded: list[Attempt]) -> None:
+        self._held -= len(graded)
+        if not self._held:
+            self._release_suspect()
+        with transaction.atomic():
+            self._ledger.open()
+            self._ledger.store(answered, graded)
+            self._slots = self._ledger.take_slots(self._crew.slots_in_use)
+            claimed = self._claim(self._room(len(graded)))
+        self._held += len(claimed)
+        for attempt in claimed:
+            if attempt.deaths > RETRIED_ALONE_AT:
+                attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
+                attempt.call.fail(ErrorKind.ROBOT_LOST, f"Robots died {attempt.deaths} times while they had this case.")
+        self._ungraded.extend(attempt for attempt in claimed if attempt.call)
+        self._crew.assign([attempt for attempt in claimed if not attempt.call], 0 if self._leaving else self._slots)
+
+    def _room(self, just_finished: int) -> int:
+        """Enough cases to keep every slot busy until the tick after next, and no more than that."""
+        if self._leaving or self._has_suspect or not self._slots:
+            return 0
+        return max(min(2 * self._slots + 2 * just_finished, MAX_HELD) - self._held, 0)
+
+    def _claim(self, count: int) -> list[Attempt]:
+        claimed = self._ledger.claim(count) if count else []
+        if count and not claimed and not self._held and _suspect_on_board.acquire(blocking=False):
+            self._has_suspect = True
+            claimed = self._ledger.claim(1, suspects=True)
+        return claimed
+
+    def _release_suspect(self) -> None:
+        if self._has_suspect:
+            self._has_suspect = False
+            _suspect_on_board.release()

@@ -1,0 +1,55 @@
+import contextlib
+import time
+
+from celery import shared_task
+from django.db.models import Count, Exists, F, OuterRef
+
+from agents.invocation.invoke import build_invoker
+from agents.invocation.targets import resolve
+from evals.runs.crew import Crew
+from evals.runs.driver import Driver
+from evals.runs.ledger import Ledger, ShareLost, free_abandoned_cases
+from evals.runs.models import ACTIVE, PendingCase, Run
+from orchestrator.errors import Refusal
+from orchestrator.robots import work
+from orchestrator.robots.runtime import HeldLease, this_robot
+
+RUNS_PER_ROBOT = 16
+TURN_SECONDS = 10  # how long a run keeps its place while others wait for one
+
+
+@shared_task
+def drive_run(run_id: str) -> None:
+    with this_robot().lease(RUNS, run_id) as lease, contextlib.suppress(ShareLost):
+        if lease and (run := Run.objects.filter(id=run_id, status__in=ACTIVE).first()):
+            _drive(run, lease)
+
+
+def _drive(run: Run, lease: HeldLease) -> None:
+    robot, ledger = this_robot(), Ledger(run, lease.id)
+    if not ledger.join():
+        return
+    try:
+        invoke = build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)
+    except (Refusal, ValueError, RuntimeError) as error:
+        ledger.leave(f"The agent could not be set up. {error}")
+        return
+    turn_ends = time.monotonic() + TURN_SECONDS
+
+    def should_leave() -> bool:
+        return robot.stopping.is_set() or (RUNS in robot.crowded and time.monotonic() > turn_ends)
+
+    Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, should_leave).drive()
+
+
+def _due() -> list[str]:
+    active = Run.objects.filter(status__in=ACTIVE)
+    if set(map(str, active.values_list("id", flat=True))) <= this_robot().driving(RUNS):
+        return []
+    unclaimed = PendingCase.objects.filter(run=OuterRef("id"), lease_id=None)
+    due = active.filter(Exists(unclaimed)).values("id", "concurrency").annotate(robots=Count("shares"))
+    return [str(run["id"]) for run in due.filter(robots__lt=F("concurrency"))]
+
+
+RUNS = work.Work(drive_run, due=_due, recover=free_abandoned_cases, tasks_per_robot=RUNS_PER_ROBOT)
+work.kinds.append(RUNS)

@@ -1,0 +1,43 @@
+"""From verdicts to a case's outcome. A case is as good as its weakest check."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from evals.evaluators.base import Evaluator, Verdict
+
+# Scores are stored as whole billionths, rounded down: sums are exact, and rounding never lifts a run over a gate.
+FULL_POINTS = 10**9
+
+
+@dataclass(frozen=True, slots=True)
+class Grade:
+    outcome: str
+    points: int | None
+    verdicts: list[dict[str, Any]] = field(default_factory=list)
+
+    @property
+    def lacks_a_verdict(self) -> bool:
+        return self.outcome == "ungraded" or any(verdict["outcome"] == "none" for verdict in self.verdicts)
+
+
+ERROR = Grade("error", 0)
+
+
+def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
+    outcome, points = combine([verdict for _, verdict in judged])
+    stored = [
+        {"type": evaluator.type, "outcome": verdict.outcome, "score": verdict.score, "reason": verdict.reason}
+        for evaluator, verdict in judged
+    ]
+    return Grade(outcome, points, stored)
+
+
+def combine(verdicts: Sequence[Verdict]) -> tuple[str, int | None]:
+    outcomes = {verdict.outcome for verdict in verdicts}
+    lowest = math.floor(min((v.score for v in verdicts if v.score is not None), default=1) * FULL_POINTS)
+    if "failed" in outcomes:
+        failed_outright = any(verdict.outcome == "failed" and verdict.score is None for verdict in verdicts)
+        return "failed", 0 if failed_outright or "none" in outcomes else lowest
+    return ("passed", lowest) if outcomes == {"passed"} else ("ungraded", None)

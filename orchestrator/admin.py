@@ -1,0 +1,96 @@
+from typing import Any
+
+from django.contrib import admin, messages
+from django.contrib.auth.models import Group
+from django.db.models import QuerySet
+from django.forms import ModelForm
+from django.http import HttpRequest
+
+from orchestrator import models
+from orchestrator.accounts.actions import create_sign_in_link
+from orchestrator.storage.admin import ReadOnlyAdmin
+
+admin.site.site_header = admin.site.site_title = "Setpoint administration"
+admin.site.unregister(Group)
+
+
+@admin.register(models.User)
+class UserAdmin(admin.ModelAdmin[models.User]):
+    fields = ["email", "is_active", "is_superuser", "last_login"]
+    readonly_fields = ["last_login"]
+    list_display = ["email", "is_active", "is_superuser", "last_login"]
+    list_filter = ["is_active", "is_superuser"]
+    search_fields = ["email"]
+    actions = ["make_sign_in_link"]
+
+    def save_model(self, request: HttpRequest, obj: models.User, form: ModelForm[Any], change: bool) -> None:
+        if not change:
+            obj.set_unusable_password()
+        obj.save()
+
+    @admin.action(description="Make a one-time sign-in link")
+    def make_sign_in_link(self, request: HttpRequest, users: QuerySet[models.User]) -> None:
+        for user in users:
+            messages.info(request, f"{user}: {request.build_absolute_uri(create_sign_in_link(user))}")
+
+
+@admin.register(models.Tenant)
+class TenantAdmin(admin.ModelAdmin[models.Tenant]):
+    list_display = ["name", "created_at"]
+    search_fields = ["name"]
+
+
+@admin.register(models.Workspace)
+class WorkspaceAdmin(admin.ModelAdmin[models.Workspace]):
+    list_display = ["name", "tenant", "max_concurrency", "created_at"]
+    list_filter = ["tenant"]
+    search_fields = ["name"]
+
+
+@admin.register(models.Member)
+class MemberAdmin(admin.ModelAdmin[models.Member]):
+    list_display = ["user", "workspace", "role"]
+    list_filter = ["role", "workspace"]
+    search_fields = ["user__email"]
+    autocomplete_fields = ["user", "workspace"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: models.Member | None = None) -> list[str]:
+        # A member's tokens would follow it to another person or workspace.
+        return ["user", "workspace"] if obj else []
+
+
+@admin.register(models.ApprovedAddress)
+class ApprovedAddressAdmin(ReadOnlyAdmin):
+    list_display = ["host", "port", "workspace", "created_at"]
+    search_fields = ["host"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+
+@admin.register(models.Token)
+class TokenAdmin(ReadOnlyAdmin):
+    list_display = ["name", "member", "hint", "last_used_at"]
+    search_fields = ["name", "member__user__email"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+
+@admin.register(models.Job)
+class JobAdmin(ReadOnlyAdmin):
+    list_display = ["id", "target_name", "traffic", "status", "created_at"]
+    list_filter = ["traffic", "status"]
+    search_fields = ["target_name"]
+
+
+@admin.register(models.Robot)
+class RobotAdmin(ReadOnlyAdmin):
+    list_display = ["name", "created_at", "seen_at"]
+
+
+@admin.register(models.AuditEvent)
+class AuditEventAdmin(ReadOnlyAdmin):
+    list_display = ["created_at", "workspace", "email", "action", "subject"]
+    list_filter = ["action"]
+    search_fields = ["email", "subject"]

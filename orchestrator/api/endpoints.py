@@ -1,0 +1,106 @@
+"""One decorator gives a route its permission, its validation, its reply and its place in the OpenAPI document."""
+
+from collections.abc import Callable
+from functools import cache
+from typing import Any, cast, get_type_hints
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from pydantic import Field
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.utils.urls import replace_query_param
+from rest_framework.views import APIView
+
+from orchestrator import jsontext
+from orchestrator.errors import Invalid, NotFound
+from orchestrator.schemas import Schema
+from orchestrator.tokens.models import Token
+from orchestrator.workspaces.models import Member
+
+Serializer = type[serializers.BaseSerializer[Any]]
+
+
+class Paging(Schema):
+    """The query of a list. Subclasses add filters."""
+
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, le=2**31)
+
+
+class ErrorSerializer(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+    details = serializers.ListField(child=serializers.DictField())
+
+
+class WorkspaceAPI(APIView):
+    actor: Member
+    metadata_class = None
+
+
+def endpoint(
+    permission: str, returns: Serializer | None, *, status: int = 200, many: bool = False
+) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
+    """The method takes its path's arguments, and `body` or `query` annotated with the schema that validates them."""
+
+    def decorate(method: Callable[..., Any]) -> Callable[..., Response]:
+        hints = get_type_hints(method)
+        body_schema, query_schema = hints.get("body"), hints.get("query", Paging if many else Schema)
+
+        def respond(view: WorkspaceAPI, request: Request, tenant_id: Any, workspace_id: Any, **given: Any) -> Response:
+            view.actor = cast(Token, request.auth).member
+            if (view.actor.workspace.tenant_id, view.actor.workspace_id) != (tenant_id, workspace_id):
+                raise NotFound("No such workspace. A token belongs to one workspace.")
+            view.actor.require(permission)
+            query = query_schema.parse(request.query_params.dict())
+            body = (body_schema or Schema).parse(_read_json(request))
+            result = method(view, **given, **{k: v for k, v in (("query", query), ("body", body)) if k in hints})
+            if returns is None:
+                return Response(status=status)
+            if many:
+                return Response(_page(request, result, query, returns))
+            return Response(returns(result, context={"view": view}).data, status)
+
+        respond.__doc__ = f"{method.__doc__ or ''}\n\nNeeds `{permission}`.".strip()
+        return extend_schema(
+            operation_id=method.__qualname__.replace("API.", "_"),
+            request=body_schema,
+            parameters=[
+                OpenApiParameter(field.alias, _query_type(field)) for field in query_schema.model_fields.values()
+            ],
+            responses={status: _list_of(cast(Any, returns)) if many else returns, "4XX": ErrorSerializer},
+        )(respond)
+
+    return decorate
+
+
+def _read_json(request: Request) -> Any:
+    try:
+        return jsontext.loads(request.body.decode()) if request.body else {}
+    except ValueError as error:
+        raise Invalid(f"The body is not valid JSON: {error}.", code="invalid_json") from None
+
+
+def _page(request: Request, rows: QuerySet[Any] | list[Any], paging: Paging, shape: Serializer) -> dict[str, Any]:
+    total, end = rows.count() if isinstance(rows, QuerySet) else len(rows), paging.offset + paging.limit
+    return {
+        "items": shape(rows[paging.offset : end], many=True).data,
+        "total": total,
+        "next": replace_query_param(request.build_absolute_uri(), "offset", end) if end < total else None,
+    }
+
+
+def _query_type(field: Any) -> type:
+    return int if field.annotation is int else str
+
+
+@cache
+def _list_of(shape: Any) -> serializers.Serializer[Any]:
+    fields: dict[str, Any] = {
+        "items": shape(many=True),
+        "total": serializers.IntegerField(),
+        "next": serializers.URLField(allow_null=True),
+    }
+    return inline_serializer(f"{shape.__name__}List", fields)

@@ -1,0 +1,10 @@
+from importlib import import_module
+
+from django.apps import AppConfig
+
+
+class OrchestratorConfig(AppConfig):
+    name = "orchestrator"
+
+    def ready(self) -> None:
+        import_module("orchestrator.jobs.tasks")

@@ -1,0 +1,55 @@
+from typing import Any
+from uuid import UUID
+
+from django.db.models import QuerySet
+from rest_framework import serializers
+
+from orchestrator.api.endpoints import WorkspaceAPI, endpoint
+from orchestrator.api.rendering import Shape
+from orchestrator.jobs.models import Job
+from orchestrator.jobs.queries import JobFilter, find_jobs
+
+
+class JobShape(Shape):
+    url = serializers.CharField(source="get_absolute_url")
+    job_id = serializers.UUIDField(source="id")
+    trace_id = serializers.CharField()
+    run_id = serializers.UUIDField(source="source_id", allow_null=True)
+    duration_seconds = serializers.FloatField(source="seconds", allow_null=True)
+    cost = serializers.FloatField(allow_null=True)
+
+    class Meta:
+        model = Job
+        fields = [
+            *("id", "url", "job_id", "trace_id", "run_id", "traffic", "status"),
+            *("target_type", "target_id", "target_name", "target_version", "build"),
+            *("inputs", "output", "error", "error_kind"),
+            *("duration_seconds", "input_tokens", "output_tokens", "cost", "created_at"),
+        ]
+
+
+class TraceShape(Shape):
+    id = serializers.CharField(source="trace_id")
+    job_id = serializers.UUIDField(source="id")
+
+    class Meta:
+        model = Job
+        fields = ["id", "job_id", "spans"]
+
+
+class JobsAPI(WorkspaceAPI):
+    @endpoint("jobs.view", JobShape, many=True)
+    def get(self, query: JobFilter) -> QuerySet[Job]:
+        return find_jobs(self.actor, query)
+
+
+class JobAPI(WorkspaceAPI):
+    @endpoint("jobs.view", JobShape)
+    def get(self, job_id: UUID) -> Job:
+        return self.actor.fetch(Job, id=job_id)
+
+
+class TraceAPI(WorkspaceAPI):
+    @endpoint("jobs.view", TraceShape)
+    def get(self, trace_id: Any) -> Job:
+        return self.actor.fetch(Job, id=trace_id)

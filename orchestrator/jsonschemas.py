@@ -1,0 +1,34 @@
+"""Users' JSON Schemas, compiled so that a `$ref` can reach neither the network nor a file."""
+
+from typing import Annotated, Any, NoReturn
+
+import jsonschema_rs
+from pydantic import AfterValidator
+
+
+class SchemaChecker:
+    def __init__(self, schema: dict[str, Any]) -> None:
+        try:
+            self._validator = jsonschema_rs.validator_for(schema, retriever=_no_retrieval)
+        except (ValueError, jsonschema_rs.ReferencingError) as error:
+            raise ValueError(f"This is not a valid JSON Schema: {getattr(error, 'message', error)}") from None
+
+    def first_fault(self, value: Any) -> str | None:
+        """Raises ValueError for a value that cannot be checked, such as text with half a surrogate pair."""
+        error = next(iter(self._validator.iter_errors(value)), None)
+        if error is None:
+            return None
+        path = ".".join(map(str, error.instance_path))
+        return f"{path}: {error.message[:300]}" if path else error.message[:300]
+
+
+def _no_retrieval(uri: str) -> NoReturn:
+    raise ValueError("only references within the schema are followed")
+
+
+def _compiles(schema: dict[str, Any]) -> dict[str, Any]:
+    SchemaChecker(schema)
+    return schema
+
+
+JSONSchema = Annotated[dict[str, Any], AfterValidator(_compiles)]

@@ -1,0 +1,76 @@
+"""Users' JSON, read and written with its key order and its digits intact."""
+
+from decimal import Decimal, InvalidOperation
+from functools import cache
+from typing import Any
+
+import simplejson
+
+MAX_DEPTH = 100
+_decoder = simplejson.JSONDecoder(parse_float=Decimal)
+
+
+def loads(text: str, max_depth: int | None = MAX_DEPTH) -> Any:
+    """Fractions come back as `Decimal`. Raises ValueError, with the line and column of a syntax error."""
+    try:
+        value = _decoder.decode(text)
+    except RecursionError:
+        raise ValueError(f"Nested more than {MAX_DEPTH} levels deep") from None
+    except InvalidOperation:
+        raise ValueError("A number's exponent is out of range") from None
+    if max_depth and text.count("{") + text.count("[") > max_depth and _depth(value) > max_depth:
+        raise ValueError(f"Nested more than {MAX_DEPTH} levels deep")
+    return value
+
+
+def dumps(value: Any, indent: int | None = None) -> str:
+    return encodable(_encoder(indent).encode(value))
+
+
+def encodable(text: str) -> str:
+    """Half a surrogate pair has no UTF-8 form. It becomes its escape, which JSON reads back as the same half."""
+    return text if text.isascii() else text.encode(errors="backslashreplace").decode()
+
+
+def as_text(value: Any) -> str:
+    return value if isinstance(value, str) else dumps(value)
+
+
+def structure(text: str) -> dict[str, Any] | list[Any] | None:
+    """The object or array that the text spells, if it spells one."""
+    if not text.lstrip().startswith(("{", "[")):
+        return None
+    try:
+        value: dict[str, Any] | list[Any] = loads(text)
+    except ValueError:
+        return None
+    return value
+
+
+def follow(value: Any, path: str) -> Any:
+    """The value at a dotted path such as `lines.0.amount`. Raises LookupError if there is none."""
+    while True:
+        if isinstance(value, dict) and path in value:  # a key may itself hold a dot
+            return value[path]
+        step, dot, path = path.partition(".")
+        if isinstance(value, dict):
+            value = value[step]
+        elif isinstance(value, list) and step.isdecimal():
+            value = value[int(step)]
+        else:
+            raise LookupError(step)
+        if not dot:
+            return value
+
+
+@cache
+def _encoder(indent: int | None) -> simplejson.JSONEncoder:
+    return simplejson.JSONEncoder(ensure_ascii=False, indent=indent, namedtuple_as_object=False)
+
+
+def _depth(value: Any) -> int:
+    depth, level = 0, [value]
+    while level := [item for item in level if isinstance(item, dict | list)]:
+        depth += 1
+        level = [child for item in level for child in (item.values() if isinstance(item, dict) else item)]
+    return depth

@@ -1,0 +1,21 @@
+from orchestrator.accounts.models import SignInLink, User
+from orchestrator.audit.models import AuditEvent
+from orchestrator.jobs.models import Job
+from orchestrator.outbound.models import ApprovedAddress
+from orchestrator.robots.models import Lease, Robot
+from orchestrator.tokens.models import Token
+from orchestrator.workspaces.models import Member, Tenant, Workspace
+
+__all__ = [
+    "ApprovedAddress",
+    "AuditEvent",
+    "Job",
+    "Lease",
+    "Member",
+    "Robot",
+    "SignInLink",
+    "Tenant",
+    "Token",
+    "User",
+    "Workspace",
+]

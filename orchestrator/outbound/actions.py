@@ -1,0 +1,32 @@
+from uuid import UUID
+
+from django.conf import settings
+from django.db import transaction
+
+from orchestrator.audit.models import audit
+from orchestrator.errors import Forbidden
+from orchestrator.outbound.guard import Destination, OutboundURL, host_and_port
+from orchestrator.outbound.models import ApprovedAddress
+from orchestrator.schemas import Schema
+from orchestrator.workspaces.models import Member
+
+
+class Approval(Schema):
+    url: OutboundURL
+
+
+def destination(workspace_id: UUID, url: str) -> Destination:
+    host, port = host_and_port(url)
+    approved = ApprovedAddress.objects.filter(workspace=workspace_id, host=host, port=port).exists()
+    return Destination(host, port, approved, tuple(settings.ALLOWED_NETWORKS))
+
+
+@transaction.atomic
+def approve_address(actor: Member, data: Approval) -> ApprovedAddress:
+    if not actor.user.is_superuser:
+        raise Forbidden("Only an instance administrator can approve a private address.")
+    host, port = host_and_port(data.url)
+    address, created = ApprovedAddress.objects.get_or_create(workspace=actor.workspace, host=host, port=port)
+    if created:
+        audit(actor, "address.approved", address)
+    return address

@@ -1,0 +1,23 @@
+from django.db.models import QuerySet
+
+from orchestrator.api.endpoints import WorkspaceAPI, endpoint
+from orchestrator.api.rendering import Shape
+from orchestrator.outbound.actions import Approval, approve_address
+from orchestrator.outbound.models import ApprovedAddress
+
+
+class ApprovedAddressShape(Shape):
+    class Meta:
+        model = ApprovedAddress
+        fields = ["id", "host", "port", "created_at"]
+
+
+class ApprovedAddressesAPI(WorkspaceAPI):
+    @endpoint("workspace.view", ApprovedAddressShape, many=True)
+    def get(self) -> QuerySet[ApprovedAddress]:
+        return self.actor.rows(ApprovedAddress).order_by("host", "port")
+
+    @endpoint("workspace.view", ApprovedAddressShape, status=201)
+    def post(self, body: Approval) -> ApprovedAddress:
+        """Only an instance administrator's token is accepted."""
+        return approve_address(self.actor, body)

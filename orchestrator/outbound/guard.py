@@ -1,0 +1,90 @@
+"""Which addresses Setpoint may connect to. Nothing here touches the network."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
+from typing import Annotated
+
+from pydantic import AfterValidator, StringConstraints
+from yarl import URL
+
+Address = IPv4Address | IPv6Address
+# Cloud metadata services that sit outside the link-local ranges.
+_METADATA = frozenset(map(ip_address, ("100.100.100.200", "168.63.129.16", "fd00:ec2::254", "fd20:ce::254")))
+_NAT64 = ip_network("64:ff9b::/96")
+
+
+class Blocked(OSError):
+    """An OSError, so that a host's next address is tried, as after any failure to connect."""
+
+
+@dataclass(frozen=True)
+class Destination:
+    host: str
+    port: int
+    approved: bool = False
+    allowed_networks: Sequence[IPv4Network | IPv6Network] = ()
+
+    def __str__(self) -> str:
+        return f"[{self.host}]:{self.port}" if ":" in self.host else f"{self.host}:{self.port}"
+
+    def check(self, resolved: str) -> None:
+        """Raise Blocked unless this destination may be reached at the address that it resolved to."""
+        address = _address(resolved)
+        if address is None:
+            raise Blocked(f"{self.host} is not a host name or an IP address in its usual form.")
+        if _always_refused(address):
+            raise Blocked(f"{self} is a link-local or reserved address, which Setpoint never calls.")
+        if not self._admits(address):
+            raise Blocked(
+                f"{self} is a private address. An instance administrator can approve it, "
+                "or add its network to SETPOINT_ALLOWED_NETWORKS."
+            )
+
+    @property
+    def plainly_needs_approval(self) -> bool:
+        """Whether that can be told without looking the name up."""
+        address = _address("127.0.0.1" if self.host == "localhost" else self.host)
+        return address is not None and not self._admits(address)
+
+    def _admits(self, address: Address) -> bool:
+        return address.is_global or self.approved or any(address in network for network in self.allowed_networks)
+
+
+def host_and_port(url: str) -> tuple[str, int]:
+    parsed = URL(url)
+    return parsed.raw_host or "", parsed.port or 0
+
+
+def _address(text: str) -> Address | None:
+    """The address, or the IPv4 address that an IPv6 one merely wraps."""
+    try:
+        address = ip_address(text)
+    except ValueError:
+        return None
+    if isinstance(address, IPv4Address):
+        return address
+    if address in _NAT64:
+        return IPv4Address(address.packed[-4:])
+    return address.ipv4_mapped or address.sixtofour or address
+
+
+def _always_refused(address: Address) -> bool:
+    reserved = address.is_reserved and not address.is_loopback
+    return address.is_link_local or address.is_multicast or address.is_unspecified or reserved or address in _METADATA
+
+
+def _outbound_url(text: str) -> str:
+    if not text.isprintable() or " " in text:
+        raise ValueError("A URL cannot hold spaces or control characters")
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not url.raw_host or len(url.raw_host) > 253 or not url.port:
+        raise ValueError("Enter a full URL that starts with http:// or https://")
+    if url.user or url.password:
+        raise ValueError("A URL is shown to every member, so it cannot hold a user name or password")
+    if (address := _address(url.raw_host)) and _always_refused(address):
+        raise ValueError("Setpoint never calls link-local or reserved addresses")
+    return text
+
+
+OutboundURL = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_outbound_url)]

@@ -1,0 +1,76 @@
+"""Template filters for figures and users' values."""
+
+import math
+from datetime import datetime
+from decimal import Decimal
+from fractions import Fraction
+from typing import Any
+
+from django import template
+from django.utils import timezone
+from django.utils.html import format_html
+from django.utils.safestring import SafeString
+from django.utils.timesince import timesince
+from pydantic.alias_generators import to_snake
+
+from orchestrator import jsontext
+
+register = template.Library()
+NOTHING = "–"
+
+
+@register.filter
+def percent(rate: Fraction | float) -> str:
+    """Rounded down, so that 1,999 of 2,000 never reads as 100%."""
+    return f"{math.floor(rate * 1000) / 10:g}%"
+
+
+@register.filter
+def money(dollars: Decimal | None) -> str:
+    if dollars is None:
+        return "Unknown"
+    return (
+        f"${dollars:,.2f}"
+        if dollars >= Decimal("0.1") or not dollars
+        else f"${Decimal(f'{dollars:.3g}').normalize():f}"
+    )
+
+
+@register.filter
+def duration(seconds: float | Decimal | None) -> str:
+    if seconds is None:
+        return NOTHING
+    if seconds < 1:
+        return f"{seconds * 1000:.0f} ms"
+    if seconds < 60:
+        return f"{seconds:.1f} s"
+    minutes, rest = divmod(round(seconds), 60)
+    return f"{minutes} min {rest} s" if minutes < 60 else f"{minutes // 60} h {minutes % 60} min"
+
+
+@register.filter
+def ago(moment: datetime) -> SafeString:
+    recent = (timezone.now() - moment).total_seconds() < 60
+    words = "just now" if recent else f"{timesince(moment, depth=1)} ago"
+    return format_html('<time datetime="{}" title="{} UTC">{}</time>', moment.isoformat(), f"{moment:%F %T}", words)
+
+
+@register.filter
+def sentence(name: str) -> str:
+    """`maxTokens` and `max_tokens` as "Max tokens"."""
+    return "URL" if name == "url" else to_snake(name).replace("_", " ").capitalize()
+
+
+@register.filter
+def pretty(value: Any) -> str:
+    """JSON indented for reading. Other text is left as it is."""
+    if isinstance(value, str):
+        structured = jsontext.structure(value)
+        return value if structured is None else jsontext.dumps(structured, indent=2)
+    return jsontext.dumps(value, indent=2)
+
+
+@register.filter
+def excerpt(value: Any) -> str:
+    text = "" if value is None else jsontext.as_text(value)
+    return text if len(text) <= 160 else f"{text[:160]}…"

@@ -1,0 +1,79 @@
+"""A form turns typed text into the body that the API takes. The schema behind the action does the validating."""
+
+from collections.abc import Callable
+from typing import Any, Self, TypeVar
+
+from django import forms
+from django.forms.renderers import TemplatesSetting
+from django.http import HttpRequest
+from pydantic.alias_generators import to_camel, to_snake
+
+from orchestrator import jsontext
+from orchestrator.errors import Conflict, Invalid
+
+Result = TypeVar("Result")
+
+
+class Renderer(TemplatesSetting):
+    form_template_name = "components/form.html"
+    field_template_name = "components/field.html"
+
+
+class Form(forms.Form):
+    aliases: dict[str, str] = {}  # the field that shows errors about a key of another name
+
+    @classmethod
+    def of(cls, request: HttpRequest, **options: Any) -> Self:
+        return cls(request.POST if request.method == "POST" else None, **options)
+
+    def body(self) -> dict[str, Any]:
+        return {to_camel(name): value for name, value in self.cleaned_data.items() if value not in (None, "")}
+
+    def submit(self, action: Callable[[dict[str, Any]], Result]) -> Result | None:
+        """Run the action on a valid form. If it refuses, its reasons go to their fields and None comes back."""
+        if not self.is_valid():
+            return None
+        try:
+            return action(self.body())
+        except (Invalid, Conflict) as refusal:
+            for detail in refusal.details or [{"field": "", "message": refusal.message}]:
+                steps = (self.aliases.get(step, to_snake(step)) for step in detail["field"].split("."))
+                self.add_error(next((step for step in steps if step in self.fields), None), detail["message"])
+            return None
+
+    def accept_revision(self, revision: int) -> None:
+        """After a conflict was shown, let the next submit go through with what the person typed."""
+        if self.is_bound and self.data.get("revision") != str(revision) and self.non_field_errors():
+            self.data = {**dict(self.data.items()), "revision": str(revision)}
+            self.add_error(None, "Your text is still below. Saving again replaces their change.")
+
+
+class TextArea(forms.CharField):
+    """Text exactly as typed. Browsers send every line break as CRLF, which would change a prompt."""
+
+    def __init__(self, rows: int = 4, placeholder: str = "", **options: Any) -> None:
+        widget = forms.Textarea({"rows": rows, "placeholder": placeholder, "spellcheck": "false"})
+        super().__init__(**{"required": False, "strip": False, "widget": widget, **options})
+
+    def to_python(self, value: Any) -> Any:
+        return (super().to_python(value) or "").replace("\r\n", "\n")
+
+
+class JSONArea(TextArea):
+    """Its initial value is text too: see `json_text`."""
+
+    empty_values = [None, ""]
+
+    def to_python(self, value: Any) -> Any:
+        text = super().to_python(value)
+        try:
+            return jsontext.loads(text) if text.strip() else None
+        except ValueError as error:
+            raise forms.ValidationError(f"This is not valid JSON. {error}.") from None
+
+    def run_validators(self, value: Any) -> None:
+        """CharField's validators are for text; this value is already parsed."""
+
+
+def json_text(value: Any) -> str:
+    return "" if value is None else jsontext.dumps(value, indent=2)

@@ -1,0 +1,111 @@
+"""What the tasks in one robot process share: an event loop, its connections, and the leases they hold."""
+
+import asyncio
+import os
+import socket
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from uuid import UUID
+
+import uvloop
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models.functions import Now
+
+from orchestrator.outbound.client import Network
+from orchestrator.robots.models import Lease, Robot, expiry
+from orchestrator.robots.work import Work
+from orchestrator.storage.records import new_id
+
+DRAIN_SECONDS = 10
+
+
+@dataclass
+class HeldLease:
+    id: UUID
+    renewed: float
+
+    @property
+    def is_fresh(self) -> bool:
+        """False in a robot that was frozen or cut off for so long that its work may be another's by now."""
+        return time.monotonic() - self.renewed < float(settings.LEASE_SECONDS)
+
+
+class Runtime:
+    def __init__(self) -> None:
+        self.id = new_id()
+        self.network = Network()
+        self.loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
+        self.stopping = threading.Event()
+        self.crowded: set[Work] = set()  # kinds with more work due than this robot has tasks for
+        self.last_served: dict[str, float] = {}
+        self._drain_until = float("inf")
+        self._tasks: dict[tuple[Work, str], HeldLease | None] = {}
+        self._lock = threading.Lock()
+        threading.Thread(target=self.loop.run_forever, name="calls", daemon=True).start()
+
+    def driving(self, work: Work | None = None) -> set[str]:
+        with self._lock:
+            return {key for kind, key in self._tasks if work in (kind, None)}
+
+    @contextmanager
+    def lease(self, work: Work, key: str) -> Iterator[HeldLease | None]:
+        """A lease that is renewed until the block ends. None if this robot has that work already, or has no room."""
+        if not self._reserve(work, key):
+            yield None
+            return
+        try:
+            started = time.monotonic()
+            held = self._tasks[work, key] = HeldLease(Lease.objects.create(robot_id=self.id).id, started)
+            yield held
+            # After an exception the lease runs out instead, which spaces out the next try.
+            Lease.objects.filter(id=held.id).delete()
+        finally:
+            connection.close()
+            with self._lock:
+                del self._tasks[work, key]
+                self.last_served[key] = time.monotonic()
+
+    def heartbeat(self) -> None:
+        started = time.monotonic()
+        with self._lock:
+            held = {lease.id: lease for lease in self._tasks.values() if lease}
+        with transaction.atomic():
+            if not Robot.objects.filter(id=self.id).update(seen_at=Now()):
+                Robot.objects.create(id=self.id, name=f"{socket.gethostname()}:{os.getpid()}")
+            Lease.objects.filter(id__in=held).update(renewed_at=Now())
+            surviving = list(Lease.objects.filter(id__in=held).values_list("id", flat=True))
+        for lease_id in surviving:
+            held[lease_id].renewed = started
+
+    def stop(self) -> None:
+        """Start nothing new, and give calls in flight a moment. Asked twice, give them none."""
+        self._drain_until = 0 if self.stopping.is_set() else time.monotonic() + DRAIN_SECONDS
+        self.stopping.set()
+
+    @property
+    def out_of_time(self) -> bool:
+        return time.monotonic() > self._drain_until
+
+    def _reserve(self, work: Work, key: str) -> bool:
+        with self._lock:
+            keys = [held for kind, held in self._tasks if kind is work]
+            if self.stopping.is_set() or key in keys or len(keys) >= work.tasks_per_robot:
+                return False
+            self._tasks[work, key] = None
+            return True
+
+
+def drop_expired() -> None:
+    for stale in (Lease.objects.filter(renewed_at__lt=expiry()), Robot.objects.filter(seen_at__lt=expiry())):
+        if stale.exists():  # on SQLite even a DELETE of nothing waits for the write lock
+            stale.delete()
+
+
+@cache
+def this_robot() -> Runtime:
+    return Runtime()

@@ -1,0 +1,39 @@
+"""What higher apps ask of robots, and how a robot is woken."""
+
+import logging
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from celery import Task
+from django.conf import settings
+from django.db import transaction
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Work:
+    """A kind of work. Its task takes one key, which `due` finds in the database."""
+
+    task: "Task[[str], Any]"
+    due: Callable[[], Iterable[str]]
+    recover: Callable[[], None]  # frees what was held under leases that are gone
+    tasks_per_robot: int
+
+
+kinds: list[Work] = []
+chores: list[Callable[[], None]] = []  # run by every robot about once a second
+
+
+def wake(work: Work, key: str) -> None:
+    """Only a wake-up: if it is lost, a sweeper finds the work in the database."""
+    try:
+        work.task.apply_async((key,), retry=False, expires=settings.LEASE_SECONDS)
+    except Exception as error:  # each transport has errors of its own
+        log.warning("Could not reach the broker: %s", error)
+
+
+def wake_on_commit(work: Work, key: str) -> None:
+    if settings.SHARED_BROKER:  # an in-memory broker has no robot in this process
+        transaction.on_commit(lambda: wake(work, key))

@@ -1,0 +1,90 @@
+"""The base of every input schema. The API, the forms and the command all validate through these."""
+
+import re
+from collections.abc import Mapping
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Self
+
+import pydantic
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from orchestrator.errors import Invalid
+
+_WORDING = {
+    "missing": "This is required.",
+    "extra_forbidden": "Unknown key.",
+    "model_type": "Expected a JSON object.",
+    "dict_type": "Expected a JSON object.",
+    "string_too_short": "This cannot be empty.",
+    "string_unicode": "This is not valid Unicode text.",
+    "uuid_parsing": "This is not an id.",
+}
+
+
+class Schema(pydantic.BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, defer_build=True)
+
+    @classmethod
+    def parse(cls, data: object) -> Self:
+        try:
+            return cls.model_validate(data)
+        except pydantic.ValidationError as error:
+            raise Invalid.listing([_detail(item) for item in error.errors(include_url=False)]) from None
+
+    def as_json(self) -> dict[str, Any]:
+        """What was given, under its public names."""
+        return self.model_dump(by_alias=True, exclude_unset=True)
+
+    def given(self) -> Mapping[str, Any]:
+        return {name: getattr(self, name) for name in self.model_fields_set}
+
+
+class Change(Schema):
+    """A partial update. What is left out stays; null is refused, except for the fields in `clearable`."""
+
+    clearable: ClassVar[set[str]] = set()
+
+    @pydantic.field_validator("*")
+    @classmethod
+    def _not_null(cls, value: object, info: pydantic.ValidationInfo) -> object:
+        if value is None and info.field_name not in cls.clearable:
+            raise ValueError("This cannot be null. Leave it out to keep the current value")
+        return value
+
+
+def _detail(error: ErrorDetails) -> dict[str, str]:
+    message = _WORDING.get(error["type"]) or error["msg"].removeprefix("Value error, ").rstrip(".") + "."
+    return {"field": ".".join(map(str, error["loc"])), "message": message}
+
+
+def _one_line(text: str) -> str:
+    if re.search(r"[\x00-\x1f\x7f]", text):
+        raise ValueError("Line breaks and control characters are not allowed")
+    return text
+
+
+def _without_nul(text: str) -> str:
+    if "\x00" in text:
+        raise ValueError("The NUL character is not allowed")
+    return text
+
+
+def _slug(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9][A-Za-z0-9_.-]*", text):
+        raise ValueError("Use letters, digits, hyphens, underscores and dots, starting with a letter or a digit")
+    return text
+
+
+def _not_boolean(value: object) -> object:
+    if isinstance(value, bool):
+        raise ValueError("Input should be a number")
+    return value
+
+
+Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_one_line)]
+Note = Annotated[str, StringConstraints(max_length=5000), AfterValidator(_without_nul)]
+Slug = Annotated[str, StringConstraints(min_length=1, max_length=80), AfterValidator(_slug)]
+Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
+Number = Annotated[Decimal, Field(ge=0, max_digits=40), BeforeValidator(_not_boolean)]

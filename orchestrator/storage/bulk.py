@@ -1,0 +1,43 @@
+"""Inserts for thousands of rows. `bulk_create` builds a model for each row and compiles each value."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from django.db import connections, models
+
+ROWS_PER_STATEMENT = 500
+
+
+def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows that all have the same keys. Field defaults are not applied."""
+    if not rows:
+        return
+    database = connections["default"]
+    fields = _fields(model, list(rows[0]))
+    converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
+    placeholders = f"({', '.join(['%s'] * len(fields))})"
+    with database.cursor() as cursor:
+        for start in range(0, len(rows), ROWS_PER_STATEMENT):
+            batch = rows[start : start + ROWS_PER_STATEMENT]
+            values = [convert(row[name], database) for row in batch for name, convert in converters]
+            cursor.execute(
+                f"{_insert_into(model, list(fields))} VALUES {', '.join([placeholders] * len(batch))}", values
+            )
+
+
+def copy_rows(model: type[models.Model], source: models.QuerySet[Any], **columns: Any) -> int:
+    """Insert one row for each of `source`'s, inside the database. Each column is a field name or an expression."""
+    query, parameters = source.values_list(*columns.values()).query.sql_with_params()
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f"{_insert_into(model, list(columns))} {query}", parameters)
+        return int(cursor.rowcount)
+
+
+def _fields(model: type[models.Model], names: list[str]) -> dict[str, Any]:
+    return {name: model._meta.get_field(name) for name in names}
+
+
+def _insert_into(model: type[models.Model], names: list[str]) -> str:
+    quote = connections["default"].ops.quote_name
+    columns = ", ".join(quote(field.column) for field in _fields(model, names).values())
+    return f"INSERT INTO {quote(model._meta.db_table)} ({columns})"

@@ -1,0 +1,40 @@
+from base64 import urlsafe_b64encode
+from hashlib import sha256
+from typing import Any
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.db import models
+
+from orchestrator import jsontext
+from orchestrator.errors import Conflict
+
+
+class JSONTextField(models.Field[Any, Any]):
+    """JSON kept as text: `jsonb` would reorder keys, and no PostgreSQL text type takes a raw NUL."""
+
+    def get_internal_type(self) -> str:
+        return "TextField"
+
+    def from_db_value(self, value: str | None, *_: object) -> Any:
+        return None if value is None else jsontext.loads(value, max_depth=None)
+
+    def get_prep_value(self, value: Any) -> str | None:
+        return None if value is None else jsontext.dumps(value)
+
+
+def seal(secret: Any) -> str:
+    """Encrypt a JSON value for a `sealed_*` column. Nothing is stored as the empty string."""
+    return _cipher().encrypt(jsontext.dumps(secret).encode()).decode() if secret else ""
+
+
+def unseal(sealed: str) -> Any:
+    try:
+        return jsontext.loads(_cipher().decrypt(sealed).decode()) if sealed else None
+    except InvalidToken:
+        message = "A stored secret was encrypted with another key. Restore the encryption key, or enter it again."
+        raise Conflict(message, code="secret_unreadable") from None
+
+
+def _cipher() -> Fernet:
+    return Fernet(urlsafe_b64encode(sha256(settings.ENCRYPTION_KEY.encode()).digest()))

@@ -1,0 +1,32 @@
+import secrets
+import time
+from typing import Any
+from uuid import UUID
+
+from django.db import models
+from django.utils import timezone
+
+
+def new_id() -> UUID:
+    """A version 7 UUID. It starts with the time, so new rows land together at the end of every index."""
+    milliseconds, rest = divmod(time.time_ns(), 1_000_000)
+    clock = milliseconds << 16 | 7 << 12 | rest * 4096 // 1_000_000
+    return UUID(int=clock << 64 | 2 << 62 | secrets.randbits(62))
+
+
+class Record(models.Model):
+    id = models.UUIDField(primary_key=True, default=new_id, editable=False)
+    created_at = models.DateTimeField(default=timezone.now, editable=False)
+
+    class Meta:
+        abstract = True
+
+    def change(self, **values: Any) -> None:
+        """Save these columns alone, so that another writer's changes to the rest survive."""
+        for name, value in values.items():
+            setattr(self, name, value)
+        self.save(update_fields=values)
+
+    def lock(self) -> None:
+        """Hold the row until the transaction ends, and read it again."""
+        self.refresh_from_db(from_queryset=type(self)._base_manager.select_for_update(no_key=True))

@@ -1,0 +1,44 @@
+from django.contrib.auth.views import LogoutView
+from django.urls import path
+
+import orchestrator.api.converters  # noqa: F401  (registers them)
+from orchestrator.accounts import views as accounts
+from orchestrator.jobs import api as jobs_api
+from orchestrator.jobs import views as jobs
+from orchestrator.outbound import api as outbound_api
+from orchestrator.outbound import views as outbound
+from orchestrator.tokens import api as tokens_api
+from orchestrator.tokens import views as tokens
+from orchestrator.workspaces import api as workspaces_api
+from orchestrator.workspaces import views as workspaces
+
+account_pages = [
+    path("sign-in", accounts.sign_in, name="sign-in"),
+    path("sign-in/<slug:secret>", accounts.sign_in_link, name="sign-in-link"),
+    path("sign-out", LogoutView.as_view(), name="sign-out"),
+    path("account", accounts.account, name="account"),
+]
+
+pages = [
+    path("agent-runs", jobs.jobs, name="jobs"),
+    path("agent-runs/<uuid:job_id>", jobs.job, name="job"),
+    path("settings/members", workspaces.members, name="members"),
+    path("settings/members/<uuid:member_id>/role", workspaces.change_role, name="member-role"),
+    path("settings/members/<uuid:member_id>/remove", workspaces.remove_member, name="member-remove"),
+    path("settings/limits", workspaces.limits, name="limits"),
+    path("settings/tokens", tokens.tokens, name="tokens"),
+    path("settings/tokens/<uuid:token_id>/revoke", tokens.revoke, name="token-revoke"),
+    path("settings/approve-address", outbound.approve, name="approve-address"),
+]
+
+api = [
+    path("settings", workspaces_api.SettingsAPI.as_view()),
+    path("members", workspaces_api.MembersAPI.as_view()),
+    path("members/<uuid:member_id>", workspaces_api.MemberAPI.as_view()),
+    path("tokens", tokens_api.TokensAPI.as_view()),
+    path("tokens/<uuid:token_id>", tokens_api.TokenAPI.as_view()),
+    path("approved-addresses", outbound_api.ApprovedAddressesAPI.as_view()),
+    path("jobs", jobs_api.JobsAPI.as_view()),
+    path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),
+    path("traces/<trace:trace_id>", jobs_api.TraceAPI.as_view()),
+]

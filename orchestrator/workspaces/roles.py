@@ -1,0 +1,25 @@
+"""Named permissions, and the roles that group them. Each role has all that the one before it has."""
+
+from django.db import models
+
+
+class Role(models.TextChoices):
+    VIEWER = "viewer"
+    REVIEWER = "reviewer"
+    EDITOR = "editor"
+    OWNER = "owner"
+
+
+_VIEWER = frozenset(
+    {"workspace.view", "agents.view", "connections.view", "evaluations.view", "jobs.view", "tokens.own"}
+)
+_REVIEWER = _VIEWER | {"evaluations.review"}
+_EDITOR = _REVIEWER | {"agents.edit", "agents.run", "agents.publish", "connections.test", "evaluations.create"}
+_OWNER = _EDITOR | {"connections.manage", "gates.manage", "members.manage", "settings.manage", "tokens.manage"}
+
+PERMISSIONS: dict[str, frozenset[str]] = {
+    Role.VIEWER: _VIEWER,
+    Role.REVIEWER: _REVIEWER,
+    Role.EDITOR: _EDITOR,
+    Role.OWNER: _OWNER,
+}

@@ -1,0 +1,3 @@
+from setpoint.cli import app
+
+app(prog_name="sp")

@@ -1,0 +1,71 @@
+"""The demo workspace. It is made through the same actions as any other, and robots really run it."""
+
+import logging
+import threading
+from typing import Any
+
+from django.db import transaction
+
+from agents.candidates.actions import NewCandidate, create_candidate, publish
+from agents.candidates.models import Candidate
+from agents.definitions.actions import AgentChange, NewAgent, change_agent, create_agent
+from evals.datasets.actions import NewDataset, create_dataset
+from evals.datasets.cases import NewCases, add_cases
+from evals.runs.actions import CandidateRun, evaluate_candidate
+from orchestrator.accounts.models import User
+from orchestrator.audit.models import AuditEvent, audit
+from orchestrator.errors import Refusal
+from orchestrator.outbound.actions import Approval, approve_address
+from orchestrator.workspaces.actions import NewWorkspace, create_workspace
+from setpoint.demo import cases, invoice_agent
+
+log = logging.getLogger(__name__)
+PORTS = range(8471, 8571)
+CREATED = "demo.created"
+
+
+def start_demo(administrator: User) -> None:
+    """Serve the example agent in this process, and create the workspace if it is not there yet."""
+    # Versions never change, so the agent has to come back on the port that they name.
+    earlier = AuditEvent.objects.filter(action=CREATED).first()
+    port = _serve_agent([int(earlier.subject)] if earlier else list(PORTS))
+    if earlier and port is None:
+        log.warning("The example agent is not running: its port, %s, is in use.", earlier.subject)
+    elif port is None:
+        raise Refusal(f"The example agent needs a free port between {PORTS[0]} and {PORTS[-1]}.")
+    elif not earlier:
+        _create_workspace(administrator, port)
+
+
+def _serve_agent(ports: list[int]) -> int | None:
+    for port in ports:
+        try:
+            server = invoice_agent.Server(("127.0.0.1", port), invoice_agent.Handler)
+        except OSError:
+            continue
+        threading.Thread(target=server.serve_forever, name="example agent", daemon=True).start()
+        return port
+    return None
+
+
+@transaction.atomic
+def _create_workspace(administrator: User, port: int) -> None:
+    actor = create_workspace(NewWorkspace(name="Demo", tenant="Local", owner=administrator.email))
+    audit(actor, CREATED, port)
+    approve_address(actor, Approval(url=f"http://127.0.0.1:{port}"))
+
+    def config(path: str) -> dict[str, Any]:
+        return {"kind": "http", "url": f"http://127.0.0.1:{port}/{path}"}
+
+    about = "A few rules behind HTTP, with no model and no API key. Its source is the template for your own agent."
+    definition = {"key": "invoice-triage", "name": "Invoice triage (rule-based example)", "description": about}
+    agent = create_agent(actor, NewAgent.parse(definition | {"config": config("v1")}))
+    versions: list[Candidate] = [publish(actor, create_candidate(actor, agent, NewCandidate()))]
+    change_agent(actor, agent, AgentChange.parse({"revision": agent.revision, "config": config("v2")}))
+    versions.append(create_candidate(actor, agent, NewCandidate()))
+
+    definition = {"name": "Invoice triage cases", "description": cases.POLICY, "agentId": str(agent.id)}
+    dataset = create_dataset(actor, NewDataset.parse(definition))
+    add_cases(dataset, NewCases.parse({"items": cases.ITEMS}).items)
+    for version in versions:
+        evaluate_candidate(actor, version, CandidateRun.parse({"datasetId": dataset.id, "minPassScore": "0.9"}))

@@ -1,0 +1,33 @@
+"""The data folder, and the secrets that are generated into it on first start."""
+
+import contextlib
+import os
+import secrets
+import tempfile
+from pathlib import Path
+
+import platformdirs
+
+
+def data_folder() -> Path:
+    folder = Path(os.environ.get("SETPOINT_HOME") or platformdirs.user_data_dir("setpoint")).expanduser().resolve()
+    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    return folder
+
+
+def stored_secret(path: Path) -> str:
+    if not path.exists():
+        # Linked into place whole, so that processes that start together agree on one value.
+        with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft, contextlib.suppress(FileExistsError):
+            draft.write(secrets.token_urlsafe(48))
+            draft.flush()
+            os.fsync(draft.fileno())
+            path.hardlink_to(draft.name)
+    return path.read_text().strip()
+
+
+def private_file(path: Path) -> Path:
+    """Create the file, if it is missing, readable by its owner alone."""
+    if not path.exists():
+        path.touch(mode=0o600)
+    return path

@@ -1,0 +1,49 @@
+"""Accounts and workspaces made from the command line, by whoever runs the installation."""
+
+from django.conf import settings
+from django.db import transaction
+
+from orchestrator.accounts.actions import Email, create_sign_in_link, ensure_user
+from orchestrator.accounts.models import User
+from orchestrator.errors import NotFound
+from orchestrator.schemas import Schema
+from orchestrator.tokens.actions import NewToken, create_token
+from orchestrator.workspaces.actions import NewWorkspace, create_workspace
+from orchestrator.workspaces.models import Workspace
+
+FIRST_ADMINISTRATOR = "admin@localhost"
+
+
+class Account(Schema):
+    email: Email
+
+
+def ensure_administrator() -> User:
+    user = User.objects.filter(is_superuser=True, is_active=True).order_by("id").first()
+    if user is None:
+        user = ensure_user(FIRST_ADMINISTRATOR)
+        user.change(is_superuser=True, is_active=True)
+    return user
+
+
+def ensure_a_workspace(administrator: User) -> None:
+    if not Workspace.objects.exists():
+        create_workspace(NewWorkspace(name="My workspace", tenant="Local", owner=administrator.email))
+
+
+@transaction.atomic
+def provision_workspace(name: str, tenant: str, owner: str) -> dict[str, str]:
+    member = create_workspace(NewWorkspace.parse({"name": name, "tenant": tenant, "owner": owner}))
+    return {
+        "tenantId": str(member.workspace.tenant_id),
+        "workspaceId": str(member.workspace_id),
+        "token": create_token(member, NewToken(name="First token"))[1],
+        "loginUrl": create_sign_in_link(member.user),
+    }
+
+
+def link_for(email: str, *, create: bool) -> str:
+    email = Account.parse({"email": email}).email
+    if not create and not User.objects.filter(email=email).exists():
+        raise NotFound(f"There is no account for {email}. Add --create to make one.")
+    return str(settings.PUBLIC_URL) + create_sign_in_link(ensure_user(email))

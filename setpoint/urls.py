@@ -1,0 +1,28 @@
+from django.contrib import admin
+from django.urls import include, path
+from django.views.generic import RedirectView
+from drf_spectacular.views import SpectacularJSONAPIView
+
+from agents import urls as agents
+from evals import urls as evals
+from orchestrator import urls as orchestrator
+from setpoint import views
+
+urlpatterns = [
+    path("", views.home, name="home"),
+    path("healthz", views.health),
+    *orchestrator.account_pages,
+    path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),
+    path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path(
+        "api/v1/tenants/<uuid:tenant_id>/workspaces/<uuid:workspace_id>/",
+        include([*evals.api, *agents.api, *orchestrator.api]),
+    ),
+    path("favicon.ico", RedirectView.as_view(url="/static/logo.svg")),
+    path("admin", RedirectView.as_view(pattern_name="admin:index")),
+    path("admin/", admin.site.urls),
+]
+
+handler400 = views.bad_request
+handler404 = views.not_found
+handler500 = views.server_error

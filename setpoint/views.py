@@ -1,0 +1,40 @@
+from django.contrib.auth.decorators import login_required
+from django.http import HttpRequest, HttpResponse, JsonResponse
+from django.template.loader import render_to_string
+
+from orchestrator.api.errors import error_body
+from orchestrator.errors import NotFound, Refusal
+from orchestrator.pages.views import go, render
+from orchestrator.workspaces.models import Member
+
+
+def health(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"status": "ok"})
+
+
+@login_required
+def home(request: HttpRequest) -> HttpResponse:
+    member = Member.objects.filter(user=request.user.pk).order_by("id").last()
+    return go("evaluations", member) if member else render(request, "accounts/no_workspace.html", {})
+
+
+def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
+    message = "The request was malformed or too large, or named a host that is not SETPOINT_PUBLIC_URL's."
+    return _failure(request, Refusal(message), 400)
+
+
+def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
+    return _failure(request, NotFound("There is nothing at this address."), 404)
+
+
+def server_error(request: HttpRequest) -> HttpResponse:
+    return _failure(
+        request, Refusal("Something went wrong. The server's log has the details.", code="server_error"), 500
+    )
+
+
+def _failure(request: HttpRequest, refusal: Refusal, status: int) -> HttpResponse:
+    if request.path.startswith("/api/"):
+        return JsonResponse(error_body(refusal), status=status)
+    # Rendered without the request: its session may be what failed.
+    return HttpResponse(render_to_string("refusal.html", {"refusal": refusal}), status=status)

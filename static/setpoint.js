@@ -1,0 +1,111 @@
+// The behaviour that pages ask for through data-* attributes. The content security policy allows no inline script.
+"use strict";
+
+const find = (selector) => document.querySelector(selector);
+const on = (type, selector, handle) =>
+  document.addEventListener(type, (event) => {
+    const element = event.target.closest?.(selector);
+    if (element) handle(element, event);
+  });
+
+// A live update changes only what differs, and leaves alone what the person has opened, ticked or typed.
+Idiomorph.defaults.ignoreActiveValue = true;
+Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, element) =>
+  !(name === "open" || (element.closest("[data-keep]") && ["value", "checked", "selected"].includes(name)));
+
+const refresh = () => htmx.trigger("#refresh", "refresh");
+function show(url, { replace = false } = {}) {
+  history[replace ? "replaceState" : "pushState"](null, "", url);
+  refresh();
+}
+addEventListener("popstate", () => location.reload());
+
+on("click", "a[data-in-place]", (link, event) => {
+  if (event.metaKey || event.ctrlKey || event.shiftKey || !find("#refresh")) return;
+  event.preventDefault();
+  show(link.href);
+});
+
+let typing;
+function applyFilters(form, replace) {
+  const url = new URL(location);
+  for (const [name, value] of new FormData(form)) value ? url.searchParams.set(name, value) : url.searchParams.delete(name);
+  url.searchParams.delete("page");
+  show(url, { replace });
+}
+on("input", "form[data-filters]", (form, event) => {
+  clearTimeout(typing);
+  const typed = event.target.type === "search";
+  typing = setTimeout(() => applyFilters(form, typed), typed ? 200 : 0);
+});
+on("submit", "form[data-filters]", (form, event) => {
+  event.preventDefault();
+  applyFilters(form, false);
+});
+
+on("click", "tbody tr", (row, event) => {
+  if (event.target.closest("a, button, input, select, label, summary") || String(getSelection())) return;
+  row.querySelector("[data-row-link]")?.click();
+});
+on("submit", "form", (form, event) => {
+  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
+on("click", ".nav-toggle", (button) => (button.ariaExpanded = String(button.ariaExpanded !== "true")));
+on("click", "[data-copy]", async (button) => {
+  const source = document.getElementById(button.dataset.copy);
+  getSelection().selectAllChildren(source);
+  await navigator.clipboard?.writeText(source.textContent);
+});
+document.addEventListener("click", (event) => {
+  for (const menu of document.querySelectorAll("details.menu[open]")) menu.open = menu.contains(event.target);
+});
+
+on("htmx:afterSwap", "#dialog", (dialog) => {
+  if (!dialog.open) dialog.showModal();
+  dialog.querySelector("[aria-invalid=true]")?.focus();
+});
+on("click", "dialog [data-close]", (button, event) => {
+  event.preventDefault();
+  button.closest("dialog").close();
+});
+
+let hiding;
+function toast(message) {
+  find("#toast > div").textContent = message;
+  find("#toast").showPopover();
+  clearTimeout(hiding);
+  hiding = setTimeout(() => find("#toast").hidePopover(), 8000);
+}
+document.addEventListener("htmx:sendError", () => toast("The server cannot be reached."));
+document.addEventListener("htmx:responseError", ({ detail: { xhr } }) => {
+  const explained = xhr.getResponseHeader("Content-Type")?.startsWith("text/plain");
+  toast(explained ? xhr.responseText : `The request failed (HTTP ${xhr.status}). Reload the page and try again.`);
+});
+
+function moveToRow(step) {
+  const links = [...document.querySelectorAll("[data-row-link]")];
+  const from = links.includes(document.activeElement) ? document.activeElement : find("tr[aria-current=true] [data-row-link]");
+  const next = links[links.indexOf(from) + step];
+  next?.focus();
+  if (find(".panel")) next?.click();
+}
+const keys = {
+  j: () => moveToRow(1),
+  k: () => moveToRow(-1),
+  "/": () => find("input[type=search]")?.focus(),
+  "?": () => find("#keys").showModal(),
+  Escape: () => {
+    find("tr[aria-current=true] [data-row-link]")?.focus();
+    find(".panel [data-close]")?.click();
+  },
+};
+document.addEventListener("keydown", (event) => {
+  if (event.metaKey || event.ctrlKey || event.altKey || find("dialog[open]") || !keys[event.key] || !find("#keys")) return;
+  if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
+    if (event.key === "Escape") event.target.blur();
+    return;
+  }
+  event.preventDefault();
+  keys[event.key]();
+});

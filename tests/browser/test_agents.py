@@ -1,0 +1,58 @@
+import pytest
+from playwright.sync_api import expect
+
+from tests.support.servers import completion
+
+pytestmark = pytest.mark.browser
+
+
+def test_connect_a_local_model_then_write_try_and_publish_an_agent(new_workspace, serve, page):
+    api = new_workspace(administrator=True)
+    listing = {"data": [{"id": "small"}]}
+    server = serve(lambda r: listing if "models" in r.path else completion(f"Echo: {r.prompt}"), host="127.0.0.2")
+    page.goto(api.url + api.login_url)
+    page.get_by_role("link", name="Connect a real model").click()
+    page.get_by_label("Name").fill("local")
+    page.get_by_label("Provider").select_option("openai-compatible")
+    page.get_by_role("button", name="Save connection").click()
+    expect(page.locator(".field", has_text="Base URL")).to_contain_text("needs the server's URL")
+    page.get_by_label("Base URL").fill(f"{server.url}/v1")
+    page.get_by_role("button", name="Save connection").click()
+    page.get_by_role("button", name="Approve").click()
+    page.get_by_role("button", name="Test").click()
+    page.get_by_role("link", name="small").click()
+
+    page.get_by_label("Name").fill("Intent classifier")
+    page.get_by_label("Prompt", exact=True).fill("Classify: {{ message }}")
+    page.get_by_label("Output schema").fill('{\n  "type": object}')
+    page.get_by_role("button", name="Create agent").click()
+    expect(page.locator(".field", has_text="A JSON Schema")).to_contain_text("line 2 column 11")
+    page.get_by_label("Output schema").clear()
+    page.get_by_role("button", name="Create agent").click()
+
+    page.get_by_role("link", name="Try").click()
+    page.get_by_label("message").fill("Where is my card?")
+    page.get_by_role("button", name="Run the draft").click()
+    expect(page.get_by_text("Echo: Classify: Where is my card?")).to_be_visible()
+
+    page.get_by_role("link", name="Overview").click()
+    page.get_by_role("button", name="Create candidate").click()
+    page.get_by_role("button", name="Publish v1").click()
+    expect(page.get_by_text("Intent classifier v1 is live.")).to_be_visible()
+    assert api.get("/agents/intent-classifier")["liveVersion"] == 1
+
+
+def test_an_http_agent_keeps_its_header_through_an_edit(api, serve, page, visit):
+    server = serve("OK")
+    visit("/agents/~new?kind=http")
+    page.get_by_label("Name").fill("Mine")
+    page.get_by_label("URL").fill(server.url)
+    page.get_by_label("Headers").fill("X-Key: secret: with colon")
+    page.get_by_label("Body template").fill('{"q": "{{ text }}"}')
+    page.get_by_role("button", name="Create agent").click()
+    page.get_by_role("link", name="Edit draft").click()
+    expect(page.get_by_label("Headers")).to_have_value("X-Key: ********")
+    page.get_by_role("button", name="Save draft").click()
+    expect(page.get_by_text("The draft is saved.")).to_be_visible()
+    api.trial({"key": "mine"}, {"text": "hi"})
+    assert (server.requests[0].headers["X-Key"], server.requests[0].json) == ("secret: with colon", {"q": "hi"})

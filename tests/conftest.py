@@ -1,0 +1,106 @@
+"""Most tests share one real `sp serve`, and keep apart by having a tenant each. Nothing is rolled back."""
+
+import os
+import secrets
+import threading
+
+import pytest
+from hypothesis import settings
+
+from tests.support.api import Api
+from tests.support.environment import isolated_environment
+from tests.support.installation import Installation
+from tests.support.servers import Server
+
+settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
+settings.load_profile("seeded")
+
+SERVER_KEY = "the-key-of-the-server-itself"
+
+
+@pytest.fixture(scope="session")
+def shared(django_db_blocker):
+    leaky = ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY")
+    environment = os.environ | dict.fromkeys(leaky, SERVER_KEY) | {"OPENAI_CUSTOM_HEADERS": f"X-Own: {SERVER_KEY}"}
+    installation = Installation(environment)
+    installation.serve()
+    with django_db_blocker.unblock():
+        yield installation
+    installation.close()
+    assert "Traceback" not in installation.output(), installation.output()
+
+
+@pytest.fixture(scope="session")
+def new_workspace(shared):
+    from orchestrator.accounts.models import User
+    from setpoint.provisioning import provision_workspace
+
+    def make(administrator=False):
+        name = secrets.token_hex(6)
+        api = Api(shared.url, **provision_workspace("Finance", name, f"{name}@example.com"))
+        api.email = f"{name}@example.com"
+        User.objects.filter(email=api.email).update(is_superuser=administrator)
+        return api
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def new_member(shared):
+    from orchestrator.accounts.actions import create_sign_in_link, ensure_user
+    from orchestrator.tokens.actions import NewToken, create_token
+    from orchestrator.workspaces.models import Member
+
+    def make(api, role):
+        user = ensure_user(f"{secrets.token_hex(6)}@example.com")
+        member = Member.objects.get(id=api.post("/members", {"email": user.email, "role": role})["id"])
+        token = create_token(member, NewToken(name="Test"))[1]
+        theirs = Api(shared.url, api.tenant_id, api.id, token, create_sign_in_link(user))
+        theirs.email, theirs.member_id = user.email, member.id
+        return theirs
+
+    return make
+
+
+@pytest.fixture
+def api(new_workspace):
+    return new_workspace()
+
+
+@pytest.fixture
+def installation(tmp_path):
+    """An installation of the test's own, for starting and killing processes."""
+    own = Installation(isolated_environment(tmp_path))
+    yield own
+    own.close()
+
+
+@pytest.fixture
+def serve():
+    servers = []
+
+    def start(answer, **options):
+        servers.append(Server(answer if callable(answer) else lambda request: answer, **options))
+        return servers[-1]
+
+    yield start
+    for server in servers:
+        server.shutdown()
+        server.server_close()
+
+
+@pytest.fixture
+def release():
+    """An event for a server to wait on. It is set when the test ends, at the latest."""
+    event = threading.Event()
+    yield event
+    event.set()
+
+
+@pytest.fixture(scope="session")
+def public_data():
+    from pathlib import Path
+
+    if not os.environ.get("SETPOINT_TEST_DATA"):
+        pytest.skip("SETPOINT_TEST_DATA does not name a folder of public datasets")
+    return Path(os.environ["SETPOINT_TEST_DATA"])

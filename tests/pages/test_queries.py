@@ -1,0 +1,42 @@
+"""A list page makes the same number of queries however many rows it has."""
+
+import pytest
+from django.db import connection
+from django.test import Client
+from django.test.utils import CaptureQueriesContext
+
+from tests.support.api import numbered
+
+
+@pytest.mark.filterwarnings("ignore:No directory at")
+def test_lists_make_a_fixed_number_of_queries(api, serve):
+    from orchestrator.models import User
+
+    client = Client(headers={"Authorization": f"Bearer {api.token}"})
+    client.force_login(User.objects.get(email=api.email))
+    server = serve("OK")
+
+    def count_queries(cases):
+        agent = api.http_agent(server)
+        api.publish(agent)
+        run = api.evaluate(agent, numbered(cases))
+        dataset = f"evaluations/datasets/{run['datasetId']}"
+        pages = [
+            "evaluations",
+            "evaluations/runs",
+            "agents",
+            "agent-runs?traffic=all",
+            dataset,
+            f"evaluations/runs/{run['id']}",
+        ]
+        routes = ["evaluations/datasets", "evaluations/runs", "agents", "jobs", f"evaluations/runs/{run['id']}/results"]
+        counts = []
+        for url in [*(f"{api.pages}/{page}" for page in pages), *(f"{api.base}/{route}" for route in routes)]:
+            with CaptureQueriesContext(connection) as queries:
+                assert client.get(url).status_code == 200
+            counts.append(len(queries))
+        return counts
+
+    few = count_queries(1)
+    assert few == count_queries(5) == count_queries(20)
+    assert max(few) <= 16
