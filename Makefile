@@ -21,7 +21,8 @@ check: .venv/installed-dev
 	$(BIN)/python manage.py makemigrations --check --dry-run --settings tests.settings
 
 benchmark: .venv/installed-dev
-	$(BIN)/python -m benchmarks.throughput $(ARGS)
+	$(BIN)/python -m benchmarks.throughput
+	$(BIN)/python -m benchmarks.editing
 
 # The model server gets an environment of its own, since it brings PyTorch.
 test-real-model: .venv/installed-dev .venv-model/installed

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from typing import Any
@@ -23,6 +23,9 @@ class Setpoint:
 
     def call(self, method: str, path: str, body: Any = None) -> Any:
         return self.api.request(method, path, json=body).raise_for_status().json()
+
+    def opening(self, url: str) -> Callable[[], object]:
+        return lambda: self.browser.get(url).raise_for_status()
 
     def wait_for(self, run: dict[str, Any]) -> dict[str, Any]:
         while run["status"] in ("queued", "running"):

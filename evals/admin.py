@@ -35,3 +35,8 @@ class ResultAdmin(ReadOnlyAdmin):
     list_display = ["run", "case", "outcome"]
     list_filter = ["outcome"]
     search_fields = ["case__name"]
+
+
+@admin.register(models.DefaultJudge)
+class DefaultJudgeAdmin(ReadOnlyAdmin):
+    list_display = ["tenant", "connection", "model"]

@@ -5,7 +5,8 @@ from collections.abc import Iterable
 from django import template
 
 from evals.datasets.models import Dataset
-from evals.evaluators.registry import TYPES
+from evals.evaluators.registry import types
+from evals.files.writing import WRITERS
 from evals.runs.models import Run
 
 register = template.Library()
@@ -28,4 +29,9 @@ def any_latest_active(datasets: Iterable[tuple[Dataset, Run | None]]) -> bool:
 
 @register.filter
 def evaluator_label(name: str) -> str:
-    return TYPES[name].label if name in TYPES else name
+    return types()[name].label if name in types() else name
+
+
+@register.simple_tag
+def dataset_export_formats() -> list[str]:
+    return list(WRITERS)

@@ -2,7 +2,15 @@ from django.urls import path
 
 import orchestrator.api.converters  # noqa: F401  (registers them)
 from evals.datasets import api as datasets_api
+from evals.datasets import items_api
 from evals.datasets import views as datasets
+from evals.editor import capture
+from evals.editor import views as editor
+from evals.imports import api as imports_api
+from evals.imports import views as imports
+from evals.judges import api as judges_api
+from evals.judges import trial_api
+from evals.judges import views as judges
 from evals.runs import api as runs_api
 from evals.runs import views as runs
 
@@ -11,8 +19,22 @@ RUN = "evaluations/runs/<uuid:run_id>"
 
 pages = [
     path("evaluations", datasets.datasets, name="evaluations"),
-    path(DATASET, datasets.items, name="dataset"),
-    path(f"{DATASET}/runs", datasets.runs, name="dataset-runs"),
+    path("evaluations/datasets/new", datasets.new, name="dataset-new"),
+    path("evaluations/capture", capture.add_to_eval_set, name="capture"),
+    path("settings/judge", judges.judge, name="judge"),
+    path(DATASET, editor.items, name="dataset"),
+    path(f"{DATASET}/details", datasets.settings, name="dataset-settings"),
+    path(f"{DATASET}/evaluators", editor.scoring, name="dataset-scoring"),
+    path(f"{DATASET}/cases/new", editor.new_case, name="case-new"),
+    path(f"{DATASET}/cases/actions", editor.act_on_selection, name="cases-actions"),
+    path(f"{DATASET}/cases/<uuid:case_id>", editor.case, name="case"),
+    path(f"{DATASET}/cases/<uuid:case_id>/actions", editor.act_on_case, name="case-actions"),
+    path(f"{DATASET}/import", imports.import_file, name="dataset-import"),
+    path(f"{DATASET}/export", imports.export, name="dataset-export"),
+    path(f"{DATASET}/publish", datasets.publish, name="dataset-publish"),
+    path(f"{DATASET}/changes", datasets.draft_changes, name="dataset-changes"),
+    path(f"{DATASET}/versions/<int:version>", datasets.version, name="dataset-version"),
+    path(f"{DATASET}/runs", runs.of_dataset, name="dataset-runs"),
     path(f"{DATASET}/runs/new", runs.start, name="run-new"),
     path(f"{DATASET}/versions", datasets.history, name="dataset-versions"),
     path("evaluations/runs", runs.runs, name="runs"),
@@ -24,11 +46,23 @@ pages = [
 api = [
     path("evaluations/datasets", datasets_api.DatasetsAPI.as_view()),
     path(DATASET, datasets_api.DatasetAPI.as_view()),
-    path(f"{DATASET}/items", datasets_api.ItemsAPI.as_view()),
-    path(f"{DATASET}/items/<uuid:case_id>", datasets_api.ItemAPI.as_view()),
+    path(f"{DATASET}/items", items_api.ItemsAPI.as_view()),
+    path(f"{DATASET}/items/<uuid:case_id>", items_api.ItemAPI.as_view()),
+    path(f"{DATASET}/items/<uuid:case_id>/duplicate", items_api.ItemDuplicateAPI.as_view()),
+    path(f"{DATASET}/items/<uuid:case_id>/move", items_api.ItemMoveAPI.as_view()),
+    path(f"{DATASET}/items/delete", items_api.ItemsDeleteAPI.as_view()),
+    path(f"{DATASET}/items/tag", items_api.ItemsTagAPI.as_view()),
+    path(f"{DATASET}/captures", items_api.CaptureAPI.as_view()),
+    path(f"{DATASET}/import", imports_api.ImportAPI.as_view()),
+    path(f"{DATASET}/export", imports_api.ExportAPI.as_view()),
+    path(f"{DATASET}/changes", datasets_api.DraftChangesAPI.as_view()),
+    path(f"{DATASET}/versions/<int:version>/changes", datasets_api.VersionChangesAPI.as_view()),
+    path(f"{DATASET}/versions/<int:version>/restore", datasets_api.VersionRestoreAPI.as_view()),
+    path("evaluations/evaluators", trial_api.EvaluatorTypesAPI.as_view()),
+    path("evaluations/evaluators/try", trial_api.EvaluatorTrialAPI.as_view()),
     path(f"{DATASET}/versions", datasets_api.VersionsAPI.as_view()),
     path(f"{DATASET}/versions/<int:version>", datasets_api.VersionAPI.as_view()),
-    path(f"{DATASET}/versions/<int:version>/items", datasets_api.VersionItemsAPI.as_view()),
+    path(f"{DATASET}/versions/<int:version>/items", items_api.VersionItemsAPI.as_view()),
     path(f"{DATASET}/runs", runs_api.DatasetRunsAPI.as_view()),
     path("agents/<key:key>/candidates/<uuid:candidate_id>/evaluations", runs_api.CandidateEvaluationsAPI.as_view()),
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
@@ -37,3 +71,5 @@ api = [
     path(f"{RUN}/cancel", runs_api.RunCancelAPI.as_view()),
     path(f"{RUN}/resume", runs_api.RunResumeAPI.as_view()),
 ]
+
+tenant_api = [path("settings", judges_api.OrganizationSettingsAPI.as_view())]

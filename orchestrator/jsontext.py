@@ -7,13 +7,13 @@ from typing import Any
 import simplejson
 
 MAX_DEPTH = 100
-_decoder = simplejson.JSONDecoder(parse_float=Decimal)
+_decoders = {nan: simplejson.JSONDecoder(parse_float=Decimal, allow_nan=nan) for nan in (False, True)}
 
 
-def loads(text: str, max_depth: int | None = MAX_DEPTH) -> Any:
+def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = False) -> Any:
     """Fractions come back as `Decimal`. Raises ValueError, with the line and column of a syntax error."""
     try:
-        value = _decoder.decode(text)
+        value = _decoders[allow_nan].decode(text)
     except RecursionError:
         raise ValueError(f"Nested more than {MAX_DEPTH} levels deep") from None
     except InvalidOperation:
@@ -23,8 +23,8 @@ def loads(text: str, max_depth: int | None = MAX_DEPTH) -> Any:
     return value
 
 
-def dumps(value: Any, indent: int | None = None) -> str:
-    return encodable(_encoder(indent).encode(value))
+def dumps(value: Any, indent: int | None = None, *, allow_nan: bool = False) -> str:
+    return encodable(_encoder(indent, allow_nan).encode(value))
 
 
 def encodable(text: str) -> str:
@@ -55,7 +55,7 @@ def follow(value: Any, path: str) -> Any:
         step, dot, path = path.partition(".")
         if isinstance(value, dict):
             value = value[step]
-        elif isinstance(value, list) and step.isdecimal():
+        elif isinstance(value, list) and step.isdecimal() and len(step) < 10:
             value = value[int(step)]
         else:
             raise LookupError(step)
@@ -63,9 +63,17 @@ def follow(value: Any, path: str) -> Any:
             return value
 
 
+def has(value: Any, path: str) -> bool:
+    try:
+        follow(value, path)
+    except LookupError:
+        return False
+    return True
+
+
 @cache
-def _encoder(indent: int | None) -> simplejson.JSONEncoder:
-    return simplejson.JSONEncoder(ensure_ascii=False, indent=indent, namedtuple_as_object=False)
+def _encoder(indent: int | None, allow_nan: bool) -> simplejson.JSONEncoder:
+    return simplejson.JSONEncoder(ensure_ascii=False, indent=indent, allow_nan=allow_nan, namedtuple_as_object=False)
 
 
 def _depth(value: Any) -> int:

@@ -31,7 +31,7 @@ class Schema(pydantic.BaseModel):
         try:
             return cls.model_validate(data)
         except pydantic.ValidationError as error:
-            raise Invalid.listing([_detail(item) for item in error.errors(include_url=False)]) from None
+            raise as_invalid(error) from None
 
     def as_json(self) -> dict[str, Any]:
         """What was given, under its public names."""
@@ -54,9 +54,15 @@ class Change(Schema):
         return value
 
 
-def _detail(error: ErrorDetails) -> dict[str, str]:
+def as_invalid(error: ValueError, *path: str) -> Invalid:
+    if not isinstance(error, pydantic.ValidationError):
+        return Invalid.at(".".join(path), f"{str(error).rstrip('.')}.")
+    return Invalid.listing([_detail(item, path) for item in error.errors(include_url=False)])
+
+
+def _detail(error: ErrorDetails, path: tuple[str, ...]) -> dict[str, str]:
     message = _WORDING.get(error["type"]) or error["msg"].removeprefix("Value error, ").rstrip(".") + "."
-    return {"field": ".".join(map(str, error["loc"])), "message": message}
+    return {"field": ".".join(map(str, (*path, *error["loc"]))), "message": message}
 
 
 def _one_line(text: str) -> str:
@@ -77,14 +83,28 @@ def _slug(text: str) -> str:
     return text
 
 
+def _model_name(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+:\S+", text):
+        raise ValueError("Name a model as connection:model")
+    return text
+
+
 def _not_boolean(value: object) -> object:
     if isinstance(value, bool):
         raise ValueError("Input should be a number")
     return value
 
 
+def _of_ordinary_size(number: Decimal) -> Decimal:
+    _, digits, exponent = number.as_tuple()
+    if len(digits) > 40 or abs(int(exponent)) > 40:
+        raise ValueError("This number has more than 40 digits")
+    return number
+
+
 Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=200), AfterValidator(_one_line)]
+ModelName = Annotated[Name, AfterValidator(_model_name)]
 Note = Annotated[str, StringConstraints(max_length=5000), AfterValidator(_without_nul)]
 Slug = Annotated[str, StringConstraints(min_length=1, max_length=80), AfterValidator(_slug)]
 Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
-Number = Annotated[Decimal, Field(ge=0, max_digits=40), BeforeValidator(_not_boolean)]
+Number = Annotated[Decimal, Field(ge=0), BeforeValidator(_not_boolean), AfterValidator(_of_ordinary_size)]

@@ -23,6 +23,9 @@ ENCRYPTION_KEY = env.str("SETPOINT_ENCRYPTION_KEY", "") or stored_secret(HOME / 
 ALLOWED_NETWORKS = [
     ip_network(network.strip(), strict=False) for network in env.list("SETPOINT_ALLOWED_NETWORKS", default=[])
 ]
+JUDGE_MODEL = env.str("SETPOINT_JUDGE_MODEL", "")
+JUDGE_BASE_URL = env.str("SETPOINT_JUDGE_BASE_URL", "")
+JUDGE_API_KEY = env.str("SETPOINT_JUDGE_API_KEY", "").strip()
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
 
 PUBLIC_URL = env.str("SETPOINT_PUBLIC_URL", "").rstrip("/")
@@ -65,6 +68,7 @@ MIDDLEWARE = [
 ROOT_URLCONF = "setpoint.urls"
 APPEND_SLASH = False
 DATA_UPLOAD_MAX_MEMORY_SIZE = 64 * 1024 * 1024
+DATA_UPLOAD_MAX_NUMBER_FIELDS = 5000
 
 TEMPLATES = [
     {
@@ -119,7 +123,7 @@ REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": ["orchestrator.tokens.authentication.BearerAuthentication"],
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["orchestrator.api.rendering.JSONRenderer"],
-    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.JSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
     "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
     "EXCEPTION_HANDLER": "orchestrator.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,

@@ -14,6 +14,7 @@ urlpatterns = [
     *orchestrator.account_pages,
     path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),
     path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path("api/v1/tenants/<uuid:tenant_id>/", include(evals.tenant_api)),
     path(
         "api/v1/tenants/<uuid:tenant_id>/workspaces/<uuid:workspace_id>/",
         include([*evals.api, *agents.api, *orchestrator.api]),

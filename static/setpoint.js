@@ -9,16 +9,20 @@ const on = (type, selector, handle) =>
   });
 
 // A live update changes only what differs, and leaves alone what the person has opened, ticked or typed.
-Idiomorph.defaults.ignoreActiveValue = true;
+const isThePersons = (element) => element === document.activeElement || element.closest("[data-keep]");
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, element) =>
-  !(name === "open" || (element.closest("[data-keep]") && ["value", "checked", "selected"].includes(name)));
+  !(name === "open" || (["value", "checked", "selected"].includes(name) && isThePersons(element)));
 
 const refresh = () => htmx.trigger("#refresh", "refresh");
 function show(url, { replace = false } = {}) {
   history[replace ? "replaceState" : "pushState"](null, "", url);
+  shown = location.search;
   refresh();
 }
-addEventListener("popstate", () => location.reload());
+let shown = location.search;
+addEventListener("popstate", () => location.search !== shown && location.reload());
+document.addEventListener("changed", refresh);
+document.addEventListener("dismiss", () => find("#dialog").close());
 
 on("click", "a[data-in-place]", (link, event) => {
   if (event.metaKey || event.ctrlKey || event.shiftKey || !find("#refresh")) return;
@@ -47,10 +51,22 @@ on("click", "tbody tr", (row, event) => {
   if (event.target.closest("a, button, input, select, label, summary") || String(getSelection())) return;
   row.querySelector("[data-row-link]")?.click();
 });
-on("submit", "form", (form, event) => {
-  const question = event.submitter?.dataset.confirm ?? form.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
+// While capturing, so that a refusal comes before htmx sends the form.
+document.addEventListener(
+  "submit",
+  (event) => {
+    const question = event.submitter?.dataset.confirm ?? event.target.dataset.confirm;
+    if (!question || confirm(question)) return;
+    event.preventDefault();
+    event.stopPropagation();
+  },
+  true,
+);
+on("change", "[data-tick-all]", (all) => {
+  for (const box of all.closest("table").querySelectorAll("[data-tick]")) box.checked = all.checked;
 });
+// Choosing the same file again, after mending it, must count as a change.
+on("click", "[data-rereads]", (input) => (input.value = ""));
 on("click", ".nav-toggle", (button) => (button.ariaExpanded = String(button.ariaExpanded !== "true")));
 on("click", "[data-copy]", async (button) => {
   const source = document.getElementById(button.dataset.copy);
@@ -62,8 +78,18 @@ document.addEventListener("click", (event) => {
 });
 
 on("htmx:afterSwap", "#dialog", (dialog) => {
-  if (!dialog.open) dialog.showModal();
-  dialog.querySelector("[aria-invalid=true]")?.focus();
+  if (dialog.open) return;
+  dialog.showModal();
+  dialog.querySelector("input:not([type=hidden]), select, textarea")?.focus();
+});
+// A form that is drawn again moves the focus to its first mistake, or to the field that was just added.
+let knownFields;
+const fieldsOf = (form) => [...form.querySelectorAll("input:not([type=hidden], [type=radio]), textarea")];
+on("htmx:beforeSwap", "#dialog-content, #evaluators", (form) => (knownFields = new Set(fieldsOf(form).map((field) => field.id))));
+on("htmx:afterSwap", "#dialog-content, #evaluators", (form) => {
+  const added = fieldsOf(form).find((field) => field.id && !knownFields?.has(field.id));
+  (form.querySelector("[aria-invalid=true]") ?? added)?.focus();
+  form.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
 });
 on("click", "dialog [data-close]", (button, event) => {
   event.preventDefault();

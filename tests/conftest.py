@@ -1,6 +1,7 @@
 """Most tests share one real `sp serve`, and keep apart by having a tenant each. Nothing is rolled back."""
 
 import os
+import re
 import secrets
 import threading
 
@@ -27,7 +28,8 @@ def shared(django_db_blocker):
     with django_db_blocker.unblock():
         yield installation
     installation.close()
-    assert "Traceback" not in installation.output(), installation.output()
+    assert re.findall(r"(?m)^[\w.]+(?:Error|Exception|Exist|Match)\b.*", installation.output()) == []
+    assert "Traceback" not in installation.output()
 
 
 @pytest.fixture(scope="session")

@@ -1,9 +1,10 @@
 from typing import Annotated
 
 from django.db import transaction
-from pydantic import AfterValidator, StringConstraints
+from django.db.models import QuerySet
+from pydantic import AfterValidator, StrictBool, StringConstraints
 
-from agents.connections.models import Connection, Provider
+from agents.connections.models import Connection, Provider, find_connection
 from agents.definitions.models import Agent
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid
@@ -27,6 +28,7 @@ ApiKey = Annotated[str, StringConstraints(strip_whitespace=True, max_length=8000
 class ConnectionChange(Schema):
     base_url: OutboundURL | None = None
     api_key: ApiKey | None = None
+    shared: StrictBool = False
 
 
 class NewConnection(ConnectionChange):
@@ -37,7 +39,7 @@ class NewConnection(ConnectionChange):
 @transaction.atomic
 def create_connection(actor: Member, data: NewConnection) -> Connection:
     actor.workspace.lock()
-    if data.name in RESERVED_NAMES or actor.rows(Connection).filter(name=data.name).exists():
+    if data.name in RESERVED_NAMES or find_connection(actor.workspace, data.name):
         raise Invalid.at("name", "This name is taken.")
     connection = Connection(workspace=actor.workspace, name=data.name, provider=data.provider)
     return _save(actor, connection, data, "connection.created")
@@ -51,9 +53,7 @@ def change_connection(actor: Member, connection: Connection, data: ConnectionCha
 
 @transaction.atomic
 def delete_connection(actor: Member, connection: Connection) -> None:
-    agents = actor.rows(Agent).filter(archived=False).select_related("live")
-    if users := [agent.name for agent in agents if connection.name in agent.connection_names]:
-        raise Conflict(f"These agents use this connection: {', '.join(users)}.", code="connection_in_use")
+    _refuse_if_used(connection, Agent.objects.filter(workspace__tenant=actor.workspace.tenant_id))
     audit(actor, "connection.deleted", connection)
     connection.delete()
 
@@ -68,6 +68,36 @@ def _save(actor: Member, connection: Connection, data: ConnectionChange, action:
         connection.sealed_key = seal(data.api_key)
     elif connection.address != old_address:
         connection.sealed_key = ""  # whoever can edit the URL could otherwise have the key sent to them
+    if "shared" in data.given() and data.shared != connection.shared:
+        _check_sharing(connection, data.shared)
+        connection.shared = data.shared
     connection.save()
     audit(actor, action, connection)
     return connection
+
+
+def _check_sharing(connection: Connection, shared: bool) -> None:
+    tenant = connection.workspace.tenant
+    tenant.lock()
+    if not shared:
+        _refuse_if_used(
+            connection, Agent.objects.filter(workspace__tenant=tenant).exclude(workspace=connection.workspace)
+        )
+    elif Connection.objects.filter(workspace__tenant=tenant, name=connection.name, shared=True).exists():
+        raise Invalid.at("shared", f"Another workspace already shares a connection named {connection.name}.")
+
+
+def _refuse_if_used(connection: Connection, agents: QuerySet[Agent]) -> None:
+    # Whatever a higher app points at a connection, such as the default judge, is a use of it.
+    for relation in connection._meta.related_objects:
+        if relation.related_model._default_manager.filter(**{relation.field.name: connection}).exists():
+            raise Conflict(
+                f"This connection is the {relation.related_model._meta.verbose_name}.", code="connection_in_use"
+            )
+    for agent in agents.filter(archived=False).select_related("live", "workspace"):
+        if (
+            connection.name in agent.connection_names
+            and find_connection(agent.workspace, connection.name) == connection
+        ):
+            user = agent if agent.workspace_id == connection.workspace_id else f"An agent in {agent.workspace}"
+            raise Conflict(f"{user} uses this connection.", code="connection_in_use")

@@ -35,6 +35,8 @@ async def _check(endpoint: Endpoint, model: str | None) -> Check:
     network = Network()
     try:
         return await (_ask(endpoint, model, network) if model else _list(endpoint, network))
+    except Exception as error:  # reporting what goes wrong is the point of the test
+        return Check(False, redact(f"The connection cannot be used: {error}", [endpoint.key]))
     finally:
         await network.close()
 

@@ -28,6 +28,7 @@ class Connection(Record):
     provider = models.CharField(max_length=30, choices=Provider)
     base_url = models.TextField(default="")
     sealed_key = models.TextField(default="")
+    shared = models.BooleanField(default=False, help_text="The tenant's other workspaces may use it too.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "name"], name="connection_name")]
@@ -45,3 +46,14 @@ class Connection(Record):
     @property
     def has_api_key(self) -> bool:
         return bool(self.sealed_key)
+
+
+def usable_connections(workspace: Workspace) -> models.QuerySet[Connection]:
+    shared = models.Q(shared=True, workspace__tenant=workspace.tenant_id)
+    return Connection.objects.filter(models.Q(workspace=workspace) | shared)
+
+
+def find_connection(workspace: Workspace, name: str) -> Connection | None:
+    """A workspace's own connection wins over a shared one of the same name."""
+    found = usable_connections(workspace).filter(name=name)
+    return min(found, key=lambda connection: connection.workspace_id != workspace.id, default=None)

@@ -8,7 +8,7 @@ from django.shortcuts import redirect
 
 from agents.connections import actions
 from agents.connections.check import CheckRequest, check_connection
-from agents.connections.models import Connection, Provider
+from agents.connections.models import Connection, Provider, usable_connections
 from orchestrator.outbound.actions import destination
 from orchestrator.pages.forms import Form
 from orchestrator.pages.views import go, page, render
@@ -29,6 +29,8 @@ class ChangeForm(Form):
         help_text="Stored encrypted and never shown again. Changing the URL removes it.",
     )
 
+    shared = forms.BooleanField(label="Share with the organization's other workspaces", required=False)
+
     def body(self) -> dict[str, Any]:
         return {"baseUrl": None} | super().body()
 
@@ -41,7 +43,8 @@ class NewForm(ChangeForm):
 
 @page(get="connections.view")
 def connections(request: HttpRequest, actor: Member) -> HttpResponse:
-    return render(request, "connections/list.html", {"connections": actor.rows(Connection).order_by("name")})
+    rows = usable_connections(actor.workspace).select_related("workspace").order_by("name")
+    return render(request, "connections/list.html", {"connections": rows})
 
 
 @page(get="connections.manage", post="connections.manage")
@@ -56,7 +59,7 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
 def connection(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpResponse:
     found = actor.fetch(Connection, id=connection_id)
     context = {"connection": found, "url": found.address, "destination": destination(actor.workspace_id, found.address)}
-    form = ChangeForm.of(request, initial={"base_url": found.base_url})
+    form = ChangeForm.of(request, initial={"base_url": found.base_url, "shared": found.shared})
     if form.submit(lambda body: actions.change_connection(actor, found, actions.ConnectionChange.parse(body))):
         messages.success(request, "The connection is saved.")
         return redirect(found)

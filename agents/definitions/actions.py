@@ -3,7 +3,7 @@ from typing import Any
 from django.db import transaction
 from pydantic import StrictBool
 
-from agents.connections.models import Connection
+from agents.connections.models import find_connection
 from agents.definitions.config import HIDDEN, AnyConfig, Config, HttpConfig
 from agents.definitions.models import Agent
 from orchestrator.audit.models import audit
@@ -62,7 +62,7 @@ def refuse_archived(agent: Agent) -> None:
 
 def _config_columns(actor: Member, config: Config, before: Agent | None) -> dict[str, Any]:
     if not isinstance(config, HttpConfig):
-        if not actor.rows(Connection).filter(name=config.connection_name).exists():
+        if not find_connection(actor.workspace, config.connection_name):
             raise Invalid.at("config.model", f"There is no connection named {config.connection_name}.")
         return {"config": config.as_json(), "sealed_headers": ""}
     shown = config.as_json() | ({"headers": dict.fromkeys(config.headers, HIDDEN)} if config.headers else {})

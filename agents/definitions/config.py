@@ -7,16 +7,10 @@ from pydantic import AfterValidator, Field, PlainValidator, StrictBool, StringCo
 
 from orchestrator.jsonschemas import JSONSchema
 from orchestrator.outbound.guard import OutboundURL
-from orchestrator.schemas import Count, Name, Number, Schema
+from orchestrator.schemas import Count, ModelName, Name, Number, Schema
 
 HIDDEN = "********"  # stands for a stored header value; sent back, it keeps that value
 _OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "traceparent", "x-setpoint-traffic"}
-
-
-def _model_name(text: str) -> str:
-    if not re.fullmatch(r"[\w.-]+:\S+", text):
-        raise ValueError("Name a model as connection:model")
-    return text
 
 
 def _headers(headers: dict[str, str]) -> dict[str, str]:
@@ -30,7 +24,6 @@ def _headers(headers: dict[str, str]) -> dict[str, str]:
     return headers
 
 
-ModelName = Annotated[Name, AfterValidator(_model_name)]
 Prompt = Annotated[str, StringConstraints(max_length=1_000_000)]
 
 

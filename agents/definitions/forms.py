@@ -4,7 +4,7 @@ from django import forms
 from django.utils.text import slugify
 from pydantic.alias_generators import to_snake
 
-from agents.connections.models import Connection
+from agents.connections.models import usable_connections
 from agents.definitions.models import Agent
 from orchestrator.pages.forms import Form, JSONArea, TextArea, json_text
 from orchestrator.workspaces.models import Member
@@ -63,8 +63,8 @@ class PromptAgentForm(AgentForm):
 
     def __init__(self, *arguments: Any, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        names = self.actor.rows(Connection).order_by("name").values_list("name", "name")
-        self.fields["connection"] = forms.ChoiceField(choices=list(names))
+        names = usable_connections(self.actor.workspace).order_by("name").values_list("name", "name")
+        self.offer("connection", names.distinct())
 
     def initial_config(self, config: dict[str, Any]) -> dict[str, Any]:
         connection, _, model = config["model"].partition(":")

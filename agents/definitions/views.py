@@ -2,7 +2,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agents.connections.models import Connection
+from agents.connections.models import usable_connections
 from agents.definitions import actions
 from agents.definitions.forms import FORMS
 from agents.definitions.models import Agent
@@ -32,7 +32,7 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
     if created := form.submit(lambda body: actions.create_agent(actor, actions.NewAgent.parse(body))):
         messages.success(request, "The agent is saved as a draft. Try it, then evaluate it.")
         return redirect(created)
-    needs_connection = kind == "prompt" and not actor.rows(Connection).exists()
+    needs_connection = kind == "prompt" and not usable_connections(actor.workspace).exists()
     return render(request, "agents/new.html", {"form": form, "kind": kind, "needs_connection": needs_connection})
 
 

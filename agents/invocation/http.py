@@ -54,6 +54,8 @@ def _status_failure(reply: Reply) -> Failure:
 
 
 def _answer(reply: Reply, path: str | None) -> str:
+    if reply.status == 204:
+        raise Failure(ErrorKind.BAD_ANSWER, "The agent answered HTTP 204, with no content.")
     try:
         text = reply.body.decode(reply.charset or "utf-8").removeprefix("\ufeff")
     except (UnicodeError, LookupError):

@@ -11,6 +11,7 @@ from agents.invocation.failures import Failure, redact
 from agents.invocation.http import HttpCaller
 from agents.invocation.targets import HttpTarget, Target
 from orchestrator import jsontext
+from orchestrator.errors import Conflict
 from orchestrator.jobs.calls import Call, ErrorKind, Invoke
 from orchestrator.jobs.models import Traffic
 from orchestrator.jsonschemas import SchemaChecker
@@ -39,12 +40,18 @@ class Caller(Protocol):
 
 
 def build_invoker(target: Target, network: Network, *, retry: bool = True) -> Invoke:
-    if isinstance(target, HttpTarget):
-        return Invoker(target, HttpCaller(target, network), network, retry)
-    with importing:
-        from agents.invocation.prompt import PromptCaller
+    """Raises Conflict if the target cannot be called at all."""
+    try:
+        if isinstance(target, HttpTarget):
+            return Invoker(target, HttpCaller(target, network), network, retry)
+        with importing:
+            from agents.invocation.prompt import PromptCaller
 
-        return Invoker(target, PromptCaller(target, network), network, retry)
+            return Invoker(target, PromptCaller(target, network), network, retry)
+    except Exception as error:  # whatever an SDK makes of a URL or a model's name
+        raise Conflict(
+            redact(f"{target.name} cannot be set up: {error}", target.secrets), code="setup_failed"
+        ) from None
 
 
 class Invoker:

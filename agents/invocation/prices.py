@@ -27,9 +27,10 @@ class PriceList:
         if (rates := self._rates[id(prices)]) and _is_plain(usage):
             return rates[0] * usage.input_tokens + rates[1] * usage.output_tokens
         try:
-            return prices.calc_price(usage)["total_price"]
+            cost = prices.calc_price(usage)["total_price"]
         except ValueError:  # counts that contradict each other
             return None
+        return cost if 0 <= cost < 100_000 else None
 
 
 def find_prices(endpoint: Endpoint, model_name: str) -> PriceList | None:

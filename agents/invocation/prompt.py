@@ -1,6 +1,7 @@
 """One try at a prompt agent, through Pydantic AI's direct model API."""
 
 import json
+import re
 from typing import Any
 
 from pydantic_ai import exceptions
@@ -19,6 +20,8 @@ from orchestrator import jsontext
 from orchestrator.jobs.calls import Call, ErrorKind
 from orchestrator.outbound.client import Network
 
+MOST_TOKENS = 100_000_000
+_LEADING_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 _AFFECTS_EVERY_CALL = (
     exceptions.ModelAuthenticationError,
     exceptions.ModelQuotaExceededError,
@@ -67,11 +70,16 @@ class PromptCaller:
             raise network_failure(error) or _model_failure(error) from None
         self._record_usage(call, span, response)
         call.output = _text(response)
+        if call.output and (thought := _LEADING_THOUGHT.match(call.output)):
+            span["messages"].append({"role": "thinking", "content": thought[1]})
+            call.output = call.output[thought.end() :]
         _require_a_whole_answer(response, call.output)
 
     def _record_usage(self, call: Call, span: dict[str, Any], response: ModelResponse) -> None:
         usage = response.usage
-        if usage.input_tokens or usage.output_tokens:  # a server that reports nothing was not free
+        counts = (usage.input_tokens, usage.output_tokens)
+        # A server that reports nothing, or nonsense, was not free: its usage is unknown.
+        if any(counts) and all(0 <= count <= MOST_TOKENS for count in counts):
             call.input_tokens = span["attributes"]["gen_ai.usage.input_tokens"] = usage.input_tokens
             call.output_tokens = span["attributes"]["gen_ai.usage.output_tokens"] = usage.output_tokens
             call.cost = self._prices.cost(usage) if self._prices else None
@@ -105,14 +113,15 @@ def _require_a_whole_answer(response: ModelResponse, text: str | None) -> None:
     # Servers have their own words for an ordinary end. Any other word may mean a broken answer.
     if response.finish_reason != "stop" and reported not in ("eos", "eos_token"):
         raise Failure(ErrorKind.BAD_ANSWER, f"The model stopped early ({reported or response.finish_reason}).")
-    if text is None:
+    if not text or text.isspace():
         raise Failure(ErrorKind.BAD_ANSWER, "The model gave no answer.")
 
 
 def _model_failure(error: Exception) -> Failure:
     message = _describe(error)
     status = getattr(error, "status_code", 0)
-    if isinstance(error, _AFFECTS_EVERY_CALL) or status in (401, 402, 404):
+    # A 403 may be about this one input, from moderation or a firewall. Stopping for it would stop every resume too.
+    if (isinstance(error, _AFFECTS_EVERY_CALL) and status != 403) or status in (401, 402, 404):
         return Failure(ErrorKind.SETUP, message)
     if isinstance(error, exceptions.ContentFilterError):
         return Failure(ErrorKind.REFUSAL, message)

@@ -64,15 +64,19 @@ def _openai(endpoint: Endpoint, name: str, client: httpx2.AsyncClient, network: 
 
     sdk: Any = AsyncOpenAI(base_url=endpoint.url, api_key=endpoint.key or NO_KEY, http_client=client, max_retries=0)
     shorten_chat_calls(sdk, network, endpoint.destination)
+    # Pydantic AI would cut <think> tags out of the middle of an answer too. No answer holds these.
+    verbatim = OpenAIModelProfile(thinking_tags=("\ud800<", "\ud800>"))
     if endpoint.provider == Provider.AZURE:
-        return OpenAIChatModel(name, provider=AzureProvider(openai_client=sdk))
+        return OpenAIChatModel(name, provider=AzureProvider(openai_client=sdk), profile=verbatim)
     if endpoint.provider == Provider.OPENAI:
         # Some of OpenAI's models answer only on the Responses API, which many proxies do not carry.
         direct = endpoint.url.rstrip("/") == DEFAULT_URLS[Provider.OPENAI]
-        return (OpenAIResponsesModel if direct else OpenAIChatModel)(name, provider=OpenAIProvider(openai_client=sdk))
+        kind = OpenAIResponsesModel if direct else OpenAIChatModel
+        return kind(name, provider=OpenAIProvider(openai_client=sdk), profile=verbatim)
     # Ollama and its kin know `max_tokens` only.
     profile = OpenAIModelProfile(supports_json_schema_output=True, openai_chat_supports_max_completion_tokens=False)
-    return OpenAIChatModel(name, provider=OpenAICompatibleProvider("compatible", openai_client=sdk, profile=profile))
+    provider = OpenAICompatibleProvider("compatible", openai_client=sdk, profile=profile)
+    return OpenAIChatModel(name, provider=provider, profile=verbatim)
 
 
 def _anthropic(endpoint: Endpoint, name: str, client: httpx2.AsyncClient) -> Model:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
-from agents.connections.models import Connection
+from agents.connections.models import Connection, find_connection
 from agents.definitions.config import HttpConfig, PromptConfig, read_config
 from agents.definitions.models import Agent, Configured
 from orchestrator.errors import Conflict
@@ -53,8 +53,9 @@ class HttpTarget:
 
     @property
     def credentials(self) -> list[str]:
-        """The values of headers that are named like credentials, without a scheme such as `Bearer`."""
-        return [value.rpartition(" ")[2] for name, value in self.headers.items() if _CREDENTIAL.search(name)]
+        """The parts of headers that are named like credentials: `Bearer X` and `session=X; a=b` both hold X."""
+        values = [value for name, value in self.headers.items() if _CREDENTIAL.search(name)]
+        return [part for value in values for part in re.findall(r'[^\s;,="]{8,}', value)]
 
 
 Target = PromptTarget | HttpTarget
@@ -66,7 +67,7 @@ def resolve(agent: Agent, version: Configured) -> Target:
     if isinstance(config, HttpConfig):
         headers = unseal(version.sealed_headers) or {}
         return HttpTarget(agent.name, config, destination(agent.workspace_id, config.url), headers)
-    connection = Connection.objects.filter(workspace=agent.workspace_id, name=config.connection_name).first()
+    connection = find_connection(agent.workspace, config.connection_name)
     if connection is None:
         raise Conflict(f"There is no connection named {config.connection_name}.", code="connection_missing")
     return PromptTarget(agent.name, config, endpoint_of(connection))

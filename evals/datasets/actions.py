@@ -7,10 +7,10 @@ from pydantic import StrictBool
 from agents.definitions.models import Agent
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import Specs
-from evals.scoring.plan import ScoringConfig, ScoringType
+from evals.scoring.plan import ScoringType, check_scoring_config
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict
-from orchestrator.schemas import Change, Name, Note, Schema
+from orchestrator.schemas import Change, Count, Name, Note, Schema, as_invalid
 from orchestrator.workspaces.models import Member
 
 SCORING = ("scoring_type", "scoring_config", "evaluators")
@@ -21,25 +21,28 @@ class NewDataset(Schema):
     description: Note = ""
     agent_id: UUID | None = None
     scoring_type: ScoringType = "binary"
-    scoring_config: ScoringConfig = {}
+    scoring_config: dict[str, Any] = {}
     evaluators: Specs = []
 
 
 class DatasetChange(Change):
     clearable = {"agent_id"}
 
+    revision: Count | None = None
     name: Name | None = None
     description: Note | None = None
     agent_id: UUID | None = None
     scoring_type: ScoringType | None = None
-    scoring_config: ScoringConfig | None = None
+    scoring_config: dict[str, Any] | None = None
     evaluators: Specs | None = None
     archived: StrictBool | None = None
 
 
 @transaction.atomic
 def create_dataset(actor: Member, data: NewDataset) -> Dataset:
-    dataset = Dataset.objects.create(workspace=actor.workspace, **_columns(actor, data))
+    dataset = Dataset(workspace=actor.workspace, **_columns(actor, data))
+    _check_scoring(dataset)
+    dataset.save()
     audit(actor, "dataset.created", dataset)
     return dataset
 
@@ -48,10 +51,16 @@ def create_dataset(actor: Member, data: NewDataset) -> Dataset:
 def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Dataset:
     dataset.lock()
     columns = _columns(actor, data)
-    if any(name in columns and repr(columns[name]) != repr(getattr(dataset, name)) for name in SCORING):
+    if columns.pop("revision", dataset.revision) != dataset.revision:
+        raise Conflict("Someone changed this dataset's evaluators in the meantime.", code="stale_revision")
+    rescored = any(name in columns and repr(columns[name]) != repr(getattr(dataset, name)) for name in SCORING)
+    if rescored:
         refuse_archived(dataset)
-        columns["edited"] = True
+        columns |= {"edited": True, "revision": dataset.revision + 1}
     dataset.change(**columns)
+    if rescored:
+        vars(dataset).pop("plan", None)
+        _check_scoring(dataset)
     audit(actor, "dataset.changed", dataset)
     return dataset
 
@@ -59,6 +68,7 @@ def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Data
 def open_draft(dataset: Dataset) -> None:
     """Call first in any transaction that reads or changes the draft's cases as a whole."""
     dataset.lock()
+    vars(dataset).pop("plan", None)
     refuse_archived(dataset)
 
 
@@ -71,3 +81,10 @@ def _columns(actor: Member, data: NewDataset | DatasetChange) -> dict[str, Any]:
     if data.agent_id:
         actor.fetch(Agent, id=data.agent_id)
     return dict(data.given())
+
+
+def _check_scoring(dataset: Dataset) -> None:
+    try:
+        check_scoring_config(dataset.scoring_config, dataset.scoring_type)
+    except ValueError as error:
+        raise as_invalid(error, "scoringConfig") from None

@@ -1,11 +1,13 @@
+from dataclasses import asdict
 from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 from rest_framework import serializers
 
-from evals.datasets import actions, cases, versions
-from evals.datasets.models import Case, Dataset, DatasetVersion, VersionCase
+from evals.datasets import actions, versions
+from evals.datasets.changes import Snapshot, changes_of
+from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.queries import datasets_of
 from orchestrator.api.endpoints import Paging, WorkspaceAPI, endpoint
 from orchestrator.api.rendering import AnyJSON, Shape
@@ -27,7 +29,7 @@ class DatasetShape(Shape):
         model = Dataset
         fields = [
             *("id", "url", "name", "description", "agent_id", *actions.SCORING),
-            *("item_count", "latest_version", "draft_changed", "archived", "created_at"),
+            *("revision", "tags", "item_count", "latest_version", "draft_changed", "archived", "created_at"),
         ]
 
 
@@ -44,34 +46,31 @@ class DatasetVersionShape(Shape):
             "changelog",
             "item_count",
             *actions.SCORING,
+            "changes",
+            "warnings",
             "published_by",
             "created_at",
         ]
 
 
-class PublishedItemShape(Shape):
-    input = AnyJSON(source="inputs")
-    expected_output = AnyJSON(source="expected", allow_null=True)
-
-    class Meta:
-        model: Any = VersionCase
-        fields = ["name", "input", "expected_output", "tags", "evaluators"]
-
-
-class ItemShape(PublishedItemShape):
-    class Meta:
-        model = Case
-        fields = ["id", "revision", *PublishedItemShape.Meta.fields]
-
-
-class AddedItemShape(serializers.Serializer[Any]):
-    id = serializers.UUIDField()
+class ChangedCaseShape(serializers.Serializer[Any]):
     name = serializers.CharField()
+    change = serializers.ChoiceField(["added", "changed", "removed"])
+    differences = AnyJSON(help_text="Each field that differs, as {field, before, after}.")
 
 
-class AddedItemsShape(serializers.Serializer[Any]):
-    created = serializers.IntegerField()
-    items = AddedItemShape(many=True)
+class ChangeList:
+    """A version's changed cases, read a page at a time."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self._changes = changes_of(snapshot)
+
+    def __len__(self) -> int:
+        return len(self._changes.cases)
+
+    def __getitem__(self, part: slice) -> list[dict[str, Any]]:
+        cases = self._changes.describe(self._changes.cases[part])
+        return [case | {"differences": list(map(asdict, case["differences"]))} for case in cases]
 
 
 class DatasetsAPI(WorkspaceAPI):
@@ -95,30 +94,11 @@ class DatasetAPI(WorkspaceAPI):
         return actions.change_dataset(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
 
 
-class ItemsAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", ItemShape, many=True)
-    def get(self, dataset_id: UUID) -> QuerySet[Case]:
-        return self.actor.fetch(Dataset, id=dataset_id).cases.order_by("position")
-
-    @endpoint("evaluations.create", AddedItemsShape, status=201)
-    def post(self, dataset_id: UUID, body: cases.NewCases) -> dict[str, Any]:
-        """Adds all of the items to the draft, or none."""
-        rows = cases.add_cases(self.actor.fetch(Dataset, id=dataset_id), body.items)
-        return {"created": len(rows), "items": rows}
-
-
-class ItemAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", ItemShape)
-    def get(self, dataset_id: UUID, case_id: UUID) -> Case:
-        return self.actor.fetch(Case, dataset=dataset_id, id=case_id)
-
-    @endpoint("evaluations.create", ItemShape)
-    def patch(self, dataset_id: UUID, case_id: UUID, body: cases.CaseChange) -> Case:
-        return cases.change_case(self.actor.fetch(Case, dataset=dataset_id, id=case_id), body)
-
-    @endpoint("evaluations.create", None, status=204)
-    def delete(self, dataset_id: UUID, case_id: UUID) -> None:
-        cases.delete_case(self.actor.fetch(Case, dataset=dataset_id, id=case_id))
+class DraftChangesAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", ChangedCaseShape, many=True)
+    def get(self, dataset_id: UUID) -> ChangeList:
+        """The cases in which the draft differs from the newest version."""
+        return ChangeList(self.actor.fetch(Dataset, id=dataset_id))
 
 
 class VersionsAPI(WorkspaceAPI):
@@ -138,7 +118,17 @@ class VersionAPI(WorkspaceAPI):
         return self.actor.fetch(DatasetVersion, dataset=dataset_id, version=version)
 
 
-class VersionItemsAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", PublishedItemShape, many=True)
-    def get(self, dataset_id: UUID, version: int) -> QuerySet[VersionCase]:
-        return self.actor.fetch(DatasetVersion, dataset=dataset_id, version=version).cases.order_by("position")
+class VersionChangesAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", ChangedCaseShape, many=True)
+    def get(self, dataset_id: UUID, version: int) -> ChangeList:
+        """The cases in which the version differs from the one before."""
+        return ChangeList(self.actor.fetch(DatasetVersion, dataset=dataset_id, version=version))
+
+
+class VersionRestoreAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", DatasetShape)
+    def post(self, dataset_id: UUID, version: int) -> Dataset:
+        """Replaces the whole draft with this version."""
+        return versions.restore_version(
+            self.actor, self.actor.fetch(DatasetVersion, dataset=dataset_id, version=version)
+        )

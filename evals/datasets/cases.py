@@ -1,27 +1,27 @@
 """Changes to the cases of a dataset's draft."""
 
-import re
-from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from hashlib import sha256
 from typing import Annotated, Any
+from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max
+from django.db.models import Max, QuerySet
 from django.utils import timezone
 from pydantic import AfterValidator, Field, PlainValidator
 
 from evals.datasets.actions import open_draft
-from evals.datasets.models import Case, Dataset
+from evals.datasets.models import CONTENT, POSITION_STEP, Case, Dataset
+from evals.datasets.names import assign_names, copy_name, name_faults
+from evals.datasets.order import position_beside
 from evals.evaluators.registry import Specs
 from orchestrator import jsontext
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
 from orchestrator.schemas import Change, Count, Name, Schema
-from orchestrator.storage.bulk import insert_rows
+from orchestrator.storage.bulk import insert_rows, update_rows
 from orchestrator.storage.records import new_id
 
-POSITION_STEP = 2**20
-CONTENT = ("name", "inputs", "expected", "tags", "evaluators")
+MOST_TAGS = 50
 _COLUMNS = {"input": "inputs", "expected_output": "expected"}
 
 
@@ -37,7 +37,7 @@ def _object(value: Any) -> dict[str, Any]:
 
 
 Inputs = Annotated[dict[str, Any], PlainValidator(_object, json_schema_input_type=dict[str, Any] | str)]
-Tags = Annotated[list[Name], Field(max_length=50), AfterValidator(lambda tags: list(dict.fromkeys(tags)))]
+Tags = Annotated[list[Name], Field(max_length=MOST_TAGS), AfterValidator(lambda tags: list(dict.fromkeys(tags)))]
 
 
 class NewCase(Schema):
@@ -46,6 +46,7 @@ class NewCase(Schema):
     expected_output: Any = None
     tags: Tags = Field(default_factory=list)
     evaluators: Specs = Field(default_factory=list)
+    source_trace_id: Name | None = None
 
 
 class NewCases(Schema):
@@ -63,87 +64,120 @@ class CaseChange(Change):
     evaluators: Specs | None = None
 
 
+class Selection(Schema):
+    ids: Annotated[list[UUID], Field(min_length=1, max_length=10_000)]
+
+
+class TagChange(Schema):
+    add: Tags = []
+    remove: Tags = []
+
+
+class Tagging(TagChange, Selection):
+    pass
+
+
+def refuse_too_many(dataset: Dataset, count: int) -> None:
+    if count > (limit := dataset.workspace.max_import_cases):
+        raise TooLarge(f"This workspace takes up to {limit:,} cases at once. An owner can raise that (maxImportCases).")
+
+
 @transaction.atomic
 def add_cases(dataset: Dataset, items: Sequence[NewCase]) -> list[dict[str, Any]]:
     """All or none. Returns the new rows."""
-    if len(items) > (limit := dataset.workspace.max_import_cases):
-        raise TooLarge(f"This workspace takes up to {limit:,} cases at once (maxImportCases).")
+    refuse_too_many(dataset, len(items))
     open_draft(dataset)
-    names = _assign_names(items, set(dataset.cases.values_list("name", flat=True)))
+    existing = dataset.case_names()
+    if faults := name_faults([item.name for item in items], existing):
+        raise Invalid.listing([{"field": f"items.{at}.name", "row": at + 1, "message": faults[at]} for at in faults])
+    names = assign_names([(item.name, item.input) for item in items], existing)
+    contents = (
+        (name, item.input, item.expected_output, item.tags, item.evaluators, item.source_trace_id)
+        for name, item in zip(names, items, strict=True)
+    )
+    return append_cases(dataset, (dict(zip(CONTENT, values, strict=True)) for values in contents))
+
+
+def append_cases(dataset: Dataset, contents: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
+    """The draft must be open, and the contents valid."""
     last = dataset.cases.aggregate(last=Max("position"))["last"] or 0
     shared = {"dataset_id": dataset.id, "created_at": timezone.now(), "revision": 1}
-    rows = []
-    for number, (name, item) in enumerate(zip(names, items, strict=True), 1):
-        content = dict(zip(CONTENT, (name, item.input, item.expected_output, item.tags, item.evaluators), strict=True))
-        position = last + number * POSITION_STEP
-        rows.append({"id": new_id(), "position": position, "digest": _digest(content), **content, **shared})
+    rows = [
+        {"id": new_id(), "position": last + number * POSITION_STEP, "digest": _digest(content), **content, **shared}
+        for number, content in enumerate(contents, 1)
+    ]
     insert_rows(Case, rows)
-    dataset.change(case_count=dataset.case_count + len(rows), edited=True)
+    tags = sorted({*dataset.tags, *(tag for row in rows for tag in row["tags"])})
+    dataset.change(case_count=dataset.case_count + len(rows), tags=tags, edited=True)
     return rows
 
 
 @transaction.atomic
 def change_case(case: Case, data: CaseChange) -> Case:
-    dataset = case.dataset
-    open_draft(dataset)
-    current = dataset.cases.filter(id=case.id).first()
-    if current is None:
-        raise NotFound("Someone deleted this case in the meantime.")
+    dataset, current = case.dataset, reopen(case)
     if data.revision != current.revision:
         message = f"Someone changed this case in the meantime: it is now at revision {current.revision}."
         raise Conflict(message, code="stale_revision")
     if data.name and dataset.cases.filter(name=data.name).exclude(id=case.id).exists():
         raise Invalid.at("name", f"The dataset already has a case named {data.name}.")
     given = {_COLUMNS.get(name, name): value for name, value in data.given().items()}
-    content = {name: given.get(name, getattr(current, name)) for name in CONTENT}
+    content = current.content() | {name: given[name] for name in CONTENT if name in given}
     if _digest(content) != current.digest:
+        retagged = content["tags"] != current.tags
         current.change(**content, digest=_digest(content), revision=current.revision + 1)
-        dataset.change(edited=True)
+        dataset.change(edited=True, tags=_tags_in_use(dataset) if retagged else dataset.tags)
     return current
 
 
 @transaction.atomic
-def delete_case(case: Case) -> None:
-    dataset = case.dataset
+def duplicate_case(case: Case) -> Case:
+    dataset, current = case.dataset, reopen(case)
+    content = current.content() | {
+        "name": copy_name(current.name, lambda name: dataset.cases.filter(name=name).exists())
+    }
+    copy = dataset.cases.create(**content, digest=_digest(content), position=position_beside(current, after=True))
+    dataset.change(case_count=dataset.case_count + 1, edited=True)
+    return copy
+
+
+@transaction.atomic
+def delete_cases(dataset: Dataset, chosen: QuerySet[Case]) -> int:
     open_draft(dataset)
-    deleted, _ = dataset.cases.filter(id=case.id).delete()
-    dataset.change(case_count=dataset.case_count - deleted, edited=True)
+    deleted, _ = chosen.filter(dataset=dataset).delete()
+    if deleted:
+        dataset.change(case_count=dataset.case_count - deleted, tags=_tags_in_use(dataset), edited=True)
+    return deleted
+
+
+@transaction.atomic
+def tag_cases(dataset: Dataset, chosen: QuerySet[Case], data: TagChange) -> int:
+    open_draft(dataset)
+    changed = []
+    for row in chosen.filter(dataset=dataset).values("id", "revision", *CONTENT).iterator():
+        tags = [tag for tag in dict.fromkeys([*row["tags"], *data.add]) if tag not in data.remove]
+        if len(tags) > MOST_TAGS:
+            raise Invalid.at("add", f"The case {row['name']} would have more than {MOST_TAGS} tags.")
+        if tags != row["tags"]:
+            digest = _digest({name: row[name] for name in CONTENT} | {"tags": tags})
+            changed.append({"id": row["id"], "tags": tags, "digest": digest, "revision": row["revision"] + 1})
+    if changed:
+        update_rows(Case, changed)
+        dataset.change(tags=_tags_in_use(dataset), edited=True)
+    return len(changed)
+
+
+def reopen(case: Case) -> Case:
+    """Open the case's draft, and read the case as it is now."""
+    open_draft(case.dataset)
+    current = case.dataset.cases.filter(id=case.id).first()
+    if current is None:
+        raise NotFound("Someone deleted this case in the meantime.")
+    return current
 
 
 def _digest(content: dict[str, Any]) -> str:
     return sha256(jsontext.dumps(content).encode()).hexdigest()
 
 
-def _assign_names(items: Sequence[NewCase], existing: set[str]) -> list[str]:
-    given = Counter(item.name for item in items if item.name)
-    faults = [
-        {"field": f"items.{index}.name", "row": index + 1, "message": message}
-        for index, item in enumerate(items)
-        if item.name and (message := _name_fault(item.name, existing, given))
-    ]
-    if faults:
-        raise Invalid.listing(faults)
-    taken, copies = existing | set(given), Counter[str]()
-    return [item.name or _unused(_name_from(item.input), taken, copies) for item in items]
-
-
-def _name_fault(name: str, existing: set[str], given: Counter[str]) -> str | None:
-    if name in existing:
-        return f"The dataset already has a case named {name}."
-    return f"The name {name} is used more than once." if given[name] > 1 else None
-
-
-def _name_from(inputs: dict[str, Any]) -> str:
-    """From the content and not the row number, so that runs still line up after cases are moved."""
-    first_text = next((value for value in inputs.values() if isinstance(value, str)), "")
-    words = "-".join(re.findall(r"\w+", first_text[:200])[:6])[:40].strip("-")
-    return f"{words or 'case'}-{_digest(inputs)[:6]}"
-
-
-def _unused(stem: str, taken: set[str], copies: Counter[str]) -> str:
-    while True:
-        copies[stem] += 1
-        name = stem if copies[stem] == 1 else f"{stem}-{copies[stem]}"
-        if name not in taken:
-            taken.add(name)
-            return name
+def _tags_in_use(dataset: Dataset) -> list[str]:
+    return sorted({tag for tags in dataset.cases.values_list("tags", flat=True).distinct() for tag in tags})

@@ -1,4 +1,5 @@
 from functools import cached_property
+from typing import Any
 
 from django.db import models
 from django.urls import reverse
@@ -9,6 +10,9 @@ from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
 
+CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id")
+POSITION_STEP = 2**20
+
 
 class Scored(Record):
     """What a dataset's draft and each of its versions have alike."""
@@ -17,6 +21,7 @@ class Scored(Record):
     scoring_config = JSONTextField(default=dict)
     evaluators = JSONTextField(default=list)
     case_count = models.PositiveIntegerField(default=0)
+    tags = JSONTextField(default=list, help_text="All that its cases have.")
 
     class Meta:
         abstract = True
@@ -34,12 +39,16 @@ class Dataset(Scored):
     newest = models.ForeignKey("DatasetVersion", models.PROTECT, null=True, related_name="+")
     edited = models.BooleanField(default=True, help_text="The draft was edited after the newest version.")
     archived = models.BooleanField(default=False)
+    revision = models.PositiveIntegerField(default=1, help_text="Of its scoring and evaluators. Each case has its own.")
 
     def __str__(self) -> str:
         return self.name
 
     def get_absolute_url(self) -> str:
         return reverse("dataset", args=[self.workspace_id, self.id])
+
+    def case_names(self) -> set[str]:
+        return set(self.cases.values_list("name", flat=True))
 
 
 class DatasetVersion(Scored):
@@ -50,6 +59,9 @@ class DatasetVersion(Scored):
     changelog = models.TextField(default="")
     digest = models.CharField(max_length=64)
     published_by = models.EmailField()
+    changes = JSONTextField(help_text="Counts of what differs from the version before.")
+    warnings = JSONTextField()
+    judge_models = JSONTextField(help_text="The models that its evaluators name.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "version"], name="dataset_version")]
@@ -65,6 +77,7 @@ class CaseContent(models.Model):
     expected = JSONTextField(null=True)
     tags = JSONTextField(default=list)
     evaluators = JSONTextField(default=list)
+    source_trace_id = models.CharField(max_length=200, null=True)
     digest = models.CharField(max_length=64, help_text="Of everything but the position.")
 
     class Meta:
@@ -72,6 +85,9 @@ class CaseContent(models.Model):
 
     def __str__(self) -> str:
         return self.name
+
+    def content(self) -> dict[str, Any]:
+        return {name: getattr(self, name) for name in CONTENT}
 
 
 class Case(Record, CaseContent):
@@ -94,3 +110,4 @@ class VersionCase(CaseContent):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["version", "position"], name="version_case_order")]
+        indexes = [models.Index(fields=["version", "name"], name="version_case_name")]

@@ -1,10 +1,37 @@
 from collections.abc import Iterable
 
-from django.db.models import OuterRef, QuerySet, Subquery
+from django.db.models import OuterRef, Q, QuerySet, Subquery, TextField, Value
+from django.db.models.functions import StrIndex
+from django.db.models.lookups import GreaterThan
 
-from evals.datasets.models import Dataset
+from evals.datasets.models import Case, Dataset
 from evals.runs.models import Run
+from orchestrator import jsontext
+from orchestrator.api.endpoints import Paging
+from orchestrator.schemas import Name
 from orchestrator.workspaces.models import Member
+
+
+class CaseFilter(Paging):
+    search: Name | None = None
+    tag: Name | None = None
+
+
+def find_cases(dataset: Dataset, query: CaseFilter) -> QuerySet[Case]:
+    cases = dataset.cases.order_by("position")
+    if query.tag:
+        cases = cases.filter(has_tag(query.tag))
+    if query.search:
+        in_json = jsontext.dumps(query.search)[1:-1]
+        found = Q(name__icontains=query.search) | Q(inputs__icontains=in_json) | Q(expected__icontains=in_json)
+        cases = cases.filter(found)
+    return cases
+
+
+def has_tag(tag: str, column: str = "tags") -> Q:
+    """In the stored list, a tag stands in quotes after the bracket or after a space. LIKE would ignore case."""
+    places = (StrIndex(column, Value(before + jsontext.dumps(tag), TextField())) for before in "[ ")
+    return Q(*(GreaterThan(place, 0) for place in places), _connector=Q.OR)
 
 
 def datasets_of(actor: Member, archived: bool = False) -> QuerySet[Dataset]:

@@ -5,8 +5,9 @@ from django.db.models import UUIDField, Value, Window
 from django.db.models.functions import RowNumber
 
 from evals.datasets.actions import SCORING, open_draft
-from evals.datasets.cases import CONTENT
-from evals.datasets.models import Dataset, DatasetVersion, VersionCase
+from evals.datasets.cases import append_cases
+from evals.datasets.changes import changes_of, review_draft
+from evals.datasets.models import CONTENT, Dataset, DatasetVersion, VersionCase
 from orchestrator import jsontext
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict
@@ -30,17 +31,36 @@ def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion) -> Datase
         raise Conflict(f"The dataset {dataset} has no cases. Add some first.", code="dataset_empty")
     digest = _draft_digest(dataset)
     if newest is None or newest.digest != digest:
+        review = review_draft(dataset)
         newest = dataset.versions.create(
             version=newest.version + 1 if newest else 1,
             changelog=data.changelog,
             digest=digest,
             published_by=actor.user.email,
-            **{name: getattr(dataset, name) for name in (*SCORING, "case_count")},
+            changes=changes_of(dataset).summary,
+            warnings=review.warnings,
+            judge_models=review.judge_models,
+            **{name: getattr(dataset, name) for name in (*SCORING, "case_count", "tags")},
         )
         _copy_cases(dataset, newest)
         audit(actor, "dataset.published", newest)
     dataset.change(newest=newest, edited=False)
     return newest
+
+
+@transaction.atomic
+def restore_version(actor: Member, version: DatasetVersion) -> Dataset:
+    """Replace the whole draft with the version's cases and evaluators."""
+    dataset = version.dataset
+    open_draft(dataset)
+    dataset.cases.all().delete()
+    dataset.change(
+        case_count=0, tags=[], revision=dataset.revision + 1, **{name: getattr(version, name) for name in SCORING}
+    )
+    append_cases(dataset, map(dict, version.cases.order_by("position").values(*CONTENT).iterator()))
+    dataset.change(edited=dataset.newest is None or dataset.newest.digest != version.digest)
+    audit(actor, "dataset.restored", version)
+    return dataset
 
 
 def _draft_digest(dataset: Dataset) -> str:

@@ -1,17 +1,23 @@
 """An evaluator is a small class: its fields are its settings, a sample goes in and a verdict comes out."""
 
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
+from fractions import Fraction
 from functools import cached_property
-from typing import Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar, Literal, TypeVar
 
 from pydantic import Field, StrictBool
 
 from evals.evaluators.patterns import Pattern, PatternTrouble, last_match
 from orchestrator import jsontext
-from orchestrator.schemas import Name, Schema
+from orchestrator.schemas import Name, Number, Schema
 
 NOT_JSON = object()
+Outcome = TypeVar("Outcome")
+Not = Annotated[StrictBool, Field(alias="not", title="Not", description="Pass when the comparison does not hold.")]
+Threshold = Annotated[Number, Field(le=1)]
 
 
 @dataclass(frozen=True, slots=True)
@@ -19,6 +25,13 @@ class Verdict:
     outcome: Literal["passed", "failed", "none"]
     reason: str
     score: Decimal | None = None
+    judge: dict[str, Any] | None = None  # the model, prompt, replies and cost behind a judge's verdict
+
+    def __post_init__(self) -> None:
+        if self.outcome not in ("passed", "failed", "none") or not isinstance(self.reason, str):
+            raise ValueError("A verdict is passed, failed or none, with a reason")
+        if self.score is not None and not (isinstance(self.score, Decimal | int) and 0 <= self.score <= 1):
+            raise ValueError("A score is a Decimal from 0 to 1")
 
 
 class NoVerdict(Exception):
@@ -63,6 +76,9 @@ class Sample:
     inputs: dict[str, Any]
     expected: Any  # None when the case has no expected output
     answer: Subject
+    seconds: float | None = None
+    spans: Sequence[dict[str, Any]] = ()
+    cost: Decimal | None = None
 
 
 class Evaluator(Schema):
@@ -70,18 +86,27 @@ class Evaluator(Schema):
     label: ClassVar[str]
     tab: ClassVar[str] = "results"
 
+    @property
+    def needs_expected(self) -> bool:
+        return False
+
     def judge(self, sample: Sample) -> Verdict:
         raise NotImplementedError
 
     def verdict(self, sample: Sample) -> Verdict:
-        try:
-            return self.judge(sample)
-        except Unfit as unfit:
-            return Verdict("failed", str(unfit))
-        except (NoVerdict, PatternTrouble) as trouble:
-            return Verdict("none", str(trouble))
-        except Exception as error:  # a fault in one check must not cost the run its other results
-            return Verdict("none", f"The check itself failed: {error!r}")
+        verdict: object = attempt_verdict(lambda: self.judge(sample))
+        return verdict if isinstance(verdict, Verdict) else Verdict("none", "The check returned no verdict.")
+
+
+def attempt_verdict(step: Callable[[], Outcome]) -> Outcome | Verdict:
+    try:
+        return step()
+    except Unfit as unfit:
+        return Verdict("failed", str(unfit))
+    except (NoVerdict, PatternTrouble) as trouble:
+        return Verdict("none", str(trouble))
+    except Exception as error:  # a fault in one check must not cost the run its other results
+        return Verdict("none", f"The check itself failed: {error!r}")
 
 
 class OutputCheck(Evaluator):
@@ -89,7 +114,7 @@ class OutputCheck(Evaluator):
     extract: Pattern | None = Field(
         None, description="A regular expression. The first group of its last match is judged."
     )
-    negate: StrictBool = Field(False, alias="not", title="Not", description="Pass when the comparison does not hold.")
+    negate: Not = False
 
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         """Whether the comparison holds, and what was found, as the rest of a sentence that starts "The answer"."""
@@ -97,9 +122,14 @@ class OutputCheck(Evaluator):
 
     def judge(self, sample: Sample) -> Verdict:
         holds, finding = self.compare(self.subject(sample), sample)
-        passed = holds != self.negate
-        reason = f"{self.subject_name} {finding}{', which it must not' if holds and self.negate else ''}."
-        return Verdict("passed" if passed else "failed", reason)
+        return self.conclude(holds, f"{self.subject_name} {finding}.")
+
+    def conclude(self, holds: bool, reason: str, score: Fraction | None = None) -> Verdict:
+        if self.negate:
+            reason += " It must not be so." if holds else ""
+            score = None if score is None else 1 - score
+        rounded_down = None if score is None else Decimal(math.floor(score * 10**9)) / 10**9
+        return Verdict("passed" if holds != self.negate else "failed", reason, rounded_down)
 
     @property
     def subject_name(self) -> str:
@@ -107,6 +137,8 @@ class OutputCheck(Evaluator):
 
     def subject(self, sample: Sample) -> Subject:
         subject = sample.answer
+        if self.negate and not subject.text.strip():
+            raise Unfit("The answer is empty.")  # or an agent that says nothing would pass every "must not"
         if self.field:
             subject = Subject.of_value(_field(subject, self.field))
         if self.extract:
@@ -117,13 +149,17 @@ class OutputCheck(Evaluator):
         return subject
 
     def expected(self, sample: Sample) -> Any:
-        """The expected output or, if it is an object that has this check's `field`, its value there."""
+        """The expected output or, if this check has a `field` and it is JSON with fields, its value there."""
         if sample.expected is None:
             raise NoVerdict("The case has no expected output.")
-        try:
-            return jsontext.follow(sample.expected, self.field) if self.field else sample.expected
-        except LookupError:
+        whole = jsontext.structure(sample.expected) if isinstance(sample.expected, str) else sample.expected
+        if not self.field or not isinstance(whole, dict | list):
             return sample.expected
+        if jsontext.has(whole, self.field):
+            return jsontext.follow(whole, self.field)
+        if isinstance(whole, dict) and not isinstance(_field(sample.answer, self.field), dict):
+            raise NoVerdict(f"The expected output has no field {self.field}.")
+        return sample.expected  # it is the field's own value
 
 
 def quote(value: Any) -> str:

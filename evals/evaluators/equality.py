@@ -1,6 +1,6 @@
 from typing import Any, Literal
 
-from evals.evaluators.base import NOT_JSON, NoVerdict, OutputCheck, Sample, Subject, quote
+from evals.evaluators.base import NOT_JSON, NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
 
 
 def json_equal(left: Any, right: Any) -> bool:
@@ -29,7 +29,7 @@ def first_difference(found: Any, expected: Any, path: str = "") -> str | None:
 
 def compare_json(subject: Subject, expected: Any) -> tuple[bool, str]:
     if subject.json is NOT_JSON:
-        return False, f"is not JSON: {quote(subject.text)}"
+        raise Unfit(f"The answer is not JSON: {quote(subject.text)}.")
     difference = first_difference(subject.json, expected)
     return difference is None, difference or f"equals {quote(expected)}"
 
@@ -49,6 +49,10 @@ class EqualsExpected(OutputCheck):
     type: Literal["equals_expected"]
     label = "Equals expected"
 
+    @property
+    def needs_expected(self) -> bool:
+        return True
+
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         expected = self.expected(sample)
         field_against_field = expected is not sample.expected and not self.extract
@@ -61,8 +65,16 @@ class JsonEqual(OutputCheck):
     type: Literal["json_equal"]
     label = "Same JSON as expected"
 
+    @property
+    def needs_expected(self) -> bool:
+        return True
+
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         expected = self.expected(sample)
-        if isinstance(sample.expected, str) and (expected := Subject(sample.expected).json) is NOT_JSON:
+        if (
+            expected is sample.expected
+            and isinstance(expected, str)
+            and (expected := Subject(expected).json) is NOT_JSON
+        ):
             raise NoVerdict("The expected output is not JSON.")
         return compare_json(subject, expected)

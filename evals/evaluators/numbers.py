@@ -33,7 +33,11 @@ class NumericTolerance(OutputCheck):
     value: Annotated[Decimal, BeforeValidator(_number)] | None = Field(
         None, description="Left empty, the case's expected output."
     )
-    tolerance: Number = Decimal("0.01")
+    tolerance: Number = Field(Decimal("0.01"), description="Default 0.01.")
+
+    @property
+    def needs_expected(self) -> bool:
+        return self.value is None
 
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         wanted = self.value if self.value is not None else read_number(jsontext.as_text(self.expected(sample)))

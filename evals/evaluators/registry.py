@@ -1,29 +1,89 @@
-"""Every evaluator type, by the name that specs give it."""
+"""Every evaluator type, by the name that specs give it: the built-in ones, and those of installed packages."""
 
+import logging
+from functools import cache, lru_cache
+from importlib.metadata import entry_points
 from typing import Annotated, Any, get_args
 
 from pydantic import Field, PlainValidator
 
-from evals.evaluators import equality, numbers, text
-from evals.evaluators.base import Evaluator
+from evals.evaluators import equality, forms, judge, numbers, structure, text, trace, wording
+from evals.evaluators.base import Evaluator, NoVerdict, Sample, Verdict
+from orchestrator import jsontext
 
+log = logging.getLogger(__name__)
+
+ENTRY_POINTS = "setpoint.evaluators"
 BUILT_IN: list[type[Evaluator]] = [
     text.Contains,
     equality.EqualsExpected,
-    equality.JsonEqual,
-    text.Regex,
+    structure.FieldEquals,
+    structure.FieldContains,
+    wording.OneOf,
     numbers.NumericTolerance,
+    text.Regex,
+    wording.Similarity,
+    judge.LlmJudge,
+    equality.JsonEqual,
+    structure.HasFieldNames,
+    structure.HasMinFields,
+    structure.IsInstance,
+    structure.FitsSchema,
+    forms.FormDefinitionValid,
+    wording.SummaryWithinLimits,
+    trace.MaxDuration,
+    trace.MaxCost,
+    trace.AgentSpansPresent,
 ]
-TYPES = {get_args(kind.model_fields["type"].annotation)[0]: kind for kind in BUILT_IN}
+
+
+class Unavailable(Evaluator):
+    """Stands in for a stored spec that can no longer be read, such as one whose package was removed."""
+
+    label = "Unavailable"
+
+    def judge(self, sample: Sample) -> Verdict:
+        raise NoVerdict(f"The evaluator {self.type} is not installed, or no longer takes these settings.")
+
+
+@cache
+def types() -> dict[str, type[Evaluator]]:
+    found = {_name_of(kind): kind for kind in BUILT_IN}
+    for entry in entry_points(group=ENTRY_POINTS):
+        try:
+            kind = entry.load()
+            if not issubclass(kind, Evaluator) or not kind.label or _name_of(kind) in found:
+                raise TypeError("It must be an Evaluator with a label and a type of its own.")
+            found[_name_of(kind)] = kind
+        except Exception as error:  # someone else's package must not keep the server from starting
+            log.error("The evaluator %s could not be loaded: %r", entry.value, error)
+    return found
 
 
 def read_spec(spec: Any) -> Evaluator:
     """Raises ValueError."""
     if not isinstance(spec, dict) or not isinstance(spec.get("type"), str):
         raise ValueError('An evaluator is an object with a type, such as {"type": "contains", "value": "APPROVE"}')
-    if spec["type"] not in TYPES:
-        raise ValueError(f"There is no evaluator type {spec['type'][:80]!r}. The types are {', '.join(TYPES)}")
-    return TYPES[spec["type"]].model_validate(spec)
+    if spec["type"] not in types():
+        raise ValueError(f"There is no evaluator type {spec['type'][:80]!r}. The types are {', '.join(types())}")
+    return types()[spec["type"]].model_validate(spec)
+
+
+def stored_spec(spec: dict[str, Any]) -> Evaluator:
+    return _stored_spec(jsontext.dumps(spec))
+
+
+@lru_cache(maxsize=512)
+def _stored_spec(spelled: str) -> Evaluator:
+    spec = jsontext.loads(spelled)
+    try:
+        return read_spec(spec)
+    except ValueError:
+        return Unavailable(type=spec["type"])
+
+
+def _name_of(kind: type[Evaluator]) -> str:
+    return str(get_args(kind.model_fields["type"].annotation)[0])
 
 
 def _checked(spec: Any) -> dict[str, Any]:

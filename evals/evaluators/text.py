@@ -2,7 +2,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, StringConstraints
 
-from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, quote
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
 from evals.evaluators.equality import json_equal
 from evals.evaluators.patterns import Pattern, matches
 from orchestrator import jsontext
@@ -25,10 +25,23 @@ class Contains(OutputCheck):
     label = "Contains"
     value: Text | None = Field(None, description="Left empty, the case's expected output.")
     ignore_case: StrictBool = False
+    in_json: Literal["text", "keys"] | None = Field(
+        None,
+        title="In JSON, look at",
+        description="With keys, the value must be a key of the object or an element of the list.",
+    )
+
+    @property
+    def needs_expected(self) -> bool:
+        return self.value is None
 
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         wanted = self.value or self.expected(sample)
-        if isinstance(wanted, dict | list):
+        if self.in_json == "keys" and isinstance(subject.json, dict | list):
+            found = wanted in list(subject.json)
+        elif isinstance(wanted, dict | list):
+            if not subject.is_structured:
+                raise Unfit(f"{self.subject_name} is not a JSON object or array: {quote(subject.text)}.")
             found = is_subset(wanted, subject.json)
         else:
             fold = str.casefold if self.ignore_case else str
@@ -42,6 +55,10 @@ class Regex(OutputCheck):
     type: Literal["regex"]
     label = "Matches a pattern"
     pattern: Pattern | None = Field(None, description="Left empty, the case's expected output.")
+
+    @property
+    def needs_expected(self) -> bool:
+        return self.pattern is None
 
     def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
         pattern = self.pattern or self.expected(sample)

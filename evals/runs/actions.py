@@ -12,6 +12,7 @@ from agents.invocation.targets import resolve
 from evals.datasets import actions as datasets
 from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.versions import NewVersion, publish_dataset
+from evals.judges.resolution import current_default
 from evals.runs.ledger import end_run
 from evals.runs.models import PendingCase, Run, Status
 from evals.runs.tasks import RUNS
@@ -118,6 +119,7 @@ def _start(actor: Member, version: DatasetVersion, candidate: Candidate, options
         candidate=candidate,
         concurrency=concurrency,
         min_pass_score=options.min_pass_score,
+        default_judge=current_default(actor.workspace),
         started_by=actor.user.email,
         items=version.case_count,
     )

@@ -35,6 +35,8 @@ class RunShape(Shape):
     avg_score = serializers.FloatField()
     duration_seconds = serializers.FloatField()
     total_cost = serializers.FloatField(allow_null=True)
+    agent_cost = serializers.FloatField(allow_null=True)
+    judge_cost = serializers.FloatField(allow_null=True)
     gate = GateShape()
     profile = ProfileShape()
 
@@ -46,7 +48,8 @@ class RunShape(Shape):
             *("profile", "concurrency", "min_pass_score"),
             *("items", "done", "passed", "failed", "errors", "ungraded", "no_verdict"),
             *("pass_rate", "pass_rate_interval", "avg_score", "gate"),
-            *("duration_seconds", "input_tokens", "output_tokens", "total_cost"),
+            *("duration_seconds", "input_tokens", "output_tokens"),
+            *("total_cost", "agent_cost", "judge_cost", "judge_models"),
             *("started_by", "created_at", "finished_at"),
         ]
 

@@ -1,4 +1,4 @@
-"""The half of a run that lives on the event loop: it makes the calls, and touches neither database nor evaluators."""
+"""The half of a run that lives on the event loop: it calls the agent and the judges, and never the database."""
 
 import asyncio
 import threading
@@ -26,8 +26,10 @@ class Crew:
         self._needs_driver = threading.Event()
 
     def assign(self, attempts: list[Attempt], slots: int) -> None:
+        """Attempts that wait for a judge go first: they are closer to a result."""
         self._slots = slots
-        self._todo.extend(attempts)
+        self._todo.extendleft(attempt for attempt in reversed(attempts) if attempt.grading)
+        self._todo.extend(attempt for attempt in attempts if not attempt.grading)
         self._loop.call_soon_threadsafe(self._hire)
 
     def collect(self, wait_seconds: float) -> list[Attempt]:
@@ -59,16 +61,22 @@ class Crew:
     async def _work(self) -> None:
         try:
             while self._todo and len(self._workers) <= self._slots and not self.fatal and self._lease.is_fresh:
-                attempt = self._todo.popleft()
-                call = attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
-                await self._invoke(call)
-                if call.error_kind == ErrorKind.SETUP:
-                    self.fatal = call.error  # the case stays pending, for when the run is resumed
-                else:
-                    self._answered.append(attempt)
-                if call.error_kind:
-                    await asyncio.sleep(0)  # a call that failed before any I/O has not let the others run
+                await self._advance(self._todo.popleft())
         finally:
             self._workers.discard(asyncio.current_task())
             if self._lease.is_fresh:
                 self._needs_driver.set()
+
+    async def _advance(self, attempt: Attempt) -> None:
+        if attempt.grading:
+            await attempt.grading.ask_judges()
+            self._answered.append(attempt)
+            return
+        call = attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
+        await self._invoke(call)
+        if call.error_kind == ErrorKind.SETUP:
+            self.fatal = call.error  # the case stays pending, for when the run is resumed
+        else:
+            self._answered.append(attempt)
+        if call.error_kind:
+            await asyncio.sleep(0)  # a call that failed before any I/O has not let the others run

@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from django.db import transaction
 
+from evals.judges.grading import Bench
 from evals.runs.attempts import RETRIED_ALONE_AT, Attempt
 from evals.runs.crew import Crew
 from evals.runs.ledger import Ledger
@@ -23,10 +24,11 @@ _suspect_on_board = threading.Lock()  # one in a robot at a time, so that a deat
 
 
 class Driver:
-    def __init__(self, ledger: Ledger, crew: Crew, plan: Plan, should_leave: Callable[[], bool]) -> None:
+    def __init__(self, ledger: Ledger, crew: Crew, plan: Plan, bench: Bench, should_leave: Callable[[], bool]) -> None:
         self._ledger = ledger
         self._crew = crew
         self._plan = plan
+        self._bench = bench
         self._should_leave = should_leave
         self._held = 0  # claimed, and without a stored result
         self._slots = 0
@@ -48,29 +50,33 @@ class Driver:
     def _is_finished(self) -> bool:
         if not self._leaving and (self._crew.fatal or self._should_leave()):
             self._leaving = True
-            self._crew.assign([], 0)
+            self._assign([])
         if self._leaving:
             return this_robot().out_of_time or (self._crew.is_quiet and not self._ungraded)
         return not self._held and not self._ledger.has_unclaimed()
 
     def _tick(self) -> None:
-        self._ungraded.extend(answered := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
-        graded = self._grade_for_a_moment()
-        answered += [attempt for attempt in graded if attempt.deaths > RETRIED_ALONE_AT]
-        if answered or graded or self._ledger.shares_changed() or (self._room(0) and self._ledger.has_unclaimed()):
-            self._settle(answered, graded)
+        self._ungraded.extend(returned := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
+        checked = self._check_for_a_moment()
+        answered = [attempt for attempt in dict.fromkeys([*returned, *checked]) if not attempt.call_is_stored]
+        if answered or checked or self._ledger.shares_changed() or (self._room(0) and self._ledger.has_unclaimed()):
+            self._settle(answered, checked)
         else:
-            self._crew.assign([], 0 if self._leaving else self._slots)  # its workers stop while the lease is stale
+            self._assign([])  # the crew's workers stop while the lease is stale
 
-    def _grade_for_a_moment(self) -> list[Attempt]:
-        graded: list[Attempt] = []
+    def _check_for_a_moment(self) -> list[Attempt]:
+        checked: list[Attempt] = []
         deadline = time.monotonic() + GRADING_SECONDS
         while self._ungraded and time.monotonic() < deadline:
-            graded.append(self._ungraded.popleft())
-            graded[-1].judge(self._plan)
-        return graded
+            checked.append(self._ungraded.popleft())
+            checked[-1].check(self._plan, self._bench)
+        return checked
 
-    def _settle(self, answered: list[Attempt], graded: list[Attempt]) -> None:
+    def _assign(self, attempts: list[Attempt]) -> None:
+        self._crew.assign(attempts, 0 if self._leaving else self._slots)
+
+    def _settle(self, answered: list[Attempt], checked: list[Attempt]) -> None:
+        graded = [attempt for attempt in checked if attempt.grade]
         self._held -= len(graded)
         if not self._held:
             self._release_suspect()
@@ -82,10 +88,11 @@ class Driver:
         self._held += len(claimed)
         for attempt in claimed:
             if attempt.deaths > RETRIED_ALONE_AT:
-                attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
+                attempt.call, attempt.call_is_stored = Call(attempt.inputs, Traffic.EVALUATION.value), False
                 attempt.call.fail(ErrorKind.ROBOT_LOST, f"Robots died {attempt.deaths} times while they had this case.")
         self._ungraded.extend(attempt for attempt in claimed if attempt.call)
-        self._crew.assign([attempt for attempt in claimed if not attempt.call], 0 if self._leaving else self._slots)
+        # Only now that their answers are stored do the judges see them.
+        self._assign([*(one for one in checked if not one.grade), *(one for one in claimed if not one.call)])
 
     def _room(self, just_finished: int) -> int:
         """Enough cases to keep every slot busy until the tick after next, and no more than that."""

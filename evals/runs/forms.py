@@ -13,7 +13,7 @@ MOST_CHOICES = 100
 
 
 class RunForm(Form):
-    dataset_version = forms.TypedChoiceField(coerce=int)
+    dataset_version = forms.TypedChoiceField(coerce=int, widget=forms.Select({"data-redraw": True}))
     candidate_id = forms.ChoiceField(label="Agent version")
     concurrency = forms.IntegerField()
     min_pass_score = forms.DecimalField(

@@ -15,7 +15,7 @@ from evals.runs.models import PendingCase, Result, Run, Share, Status
 from orchestrator.jobs.calls import Call
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.robots.models import Lease
-from orchestrator.storage.bulk import insert_rows
+from orchestrator.storage.bulk import insert_rows, update_rows
 
 MAX_BUILDS = 20
 _ATTEMPT_COLUMNS = ["id", "case_id", "position", "deaths", "case__inputs", "case__expected", "case__evaluators"]
@@ -62,8 +62,10 @@ class Ledger:
         """Store the calls of `answered` and the results of `graded`. An attempt may be in both."""
         calls = [attempt.call for attempt in answered if attempt.call]
         insert_rows(Job, [self._job_row(call) for call in calls])
-        waiting = [PendingCase(id=a.pending_id, job_id=a.call.id) for a in answered if a.call and not a.grade]
-        PendingCase.objects.bulk_update(waiting, ["job_id"])
+        for attempt in answered:
+            attempt.call_is_stored = True
+        if waiting := [{"id": one.pending_id, "job_id": one.call.id} for one in answered if one.call and not one.grade]:
+            update_rows(PendingCase, waiting)
         results = [self._result_row(attempt) for attempt in graded]
         insert_rows(Result, results)
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in graded]).delete()
@@ -93,7 +95,7 @@ class Ledger:
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in attempts]).update(lease_id=self._lease_id)
         answered = {row[0]: attempt for row, attempt in zip(rows, attempts, strict=True) if row[0]}
         for job in Job.objects.filter(id__in=answered):
-            answered[job.id].call = job.as_call()
+            answered[job.id].call, answered[job.id].call_is_stored = job.as_call(), True
         return attempts
 
     @transaction.atomic
@@ -154,19 +156,23 @@ def free_abandoned_cases() -> None:
 
 def _with_calls(run: Run, calls: Sequence[Call]) -> dict[str, Any]:
     costs = [call.cost for call in calls if call.cost is not None]
-    paid_for = [call for call in calls if call.output is not None or call.input_tokens is not None]
     return {
         "input_tokens": run.input_tokens + sum(call.input_tokens or 0 for call in calls),
         "output_tokens": run.output_tokens + sum(call.output_tokens or 0 for call in calls),
         "known_cost": sum(costs, run.known_cost or 0) if costs else run.known_cost,
-        "unpriced": run.unpriced + sum(call.cost is None for call in paid_for),
+        "unpriced": run.unpriced + sum(call.is_unpriced for call in calls),
         "builds": list(dict.fromkeys([*run.builds, *(call.build for call in calls if call.build)]))[:MAX_BUILDS],
     }
 
 
 def _with_results(run: Run, results: Sequence[dict[str, Any]]) -> dict[str, Any]:
     outcomes = Counter(result["outcome"] for result in results)
+    judged = [verdict["judge"] for result in results for verdict in result["verdicts"] if "judge" in verdict]
     return {
+        "judge_models": list(dict.fromkeys([*run.judge_models, *(judge["model"] for judge in judged)])),
+        "judge_cost": None
+        if run.judge_cost is None or any(judge["cost"] is None for judge in judged)
+        else run.judge_cost + sum(judge["cost"] for judge in judged),
         "passed": run.passed + outcomes["passed"],
         "failed": run.failed + outcomes["failed"],
         "errors": run.errors + outcomes["error"],

@@ -43,6 +43,7 @@ class Run(Record):
     candidate = models.ForeignKey(Candidate, models.PROTECT)
     concurrency = models.PositiveIntegerField()
     min_pass_score = JSONTextField(null=True)  # a Decimal; SQLite would keep a decimal column as a float
+    default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
 
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
@@ -64,6 +65,8 @@ class Run(Record):
     output_tokens = models.BigIntegerField(default=0)
     known_cost = JSONTextField(null=True)
     unpriced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is not known.")
+    judge_cost = JSONTextField(null=True, default=0, help_text="Empty once a judge's price was not known.")
+    judge_models = JSONTextField(default=list, help_text="The models that have judged.")
     builds = JSONTextField(default=list, help_text="The build ids that an HTTP agent reported.")
 
     class Meta:
@@ -121,8 +124,14 @@ class Run(Record):
         )
 
     @property
-    def total_cost(self) -> Decimal | None:
+    def agent_cost(self) -> Decimal | None:
         return None if self.unpriced or self.known_cost is None else Decimal(self.known_cost)
+
+    @property
+    def total_cost(self) -> Decimal | None:
+        return (
+            None if self.agent_cost is None or self.judge_cost is None else self.agent_cost + Decimal(self.judge_cost)
+        )
 
     @property
     def duration_seconds(self) -> float:

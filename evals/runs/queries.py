@@ -32,3 +32,10 @@ def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:
             results.filter(no_verdict=True) if query.outcome == "noVerdict" else results.filter(outcome=query.outcome)
         )
     return results.filter(case__name__icontains=query.search) if query.search else results
+
+
+def worst_first(run: Run, count: int) -> list[Result]:
+    results: list[Result] = []
+    for outcome in ("failed", "error", "ungraded", "passed"):
+        results += find_results(run, ResultFilter()).filter(outcome=outcome)[: count - len(results)]
+    return results

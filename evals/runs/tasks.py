@@ -6,11 +6,11 @@ from django.db.models import Count, Exists, F, OuterRef
 
 from agents.invocation.invoke import build_invoker
 from agents.invocation.targets import resolve
+from evals.judges.grading import Bench
 from evals.runs.crew import Crew
 from evals.runs.driver import Driver
 from evals.runs.ledger import Ledger, ShareLost, free_abandoned_cases
 from evals.runs.models import ACTIVE, PendingCase, Run
-from orchestrator.errors import Refusal
 from orchestrator.robots import work
 from orchestrator.robots.runtime import HeldLease, this_robot
 
@@ -31,7 +31,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
         return
     try:
         invoke = build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)
-    except (Refusal, ValueError, RuntimeError) as error:
+    except Exception as error:  # no case is claimed yet, so nothing else would ever end this run
         ledger.leave(f"The agent could not be set up. {error}")
         return
     turn_ends = time.monotonic() + TURN_SECONDS
@@ -39,7 +39,8 @@ def _drive(run: Run, lease: HeldLease) -> None:
     def should_leave() -> bool:
         return robot.stopping.is_set() or (RUNS in robot.crowded and time.monotonic() > turn_ends)
 
-    Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, should_leave).drive()
+    bench = Bench(run.workspace, run.default_judge, robot.network)
+    Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, bench, should_leave).drive()
 
 
 def _due() -> list[str]:

@@ -5,12 +5,13 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from evals.datasets.models import Dataset
+from evals.judges.resolution import unresolved_judges
 from evals.runs import actions
 from evals.runs.forms import RunForm
 from evals.runs.models import Run, Status
-from evals.runs.queries import ResultFilter, RunFilter, find_results, find_runs
+from evals.runs.queries import ResultFilter, RunFilter, find_results, find_runs, worst_first
 from orchestrator.jobs.waterfall import waterfall
-from orchestrator.pages.views import filters, leave_dialog, page, paginate, render
+from orchestrator.pages.views import ROWS_PER_PAGE, filters, is_htmx, leave_dialog, page, paginate, render
 from orchestrator.schemas import Schema
 from orchestrator.workspaces.models import Member
 
@@ -31,13 +32,35 @@ def runs(request: HttpRequest, actor: Member) -> HttpResponse:
     return render(request, "runs/list.html", context)
 
 
+@page(get="evaluations.view")
+def of_dataset(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
+    dataset = actor.fetch(Dataset, id=dataset_id)
+    rows = paginate(request, find_runs(actor, RunFilter()).filter(dataset=dataset))
+    opened = next((run for run in rows if str(run.number) == request.GET.get("open")), None)
+    context = {
+        "dataset": dataset,
+        "rows": rows,
+        "polling": any(run.is_active for run in rows),
+        "opened": opened,
+        "opened_results": opened and worst_first(opened, ROWS_PER_PAGE),
+    }
+    return render(request, "datasets/runs.html", context)
+
+
 @page(get="evaluations.create", post="evaluations.create")
 def start(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
     dataset = actor.fetch(Dataset, id=dataset_id)
     form = RunForm.of(request, actor=actor, dataset=dataset)
-    if started := form.submit(lambda body: actions.run_dataset(actor, dataset, actions.DatasetRun.parse(body))):
+    if is_htmx(request) and "action" not in request.POST:
+        form.is_valid()
+    elif started := form.submit(lambda body: actions.run_dataset(actor, dataset, actions.DatasetRun.parse(body))):
         return leave_dialog(request, started.get_absolute_url())
-    return render(request, "runs/start.html", {"dataset": dataset, "form": form})
+    version = (
+        dataset.versions.filter(version=getattr(form, "cleaned_data", {}).get("dataset_version", 0)).first()
+        or dataset.newest
+    )
+    warnings = unresolved_judges(version.judge_models, actor.workspace) if version else []
+    return render(request, "runs/start.html", {"dataset": dataset, "form": form, "judge_warnings": warnings})
 
 
 @page(get="evaluations.view")

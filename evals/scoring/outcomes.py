@@ -29,6 +29,7 @@ def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
     outcome, points = combine([verdict for _, verdict in judged])
     stored = [
         {"type": evaluator.type, "outcome": verdict.outcome, "score": verdict.score, "reason": verdict.reason}
+        | ({"judge": verdict.judge} if verdict.judge else {})
         for evaluator, verdict in judged
     ]
     return Grade(outcome, points, stored)

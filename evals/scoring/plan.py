@@ -2,12 +2,10 @@
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, Literal
-
-from pydantic import PlainValidator
+from typing import Any, Literal
 
 from evals.evaluators.base import Evaluator
-from evals.evaluators.registry import read_spec
+from evals.evaluators.registry import read_spec, stored_spec
 
 MODES = {
     "exact": "equals_expected",
@@ -15,30 +13,19 @@ MODES = {
     "numeric_tolerance": "numeric_tolerance",
     "contains": "contains",
     "regex": "regex",
+    "llm_judge": "llm_judge",
 }
-ScoringType = Literal["binary", "numeric", "custom"]
-_EXACT = read_spec({"type": "equals_expected"})
+ScoringType = Literal["binary", "numeric", "likert", "custom"]
+_JUDGE_SCALES = {"numeric": "score", "likert": "likert"}
 
 
-def mode_evaluator(config: Any) -> Evaluator | None:
-    """The rest of `scoringConfig` is that evaluator's settings. Raises ValueError."""
-    if not isinstance(config, dict):
-        raise ValueError("Expected a JSON object")
-    if not config:
-        return None
-    options = dict(config)
-    mode = options.pop("mode", "exact")
-    if not isinstance(mode, str) or mode not in MODES or "type" in options:
+def check_scoring_config(config: Any, scoring_type: str) -> None:
+    """Raises ValueError."""
+    mode = config.get("mode", "exact")
+    if not isinstance(mode, str) or mode not in MODES or "type" in config:
         raise ValueError(f"Give a mode, one of {', '.join(MODES)}")
-    return read_spec({"type": MODES[mode], **options})
-
-
-def _checked(config: Any) -> dict[str, Any]:
-    mode_evaluator(config)
-    return dict(config)
-
-
-ScoringConfig = Annotated[dict[str, Any], PlainValidator(_checked, json_schema_input_type=dict[str, Any])]
+    if spec := Plan(scoring_type, config, []).mode_spec:
+        read_spec(spec)
 
 
 @dataclass(frozen=True)
@@ -47,16 +34,36 @@ class Plan:
     scoring_config: dict[str, Any]
     specs: list[dict[str, Any]]
 
-    @cached_property
-    def mode(self) -> Evaluator | None:
-        return None if self.scoring_type == "custom" else mode_evaluator(self.scoring_config)
+    @property
+    def mode_spec(self) -> dict[str, Any] | None:
+        """The rest of `scoringConfig` is that evaluator's settings."""
+        is_likert = self.scoring_type == "likert"
+        if not self.scoring_config and not is_likert:
+            return None
+        options = dict(self.scoring_config)
+        return self._scaled({"type": MODES[options.pop("mode", "llm_judge" if is_likert else "exact")], **options})
 
     @cached_property
     def shared(self) -> list[Evaluator]:
-        return [*filter(None, [self.mode]), *map(read_spec, self.specs)]
+        mode = None if self.scoring_type == "custom" else self.mode_spec
+        # Likert with no mode asks for a judge. If one is listed, it is that judge.
+        if not self.scoring_config and any(spec["type"] == "llm_judge" for spec in self.specs):
+            mode = None
+        return self.read([*filter(None, [mode]), *self.specs])
+
+    def read(self, specs: list[dict[str, Any]]) -> list[Evaluator]:
+        return [stored_spec(self._scaled(spec)) for spec in specs]
 
     def for_case(self, specs: list[dict[str, Any]], has_expected: bool) -> list[Evaluator]:
-        evaluators = [*self.shared, *map(read_spec, specs)]
+        evaluators = [*self.shared, *self.read(specs)]
         if self.scoring_type == "custom" or any(evaluator.tab == "results" for evaluator in evaluators):
             return evaluators
-        return evaluators if evaluators and not has_expected else [_EXACT, *evaluators]
+        return evaluators if evaluators and not has_expected else [*self._exact, *evaluators]
+
+    @cached_property
+    def _exact(self) -> list[Evaluator]:
+        return self.read([{"type": "equals_expected"}])
+
+    def _scaled(self, spec: dict[str, Any]) -> dict[str, Any]:
+        inherits = spec["type"] == "llm_judge" and not spec.get("scale") and self.scoring_type in _JUDGE_SCALES
+        return spec | {"scale": _JUDGE_SCALES[self.scoring_type]} if inherits else spec

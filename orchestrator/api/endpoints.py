@@ -5,6 +5,7 @@ from functools import cache
 from typing import Any, cast, get_type_hints
 
 from django.db.models import QuerySet
+from django.http.response import HttpResponseBase
 from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
 from pydantic import Field
 from rest_framework import serializers
@@ -29,6 +30,10 @@ class Paging(Schema):
     offset: int = Field(0, ge=0, le=2**31)
 
 
+class Multipart(Schema):
+    """A body that comes as a form with files."""
+
+
 class ErrorSerializer(serializers.Serializer[Any]):
     code = serializers.CharField()
     message = serializers.CharField()
@@ -39,24 +44,33 @@ class WorkspaceAPI(APIView):
     actor: Member
     metadata_class = None
 
+    def perform_content_negotiation(self, request: Request, force: bool = False) -> Any:
+        """A route decides what it sends, whatever the Accept header prefers."""
+        return super().perform_content_negotiation(request, force=True)
+
 
 def endpoint(
     permission: str, returns: Serializer | None, *, status: int = 200, many: bool = False
-) -> Callable[[Callable[..., Any]], Callable[..., Response]]:
+) -> Callable[[Callable[..., Any]], Callable[..., HttpResponseBase]]:
     """The method takes its path's arguments, and `body` or `query` annotated with the schema that validates them."""
 
-    def decorate(method: Callable[..., Any]) -> Callable[..., Response]:
+    def decorate(method: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
         hints = get_type_hints(method)
         body_schema, query_schema = hints.get("body"), hints.get("query", Paging if many else Schema)
 
-        def respond(view: WorkspaceAPI, request: Request, tenant_id: Any, workspace_id: Any, **given: Any) -> Response:
+        is_multipart = body_schema is not None and issubclass(body_schema, Multipart)
+
+        def respond(view: WorkspaceAPI, request: Request, tenant_id: Any, **given: Any) -> HttpResponseBase:
             view.actor = cast(Token, request.auth).member
+            workspace_id = given.pop("workspace_id", view.actor.workspace_id)
             if (view.actor.workspace.tenant_id, view.actor.workspace_id) != (tenant_id, workspace_id):
                 raise NotFound("No such workspace. A token belongs to one workspace.")
             view.actor.require(permission)
             query = query_schema.parse(request.query_params.dict())
-            body = (body_schema or Schema).parse(_read_json(request))
+            body = (body_schema or Schema).parse(_read_form(request) if is_multipart else _read_json(request))
             result = method(view, **given, **{k: v for k, v in (("query", query), ("body", body)) if k in hints})
+            if isinstance(result, HttpResponseBase):
+                return result
             if returns is None:
                 return Response(status=status)
             if many:
@@ -66,7 +80,9 @@ def endpoint(
         respond.__doc__ = f"{method.__doc__ or ''}\n\nNeeds `{permission}`.".strip()
         return extend_schema(
             operation_id=method.__qualname__.replace("API.", "_"),
-            request=body_schema,
+            request={"multipart/form-data" if is_multipart else "application/json": body_schema}
+            if body_schema
+            else None,
             parameters=[
                 OpenApiParameter(field.alias, _query_type(field)) for field in query_schema.model_fields.values()
             ],
@@ -74,6 +90,12 @@ def endpoint(
         )(respond)
 
     return decorate
+
+
+def _read_form(request: Request) -> dict[str, Any]:
+    if not request.content_type.startswith("multipart/form-data"):
+        raise Invalid.at("file", "Send the file as multipart/form-data.")
+    return {**request.POST.dict(), **request.FILES.dict()}
 
 
 def _read_json(request: Request) -> Any:

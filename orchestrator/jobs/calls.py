@@ -43,6 +43,11 @@ class Call:
     output_tokens: int | None = None
     cost: Decimal | None = None
 
+    @property
+    def is_unpriced(self) -> bool:
+        """It was answered, so it cost something, but how much is not known."""
+        return self.cost is None and (self.output is not None or self.input_tokens is not None)
+
     def fail(self, kind: ErrorKind, message: str) -> None:
         self.error_kind, self.error = kind, message
 

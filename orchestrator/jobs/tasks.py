@@ -9,7 +9,6 @@ from uuid import UUID
 from celery import shared_task
 from django.db import transaction
 
-from orchestrator.errors import Refusal
 from orchestrator.jobs.calls import Call, ErrorKind, Invoke
 from orchestrator.jobs.models import Job
 from orchestrator.robots import work
@@ -19,7 +18,7 @@ from orchestrator.robots.runtime import HeldLease, this_robot
 JOBS_PER_ROBOT = 100
 KEY = "jobs"
 
-# Higher apps say how to invoke each `target_type`. They raise Refusal if it cannot be invoked.
+# Higher apps say how to invoke each `target_type`. They raise if it cannot be invoked.
 targets: dict[str, Callable[[Job], Invoke]] = {}
 
 
@@ -72,9 +71,9 @@ def _start(job: Job) -> tuple[Future[None], Call]:
 
     try:
         invoke = targets[job.target_type](job)
-    except Refusal as refusal:
+    except Exception as error:  # one job's fault must not end the others that this task runs
         invoke = None
-        call.fail(ErrorKind.SETUP, refusal.message)
+        call.fail(ErrorKind.SETUP, str(error))
     return asyncio.run_coroutine_threadsafe(run(invoke), this_robot().loop), call
 
 

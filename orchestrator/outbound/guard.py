@@ -1,5 +1,6 @@
 """Which addresses Setpoint may connect to. Nothing here touches the network."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
@@ -80,6 +81,8 @@ def _outbound_url(text: str) -> str:
     url = URL(text)
     if url.scheme not in ("http", "https") or not url.raw_host or len(url.raw_host) > 253 or not url.port:
         raise ValueError("Enter a full URL that starts with http:// or https://")
+    if re.fullmatch(r"[\d.]+", url.raw_host) and not _address(url.raw_host):
+        raise ValueError("Write an IP address in its usual form, such as 127.0.0.1")
     if url.user or url.password:
         raise ValueError("A URL is shown to every member, so it cannot hold a user name or password")
     if (address := _address(url.raw_host)) and _always_refused(address):

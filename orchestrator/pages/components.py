@@ -1,6 +1,7 @@
 """Template tags for the parts that pages are built from."""
 
 from collections.abc import Iterable
+from functools import cache
 from typing import Any
 from urllib.parse import urlencode
 
@@ -13,9 +14,11 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
+from orchestrator.pages.diffs import diff
 from orchestrator.robots.models import Robot
 
 register = template.Library()
+register.simple_tag(diff)
 
 # A status is an icon and a word, never a colour alone: (icon, tone, word).
 STATUSES = {
@@ -36,6 +39,7 @@ STATUSES = {
 
 
 @register.simple_tag
+@cache
 def icon(name: str) -> SafeString:
     return format_html(
         '<svg class="icon" aria-hidden="true"><use href="{}#{}"/></svg>', static("vendor/icons.svg"), name

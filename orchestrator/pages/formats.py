@@ -4,11 +4,12 @@ import math
 from datetime import datetime
 from decimal import Decimal
 from fractions import Fraction
+from itertools import islice
 from typing import Any
 
 from django import template
 from django.utils import timezone
-from django.utils.html import format_html
+from django.utils.html import format_html, format_html_join
 from django.utils.safestring import SafeString
 from django.utils.timesince import timesince
 from pydantic.alias_generators import to_snake
@@ -74,3 +75,13 @@ def pretty(value: Any) -> str:
 def excerpt(value: Any) -> str:
     text = "" if value is None else jsontext.as_text(value)
     return text if len(text) <= 160 else f"{text[:160]}…"
+
+
+@register.filter
+def gist(value: Any) -> str:
+    """The start of a value, with an object's fields as `name value` in place of JSON's punctuation."""
+    fields = jsontext.structure(value) if isinstance(value, str) and len(value) < 10_000 else value
+    if not isinstance(fields, dict) or not fields:
+        return excerpt(value)
+    shown = ((name[:60], excerpt(item) if item is not None else "null") for name, item in islice(fields.items(), 8))
+    return format_html_join(" ", '<span class="muted">{}</span> {}', shown)

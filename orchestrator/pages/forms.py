@@ -1,7 +1,7 @@
 """A form turns typed text into the body that the API takes. The schema behind the action does the validating."""
 
-from collections.abc import Callable
-from typing import Any, Self, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, Self, TypeVar, cast
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
@@ -26,6 +26,9 @@ class Form(forms.Form):
     def of(cls, request: HttpRequest, **options: Any) -> Self:
         return cls(request.POST if request.method == "POST" else None, **options)
 
+    def offer(self, name: str, choices: Iterable[tuple[Any, str]]) -> None:
+        cast(forms.ChoiceField, self.fields[name]).choices = list(choices)
+
     def body(self) -> dict[str, Any]:
         return {to_camel(name): value for name, value in self.cleaned_data.items() if value not in (None, "")}
 
@@ -41,11 +44,13 @@ class Form(forms.Form):
                 self.add_error(next((step for step in steps if step in self.fields), None), detail["message"])
             return None
 
-    def accept_revision(self, revision: int) -> None:
-        """After a conflict was shown, let the next submit go through with what the person typed."""
-        if self.is_bound and self.data.get("revision") != str(revision) and self.non_field_errors():
-            self.data = {**dict(self.data.items()), "revision": str(revision)}
-            self.add_error(None, "Your text is still below. Saving again replaces their change.")
+    def accept_revision(self, revision: int) -> bool:
+        """If there was a conflict, let the next submit go through with what the person typed."""
+        if not self.is_bound or self.data.get("revision") == str(revision) or not self.non_field_errors():
+            return False
+        self.data = {**dict(self.data.items()), "revision": str(revision)}
+        self.add_error(None, "Your text is still below. Saving again replaces their change.")
+        return True
 
 
 class TextArea(forms.CharField):

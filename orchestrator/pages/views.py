@@ -3,6 +3,7 @@
 from collections.abc import Callable, Mapping
 from functools import wraps
 from typing import Any
+from urllib.parse import urlsplit
 from uuid import UUID
 
 from django.contrib import messages
@@ -10,6 +11,7 @@ from django.contrib.auth.views import redirect_to_login
 from django.core.paginator import Page, Paginator
 from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse, HttpResponseNotAllowed
+from django.http.response import HttpResponseBase
 from django.shortcuts import redirect
 from django.template.loader import render_to_string
 from django.urls import reverse
@@ -20,7 +22,7 @@ from orchestrator import jsontext
 from orchestrator.errors import Conflict, Invalid, NotFound, Refusal
 from orchestrator.workspaces.models import Member
 
-View = Callable[..., HttpResponse]
+View = Callable[..., HttpResponseBase]
 ROWS_PER_PAGE = 50
 
 
@@ -29,7 +31,7 @@ def page(**permissions: str) -> Callable[[View], View]:
 
     def decorate(view: View) -> View:
         @wraps(view)
-        def respond(request: HttpRequest, workspace_id: UUID, **arguments: Any) -> HttpResponse:
+        def respond(request: HttpRequest, workspace_id: UUID, **arguments: Any) -> HttpResponseBase:
             if not request.user.is_authenticated:
                 return HttpResponseClientRefresh() if is_htmx(request) else redirect_to_login(request.get_full_path())
             permission = permissions.get(str(request.method).lower())
@@ -72,6 +74,15 @@ def leave_dialog(request: HttpRequest, url: str) -> HttpResponse:
     return HttpResponseClientRedirect(url) if is_htmx(request) else redirect(url)
 
 
+def changed(request: HttpRequest, subject: Any, *, close: bool = False, reload: bool = False) -> HttpResponse:
+    """The end of an edit: the page that asked for it refreshes its live part, or reloads to show a message."""
+    if not is_htmx(request) or urlsplit(request.headers.get("HX-Current-URL", "")).path == request.path:
+        return leave_dialog(request, subject.get_absolute_url())  # the form was a page of its own
+    if reload:
+        return HttpResponseClientRefresh()
+    return HttpResponse(status=204, headers={"HX-Trigger": "changed, dismiss" if close else "changed"})
+
+
 def go_back(request: HttpRequest) -> HttpResponse:
     origin = request.headers.get("Referer", "")
     return redirect(origin) if url_has_allowed_host_and_scheme(origin, request.get_host()) else go("home")
@@ -81,11 +92,12 @@ def is_htmx(request: HttpRequest) -> bool:
     return bool(getattr(request, "htmx", False))
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any], known_count: int | None = None) -> Page[Any]:
+def paginate(request: HttpRequest, rows: QuerySet[Any] | list[Any], known_count: int | None = None) -> Page[Any]:
     paginator = Paginator(rows, ROWS_PER_PAGE)
     if known_count is not None:
         paginator.count = known_count
-    return paginator.get_page(request.GET.get("page"))
+    number = request.GET.get("page")
+    return paginator.get_page(paginator.num_pages if number == "last" else number)
 
 
 def filters(request: HttpRequest, *names: str) -> dict[str, str]:

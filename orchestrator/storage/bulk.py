@@ -1,4 +1,4 @@
-"""Inserts for thousands of rows. `bulk_create` builds a model for each row and compiles each value."""
+"""Writes of thousands of rows. `bulk_create` builds a model for each row and compiles each value."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -41,3 +41,14 @@ def _insert_into(model: type[models.Model], names: list[str]) -> str:
     quote = connections["default"].ops.quote_name
     columns = ", ".join(quote(field.column) for field in _fields(model, names).values())
     return f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
+
+
+def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Set each row's columns by its `id`. `bulk_update` builds a CASE over all rows for each column."""
+    database = connections["default"]
+    fields = _fields(model, [*(name for name in rows[0] if name != "id"), "id"])
+    quote = database.ops.quote_name
+    assignments = ", ".join(f"{quote(field.column)} = %s" for field in list(fields.values())[:-1])
+    values = [[field.get_db_prep_value(row[name], database) for name, field in fields.items()] for row in rows]
+    with database.cursor() as cursor:
+        cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {assignments} WHERE id = %s", values)

@@ -47,6 +47,7 @@ class SupervisedRobot:
     def stop(self) -> None:
         with self._lock:
             self._stopping.set()
+        print(f"Stopping. Calls in flight get {DRAIN_SECONDS} s; another Ctrl-C ends them now.", flush=True)
         try:
             self._process.communicate(timeout=DRAIN_SECONDS + 5)
         except (subprocess.TimeoutExpired, KeyboardInterrupt):

@@ -39,6 +39,7 @@ def world(api, serve, new_member):
 
 def status(caller, owner, world, kind, route, method):
     path = re.sub(r"<\w+:(\w+)>", lambda match: str(world[match[1]]), route)
+    path += f"?job={world['job_id']}" if route.endswith("/capture") else ""
     if kind == "api":
         return caller.http.request(method, f"{owner.base}/{path}").status_code
     if method == "GET":

@@ -36,6 +36,7 @@ def test_the_reply_is_the_answer(api, serve, reply, output):
         ("prose", "text", "not valid JSON"),
         (Reply('{"a": ', headers=JSON), None, "not valid JSON"),
         (b"\xff\xfe", None, "not UTF-8"),
+        (Reply("", 204), None, "no content"),
         (Reply("Who?", 403), None, "HTTP 403: Who?"),
     ],
 )
@@ -93,3 +94,8 @@ def test_an_answer_that_holds_the_agents_key_is_an_error_without_it(api, serve):
     scoring = {"evaluators": [{"type": "contains", "value": "a-long-secret", "not": True}]}
     result = api.evaluate(agent, numbered(1), scoring)["results"][0]
     assert (result["outcome"], result["output"]) == ("error", "The key is [redacted]")
+
+
+def test_a_part_of_a_cookie_that_is_quoted_back_is_removed(api, serve):
+    agent = api.http_agent(serve(Reply(f"Bad session {SECRET}", 401)), headers={"Cookie": f"session={SECRET}; a=b"})
+    assert api.trial(agent)["error"].endswith("Bad session [redacted]")

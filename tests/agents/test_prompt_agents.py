@@ -140,6 +140,8 @@ def test_a_template_that_names_a_missing_input_is_an_error(api, serve):
         (completion(None, refusal="Not that."), "refusal", "Not that."),
         (completion(FITTING, "content_filter"), "refusal", "refused"),
         (completion(FITTING, "abort"), "bad_answer", "stopped early"),
+        (completion("<think>Hm.</think>\n\n"), "bad_answer", "no answer"),
+        (provider_error(403, "Flagged"), "bad_request", "Flagged"),
         (completion(None), "bad_answer", "no answer"),
         ({"error": {"code": 502, "message": "Upstream broke"}}, "outage", "Upstream broke"),
         ("<html>Welcome</html>", "outage", "Welcome"),
@@ -202,3 +204,32 @@ def test_the_short_way_to_a_price_agrees_with_the_library(model, tokens_in, toke
     usage = RequestUsage(input_tokens=tokens_in, output_tokens=tokens_out)
     cost = find_prices(Endpoint("name", "openai-compatible", "http://localhost", None, ""), model).cost(usage)
     assert cost == Decimal(calc_price(usage, model).total_price)
+
+
+@pytest.mark.parametrize(
+    ("said", "answer"), [("<think>X</think>\nOK", "OK"), ("a <think>X</think> b", "a <think>X</think> b")]
+)
+def test_only_a_thought_before_the_answer_is_set_aside(api, serve, said, answer):
+    assert api.trial(api.prompt_agent(serve(completion(said))))["output"] == answer
+
+
+@pytest.mark.parametrize("tokens", [10**12, 10**19])
+def test_absurd_token_counts_are_unknown(api, serve, tokens):
+    usage = {"prompt_tokens": tokens, "completion_tokens": 1, "total_tokens": tokens + 1}
+    run = api.evaluate(api.prompt_agent(serve(completion("OK", usage=usage)), "gpt-6-luna"), numbered(1))
+    assert (run["passed"], run["totalCost"], run["inputTokens"]) == (1, None, 0)
+
+
+def test_an_agent_that_cannot_be_set_up_fails_alone(api, serve, release):
+    from agents.models import Connection
+
+    healthy = serve(lambda request: release.wait() and "OK")
+    waiting = api.post(f"/agents/{api.http_agent(healthy)['key']}/trials", {"inputs": {}})
+    connection = api.connection(healthy)
+    broken = api.prompt_agent(healthy, connection=connection)
+    Connection.objects.filter(id=connection["id"]).update(base_url=healthy.url.replace("127.0.0.1", "127.0.0.01"))
+    assert "cannot be set up" in api.trial(broken)["error"]
+    assert api.evaluate(broken, numbered(1))["status"] == "failed"
+    assert not api.post(f"/connections/{connection['id']}/test")["ok"]
+    release.set()
+    assert api.job(waiting)["output"] == "OK"

@@ -25,6 +25,7 @@ def page(chromium):
     """Fails the test on any script error or policy violation."""
     context = chromium.new_context(viewport={"width": 1360, "height": 900})
     page = context.new_page()
+    page.set_default_timeout(20_000)
     page.problems = []
     page.on("pageerror", lambda error: page.problems.append(str(error)))
     page.on("console", lambda message: message.type == "error" and page.problems.append(message.text))

@@ -136,3 +136,17 @@ def test_json_equality_is_symmetric_and_holds_through_nesting(left, right):
 @given(json_values, st.text(max_size=3))
 def test_json_with_one_more_key_is_never_equal(value, key):
     assert not json_equal({"value": value}, {"value": value, f"x{key}": None})
+
+
+@pytest.mark.parametrize("kind", ["equals_expected", "json_equal"])
+def test_not_on_a_field_never_passes_for_want_of_the_expected_field(kind):
+    spec = {"type": kind, "field": "a", "not": True}
+    assert outcome(spec, '{"a": "CFO"}', {"b": "CFO"}) == "none"
+    assert outcome(spec, '{"a": "CFO"}', '{"a": "CFO"}') == "failed"
+
+
+@pytest.mark.parametrize(
+    ("kind", "answer"), [("json_equal", '{"a": "CFO"'), ("contains", '```json\n{"a": "CFO"}\n```'), ("regex", " \n")]
+)
+def test_not_does_not_pass_a_broken_or_empty_answer(kind, answer):
+    assert outcome({"type": kind, "not": True}, answer, "CFO" if kind == "regex" else {"a": "CFO"}) == "failed"

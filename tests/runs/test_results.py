@@ -124,6 +124,7 @@ def test_evaluating_a_candidate_publishes_the_dataset_if_it_changed(api, serve):
         ({"minScore": 0.9}, "minScore"),
         ({"minPassScore": 90}, "minPassScore"),
         ({"minPassScore": True}, "minPassScore"),
+        ({"minPassScore": "0e-3000000"}, "minPassScore"),
         ({"concurrency": 0}, "concurrency"),
         ({"concurrency": 11}, "concurrency"),
         ({"datasetVersion": 2}, "datasetVersion"),

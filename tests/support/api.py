@@ -93,6 +93,18 @@ class Api:
             self.post(f"{dataset['path']}/items", {"items": items})
         return dataset
 
+    def upload(self, dataset, name, data, mapping=None, expect=(200, 201), **form):
+        form |= {"mapping": json.dumps(mapping)} if mapping else {}
+        content = data.encode() if isinstance(data, str) else data
+        reply = self.http.post(f"{dataset['path']}/import", files={"file": (name, content)}, data=form)
+        assert reply.status_code in (expect if isinstance(expect, tuple) else (expect,)), reply.text
+        return reply.json()
+
+    def items(self, dataset):
+        """The draft's cases, without what identifies their rows."""
+        found = self.all(f"{dataset['path']}/items?limit=1000")
+        return [{key: item[key] for key in item if key not in ("id", "revision")} for item in found]
+
     def start(self, agent, items, scoring=None, **options):
         dataset = self.dataset(items, agent, **scoring or {})
         self.post(f"{dataset['path']}/versions")

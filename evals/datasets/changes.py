@@ -1,0 +1,108 @@
+"""What differs between a draft or a version and the version before it, and what is wrong with a draft."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
+
+from evals.datasets.actions import SCORING
+from evals.datasets.models import CONTENT, Dataset, DatasetVersion
+from evals.evaluators.judge import LlmJudge
+from orchestrator import jsontext
+
+Snapshot = Dataset | DatasetVersion
+
+
+@dataclass(frozen=True)
+class Difference:
+    field: str
+    before: Any
+    after: Any
+
+
+@dataclass(frozen=True)
+class Changes:
+    before: DatasetVersion | None
+    after: Snapshot
+    cases: list[tuple[str, str]]  # "changed", "removed" or "added", and the case's name
+    reordered: bool
+    scoring: list[Difference]
+
+    @property
+    def summary(self) -> dict[str, Any]:
+        counts = {kind: sum(found == kind for found, _ in self.cases) for kind in ("added", "changed", "removed")}
+        return counts | {"reordered": self.reordered, "scoringChanged": bool(self.scoring)}
+
+    def describe(self, cases: list[tuple[str, str]]) -> list[dict[str, Any]]:
+        """Some of `cases`, each with its fields that differ."""
+        old, new = (_contents(side, [name for _, name in cases]) for side in (self.before, self.after))
+        return [
+            {"name": name, "change": kind, "differences": _differences(old.get(name, {}), new.get(name, {}))}
+            for kind, name in cases
+        ]
+
+
+@dataclass(frozen=True)
+class Review:
+    ungradable: int
+    example: str | None
+    judge_models: list[str]
+
+    @property
+    def warnings(self) -> list[str]:
+        if not self.ungradable:
+            return []
+        cases = (
+            f"{self.ungradable:,} cases, such as {self.example}" if self.ungradable > 1 else f"the case {self.example}"
+        )
+        return [
+            f"Nothing can grade {cases}: an expected output or an evaluator is missing. An ungraded case counts as 0."
+        ]
+
+
+def changes_of(after: Snapshot) -> Changes:
+    if isinstance(after, Dataset):
+        before = after.newest
+    else:
+        before = after.dataset.versions.filter(version=after.version - 1).first()
+    old, new = _digests(before), _digests(after)
+    cases = [
+        *(("changed", name) for name in new if name in old and old[name] != new[name]),
+        *(("removed", name) for name in old if name not in new),
+        *(("added", name) for name in new if name not in old),
+    ]
+    reordered = [name for name in old if name in new] != [name for name in new if name in old]
+    scoring = _differences(_scoring(before), _scoring(after)) if before else []
+    return Changes(before, after, cases, reordered, scoring)
+
+
+def review_draft(dataset: Dataset) -> Review:
+    has_expected = ExpressionWrapper(Q(expected__isnull=False), BooleanField())
+    kinds = dataset.cases.values("evaluators", has_expected=has_expected).annotate(
+        cases=Count("id"), example=Min("name")
+    )
+    ungradable, example, judges = 0, None, set()
+    for kind in kinds:
+        evaluators = dataset.plan.for_case(kind["evaluators"], kind["has_expected"])
+        judges |= {evaluator.model_name for evaluator in evaluators if isinstance(evaluator, LlmJudge)}
+        if not evaluators or (not kind["has_expected"] and any(evaluator.needs_expected for evaluator in evaluators)):
+            ungradable, example = ungradable + kind["cases"], example or kind["example"]
+    return Review(ungradable, example, sorted(judges))
+
+
+def _digests(snapshot: Snapshot | None) -> dict[str, str]:
+    return dict(snapshot.cases.order_by("position").values_list("name", "digest")) if snapshot else {}
+
+
+def _contents(snapshot: Snapshot | None, names: list[str]) -> dict[str, Any]:
+    return {row["name"]: row for row in snapshot.cases.filter(name__in=names).values(*CONTENT)} if snapshot else {}
+
+
+def _scoring(snapshot: Snapshot) -> dict[str, Any]:
+    return {name: getattr(snapshot, name) for name in SCORING}
+
+
+def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    pairs = (Difference(name, old.get(name), new.get(name)) for name in new or old if name != "name")
+    differing = (pair for pair in pairs if jsontext.dumps(pair.before) != jsontext.dumps(pair.after))
+    return [pair for pair in differing if {repr(pair.before), repr(pair.after)} != {"None", "[]"}]

@@ -1,0 +1,59 @@
+from typing import Literal, Self
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import F
+from pydantic import model_validator
+
+from evals.datasets.actions import open_draft
+from evals.datasets.models import POSITION_STEP, Case
+from orchestrator.errors import NotFound
+from orchestrator.schemas import Schema
+
+
+class Move(Schema):
+    before: UUID | None = None
+    after: UUID | None = None
+    direction: Literal["up", "down"] | None = None
+
+    @model_validator(mode="after")
+    def _one_way(self) -> Self:
+        if sum(map(bool, (self.before, self.after, self.direction))) != 1:
+            raise ValueError("Give one of before, after and direction")
+        return self
+
+
+@transaction.atomic
+def move_case(case: Case, data: Move) -> Case:
+    dataset = case.dataset
+    open_draft(dataset)
+    goes_after = bool(data.after) or data.direction == "down"
+    current = dataset.cases.filter(id=case.id).first()
+    anchor = dataset.cases.filter(id=data.before or data.after or case.id).first()
+    if current is None or anchor is None:
+        raise NotFound("No such case. Someone may have deleted it.")
+    if data.direction:
+        anchor = _neighbour(current, after=goes_after) or current
+    if anchor != current:
+        current.change(position=position_beside(anchor, after=goes_after))
+        dataset.change(edited=True)
+    return current
+
+
+def position_beside(anchor: Case, *, after: bool) -> int:
+    """A free position next to the anchor. The draft must be open."""
+    neighbour = _neighbour(anchor, after=after)
+    if neighbour is None:
+        return anchor.position + (POSITION_STEP if after else -POSITION_STEP)
+    low, high = sorted((anchor.position, neighbour.position))
+    if high - low < 2:
+        anchor.dataset.cases.filter(position__gte=high).update(position=F("position") + POSITION_STEP)
+        high += POSITION_STEP
+    return (low + high) // 2
+
+
+def _neighbour(case: Case, *, after: bool) -> Case | None:
+    cases = case.dataset.cases.order_by("position")
+    return (
+        cases.filter(position__gt=case.position).first() if after else cases.filter(position__lt=case.position).last()
+    )

@@ -1,0 +1,126 @@
+"""The evaluator builder: a list of rows, each with its type's own form or with raw JSON."""
+
+import inspect
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import QueryDict
+
+from evals.editor.spec_forms import SpecForm, form_for, typed_text
+from evals.editor.values import Unreadable, survives_a_browser
+from evals.evaluators.registry import read_spec, types
+from orchestrator.pages.forms import Form, JSONArea, json_text
+from orchestrator.schemas import as_invalid
+
+RAW = "raw"
+
+
+class RawForm(Form):
+    spec = JSONArea(label="Spec", placeholder='{"type": "contains", "value": "APPROVE"}')
+
+    def body(self) -> Any:
+        return self.cleaned_data["spec"]
+
+    def own_fields(self) -> list[Any]:
+        return list(self)
+
+
+@dataclass
+class Row:
+    prefix: str
+    type: str
+    form: SpecForm | RawForm
+
+    @classmethod
+    def posted(cls, prefix: str, name: str, data: Any) -> "Row":
+        if name not in types():
+            return cls(prefix, RAW, RawForm(data, prefix=prefix))
+        return cls(prefix, name, form_for(types()[name])(data, prefix=prefix))
+
+    @classmethod
+    def showing(cls, prefix: str, spec: dict[str, Any]) -> "Row":
+        """In its type's own form, unless saving that form would change what the spec means."""
+        if spec["type"] in types():
+            typed = typed_text(form_for(types()[spec["type"]]), spec)
+            row = cls.posted(prefix, spec["type"], {f"{prefix}-{name}": text for name, text in typed.items()})
+            try:
+                if all(map(survives_a_browser, typed.values())) and _meaning(row.spec()) == _meaning(spec):
+                    return row
+            except (Unreadable, ValueError):
+                pass
+        return cls.posted(prefix, RAW, {f"{prefix}-spec": json_text(spec)})
+
+    @property
+    def label(self) -> str:
+        return "Raw JSON" if self.type == RAW else types()[self.type].label
+
+    @property
+    def about(self) -> str:
+        return "Any spec, written out." if self.type == RAW else inspect.getdoc(types()[self.type]) or ""
+
+    def spec(self) -> dict[str, Any]:
+        """Raises Unreadable."""
+
+        def read(body: Any) -> dict[str, Any]:
+            try:
+                return read_spec(body if self.type == RAW else {"type": self.type, **body}).as_json()
+            except ValueError as error:
+                raise as_invalid(error) from None
+
+        spec = self.form.submit(read)
+        if spec is None:
+            raise Unreadable
+        return spec
+
+
+class Builder:
+    def __init__(self, rows: list[Row]) -> None:
+        self.rows = rows
+
+    @classmethod
+    def showing(cls, specs: list[dict[str, Any]]) -> "Builder":
+        return cls([Row.showing(f"e{number}", spec) for number, spec in enumerate(specs)])
+
+    @classmethod
+    def posted(cls, data: QueryDict) -> "Builder":
+        prefixes = [prefix for prefix in data.getlist("evaluator")[:100] if prefix.isalnum()]
+        kept = [prefix for prefix in prefixes if data.get("action") != f"remove-{prefix}"]
+        rows = [Row.posted(prefix, data.get(f"{prefix}-type", ""), data) for prefix in kept]
+        if data.get("action") == "add-evaluator":
+            prefix = next(f"e{number}" for number in range(101) if f"e{number}" not in prefixes)
+            rows.append(Row.posted(prefix, data.get("add-evaluator", ""), {}))
+        return cls(rows)
+
+    @property
+    def choices(self) -> list[tuple[str, str]]:
+        return [*((name, kind.label) for name, kind in types().items()), (RAW, "Raw JSON")]
+
+    @property
+    def checks_the_answer(self) -> bool:
+        return any(row.type == RAW or types()[row.type].tab == "results" for row in self.rows)
+
+    def specs(self, before: list[dict[str, Any]]) -> list[dict[str, Any]]:
+        """Raises Unreadable, after every row has its errors. A spec that means the same as before stays as it was."""
+        specs, readable = [], True
+        for row in self.rows:
+            try:
+                specs.append(as_before(row.spec(), before))
+            except Unreadable:
+                readable = False
+        if not readable:
+            raise Unreadable
+        return specs
+
+
+def as_before(spec: dict[str, Any], before: list[dict[str, Any]]) -> dict[str, Any]:
+    for earlier in before:
+        try:
+            if earlier["type"] == spec["type"] and _meaning(earlier) == _meaning(spec):
+                return earlier
+        except ValueError:
+            continue
+    return spec
+
+
+def _meaning(spec: dict[str, Any]) -> str:
+    return repr(read_spec(spec).model_dump())

@@ -1,0 +1,81 @@
+"""Add to eval set: the dialog that turns runs of an agent into cases."""
+
+from typing import Any
+
+from django import forms
+from django.contrib import messages
+from django.db import transaction
+from django.db.models import Q
+from django.http import HttpRequest, HttpResponse
+
+from evals.datasets import capture, cases
+from evals.datasets.actions import NewDataset, create_dataset
+from evals.datasets.models import Dataset
+from evals.datasets.queries import datasets_of
+from evals.editor.case_form import CaseForm
+from orchestrator.errors import Invalid
+from orchestrator.jobs.models import Job
+from orchestrator.pages.views import leave_dialog, page, render
+from orchestrator.workspaces.models import Member
+
+NEW = "new"
+
+
+class CaptureForm(CaseForm):
+    dataset = forms.ChoiceField(widget=forms.Select({"data-redraw": True}))
+    dataset_name = forms.CharField(label="Name of the new dataset", required=False)
+    use_outputs = forms.BooleanField(
+        label="Expect the answers that these runs gave",
+        required=False,
+        initial=True,
+        help_text="Untick this if they were wrong, and fill the expected outputs in afterwards.",
+    )
+
+
+@page(get="evaluations.create", post="evaluations.create")
+def add_to_eval_set(request: HttpRequest, actor: Member) -> HttpResponse:
+    if "job" not in request.GET:
+        raise Invalid("Tick the runs to add first.")
+    jobs = capture.fetch_jobs(actor, capture.ChosenJobs.parse({"jobIds": request.GET.getlist("job")}))
+    agents = {job.target_id for job in jobs}
+    datasets = sorted(datasets_of(actor).filter(Q(agent__in=agents) | Q(agent=None)), key=lambda one: not one.agent)
+    form = CaptureForm.of(request)
+    form.offer("dataset", choices := [*((one.id, one.name) for one in datasets), (NEW, "New dataset…")])
+    form.prepare(request, jobs[0].inputs, capture.answer_of(jobs[0]), [])
+    parts = form.parts() if form.action == "save" and len(jobs) == 1 else {}
+    if (
+        form.action == "save"
+        and parts is not None
+        and (dataset := form.submit(lambda body: _save(actor, jobs, body, parts)))
+    ):
+        messages.success(request, f"Cases added to the draft of {dataset}: {len(jobs)}.")
+        return leave_dialog(request, f"{dataset.get_absolute_url()}?page=last")
+    is_new = request.POST.get("dataset", choices[0][0]) == NEW
+    return render(request, "editor/capture.html", {"form": form, "jobs": jobs, "is_new": is_new})
+
+
+@transaction.atomic
+def _save(actor: Member, jobs: list[Job], body: dict[str, Any], parts: dict[str, Any]) -> Dataset:
+    dataset = _chosen_dataset(actor, jobs, body)
+    if parts:
+        item = {"name": body.get("name"), "tags": body["tags"], "sourceTraceId": jobs[0].trace_id, **parts}
+        cases.add_cases(dataset, [cases.NewCase.parse(item)])
+    else:
+        data = capture.Capture.parse(
+            {"jobIds": [job.id for job in jobs], "useOutputs": body["useOutputs"], "tags": body["tags"]}
+        )
+        capture.capture_jobs(dataset, jobs, data)
+    return dataset
+
+
+def _chosen_dataset(actor: Member, jobs: list[Job], body: dict[str, Any]) -> Dataset:
+    if body["dataset"] != NEW:
+        return actor.fetch(Dataset, id=body["dataset"])
+    agents = {job.target_id for job in jobs}
+    try:
+        data = NewDataset.parse(
+            {"name": body.get("datasetName", ""), "agentId": agents.pop() if len(agents) == 1 else None}
+        )
+    except Invalid as refusal:
+        raise Invalid.at("datasetName", refusal.details[0]["message"]) from None
+    return create_dataset(actor, data)

@@ -1,0 +1,59 @@
+"""Whether an answer describes a form that could be shown."""
+
+from typing import Any, Literal
+
+from evals.evaluators.base import OutputCheck, Sample, Subject, quote
+from orchestrator import jsontext
+
+CHOICE_TYPES = ("select", "multiselect", "radio")
+FIELD_TYPES = ("text", "textarea", "number", "email", "url", "phone", "date", "time", "checkbox", "file", *CHOICE_TYPES)
+
+
+class FormDefinitionValid(OutputCheck):
+    """The answer is a form: a list of `fields`, each with its own name, a known type and, for a choice, options."""
+
+    type: Literal["form_definition_valid"]
+    label = "Form definition is valid"
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        fault = _form_fault(subject.json)
+        return fault is None, f"is not a valid form definition: {fault}" if fault else "is a valid form definition"
+
+
+def _form_fault(form: Any) -> str | None:
+    fields = form.get("fields") if isinstance(form, dict) else None
+    if not isinstance(fields, list) or not fields:
+        return 'it needs a list "fields" with at least one entry'
+    names: set[str] = set()
+    for number, field in enumerate(fields, 1):
+        if fault := _field_fault(field, names):
+            return f"field {number} {fault}"
+        names.add(field["name"])
+    return None
+
+
+def _field_fault(field: Any, taken: set[str]) -> str | None:
+    if not isinstance(field, dict) or not _is_text(field.get("name")):
+        return "has no name"
+    if field["name"] in taken:
+        return f"repeats the name {quote(field['name'])}"
+    if field.get("type") not in FIELD_TYPES:
+        return f"has the unknown type {quote(field.get('type'))}"
+    if not _is_text(field.get("label", "none given")):
+        return "has a label that is empty or not text"
+    if not isinstance(field.get("required", False), bool):
+        return 'has a "required" that is not true or false'
+    return _options_fault(field.get("options")) if field["type"] in CHOICE_TYPES else None
+
+
+def _options_fault(options: Any) -> str | None:
+    if not isinstance(options, list) or not options:
+        return "is a choice without options"
+    values = [option.get("value") if isinstance(option, dict) else option for option in options]
+    if any(value in (None, "") or isinstance(value, dict | list) for value in values):
+        return "has an option without a value"
+    return "repeats an option" if len(set(map(jsontext.dumps, values))) < len(values) else None
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) and bool(value.strip())

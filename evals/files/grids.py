@@ -1,0 +1,62 @@
+"""From a sheet's rows of cells to records: which row is the header, and which rows do not fit it."""
+
+import itertools
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
+
+from evals.files.tables import Table, plain, unreadable
+
+Row = tuple[int, Sequence[str]]
+ROWS_BEFORE_THE_HEADER = 20
+
+
+def fill_table(table: Table, rows: Iterable[Row], header: bool | list[str], known: Collection[str]) -> None:
+    """`known` are the plain names that a header may be expected to hold."""
+    table.has_cells = True
+    filled = (row for row in rows if "".join(row[1]).strip())
+    head = list(itertools.islice(filled, ROWS_BEFORE_THE_HEADER))
+    if not head:
+        return
+    if header is True:
+        at = _header_index(head, known)
+        if at:
+            table.notes.append(f"Row {head[at][0]} is the header. The rows above it are left out.")
+        names, head = _names(head[at]), head[at + 1 :]
+    else:
+        width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
+        names = _names((0, header or [f"column_{number}" for number in range(1, width + 1)]))
+    table.name_columns(filter(None, names))
+    # A separator at the end of every row is a habit of the program that wrote the file. On one row it is a stray.
+    widest = max(len(names), min((len(cells) for _, cells in head), default=0)) if len(head) > 1 else len(names)
+    named = len(table.columns)
+    for number, cells in itertools.chain(head, filled):
+        if len(cells) > widest or "".join(cells[named:]).strip():
+            table.flag(
+                number, f"This row has more cells than the header's {named}. Does a cell hold an unquoted separator?"
+            )
+        elif header is True and list(cells[:named]) == names[:named] and named > 1:
+            table.notes.append(f"Row {number} repeats the header, and is left out.")
+        else:
+            table.add(number, dict(itertools.zip_longest(names[:named], cells[:named], fillvalue="")))
+
+
+def _header_index(head: list[Row], known: Collection[str]) -> int:
+    """Titles and remarks above the header fill fewer cells than it does."""
+    widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
+    for index, (_, cells) in enumerate(head):
+        if widths[index] > max(widths[:index], default=0) and any(plain(cell[:200]) in known for cell in cells):
+            return index
+    several = [index for index, width in enumerate(widths) if width > 1]
+    return several[0] if several and len(several) * 2 >= len(widths) - several[0] else 0
+
+
+def _names(header: Row) -> list[str]:
+    """Unnamed columns at the end stay unnamed: they are padding."""
+    row, cells = header
+    last = max((index for index, cell in enumerate(cells) if cell.strip()), default=0)
+    names = [cell.strip() or (f"column_{index + 1}" if index < last else "") for index, cell in enumerate(cells)]
+    if twice := [name for name, count in Counter(filter(None, names)).items() if count > 1]:
+        raise unreadable(
+            f'Two columns are named "{twice[0][:80]}". Rename one, or say that there is no header row.', row
+        )
+    return names

@@ -1,0 +1,47 @@
+"""Which column of a file is which part of a case."""
+
+from typing import Annotated, Any
+
+from pydantic import Field, StrictBool, StrictInt, StringConstraints
+
+from evals.evaluators.patterns import Pattern
+from orchestrator.schemas import Name, Schema
+
+# Its name, a dotted path into a JSON record, or its place counted from 0.
+Column = StrictInt | Annotated[str, StringConstraints(min_length=1)]
+
+
+class Mapping(Schema):
+    name: Column | None = None
+    inputs: list[Column] | dict[str, Column] | None = Field(None, description="Columns, or input names to columns.")
+    inputs_from: Column | None = Field(None, description="One column that holds all the inputs as an object.")
+    expected: Column | list[Column] | dict[str, Column] | None = Field(None, description="Several make an object.")
+    expected_extract: Pattern | None = Field(None, description="Keep the first group of the last match.")
+    tags: Column | list[Column] | None = None
+    evaluators: Column | None = None
+    source_trace_id: Column | None = None
+
+    header: StrictBool | list[Name] = Field(True, description="False if there is no header row, or the names for one.")
+    sheet: Name | None = None
+    encoding: Name | None = None
+    preset: Name | None = Field(None, description="The tool that wrote the file. By default it is recognised.")
+    skip_unsupported: StrictBool = Field(
+        False, description="Import cases without the checks that cannot be translated."
+    )
+
+    @property
+    def names_inputs(self) -> bool:
+        return bool(self.inputs) or self.inputs_from is not None
+
+    def roles(self) -> dict[str, Any]:
+        """The parts that were given, under their public names."""
+        return self.model_dump(by_alias=True, exclude_unset=True, include=set(ROLES) | {"expected_extract"})
+
+    def columns(self, role: str) -> list[Any]:
+        chosen = getattr(self, role)
+        if chosen is None:
+            return []
+        return list(chosen.values()) if isinstance(chosen, dict) else chosen if isinstance(chosen, list) else [chosen]
+
+
+ROLES = ("name", "inputs", "inputs_from", "expected", "tags", "evaluators", "source_trace_id")

@@ -1,0 +1,145 @@
+"""One record of a file as the body of a new case."""
+
+import re
+from typing import Any
+
+from evals.evaluators.patterns import last_match
+from evals.files.cells import from_cell
+from evals.files.mapping import Mapping
+from evals.files.presets import OWN, OWN_EXPECTED, Preset
+from evals.files.tables import Table, plain
+from orchestrator import jsontext
+
+_MISSING = object()
+
+
+class RowReader:
+    """`read` raises ValueError with what is wrong with a record. The mapping spells columns as the file does."""
+
+    def __init__(self, table: Table, mapping: Mapping, preset: Preset) -> None:
+        self._table = table
+        self._mapping = mapping
+        self._preset = preset
+        self._json_cells = table.has_cells and preset.json_cells
+        # Setpoint's own shape is strict, unless the user has mapped its inputs some other way.
+        self._is_own = preset is OWN and mapping.inputs_from == table.column("inputs")
+        own_expected = self._is_own and isinstance(mapping.expected, str) and plain(mapping.expected) in OWN_EXPECTED
+        self._own_expected = {name: table.column(name) for name in OWN_EXPECTED} if own_expected else {}
+
+    def read(self, record: dict[str, Any]) -> dict[str, Any]:
+        mapping = self._mapping
+        expected = self._expected(record)
+        is_choice = self._preset.lists_are_choices and isinstance(expected, list)
+        return {
+            "name": self._label(record, mapping.name),
+            "input": self._inputs(record),
+            "expectedOutput": expected,
+            "tags": [tag for column in mapping.columns("tags") for tag in _tags(_get(record, column))],
+            "evaluators": [*self._evaluators(record), *([{"type": "one_of"}] if is_choice else [])],
+            "sourceTraceId": self._label(record, mapping.source_trace_id),
+        }
+
+    def _label(self, record: dict[str, Any], column: Any) -> str | None:
+        value = _get(record, column)
+        return None if _is_blank(value) else self._own_text(jsontext.as_text(value))
+
+    def _own_text(self, text: str) -> str:
+        return from_cell(text) if self._is_own and self._table.has_cells else text
+
+    def _inputs(self, record: dict[str, Any]) -> dict[str, Any]:
+        shared = self._table.document.get("defaultTest")
+        inputs = dict(shared["vars"]) if isinstance(shared, dict) and isinstance(shared.get("vars"), dict) else {}
+        if (column := self._mapping.inputs_from) is not None and not (inputs and column not in record):
+            inputs |= self._whole_inputs(str(column), _get(record, column))
+        for name, column in _by_name(self._mapping.inputs).items():
+            if (value := _get(record, column)) is _MISSING:
+                raise ValueError(f"{column} is missing.")
+            inputs[name] = self._value(value)
+        return inputs
+
+    def _whole_inputs(self, column: str, value: Any) -> dict[str, Any]:
+        if _is_blank(value):
+            raise ValueError(f"{column} is required.")
+        if self._is_own or self._preset.key == "setpoint-items":
+            return _object(column, value, parse=self._table.has_cells or not self._is_own)
+        if self._table.has_cells and str(value).lstrip().startswith("{"):
+            return _object(column, value, parse=True)
+        return value if isinstance(value, dict) else {column: self._value(value)}
+
+    def _expected(self, record: dict[str, Any]) -> Any:
+        chosen, pattern = self._mapping.expected, self._mapping.expected_extract
+        if self._own_expected:
+            value = self._own_expected_value(record)
+        elif isinstance(chosen, list | dict):
+            values = {name: self._value(_get(record, column)) for name, column in _by_name(chosen).items()}
+            value = (
+                None if all(map(_is_blank, values.values())) else {k: v for k, v in values.items() if v is not _MISSING}
+            )
+        else:
+            value = _get(record, chosen)
+            value = None if value is _MISSING or (value == "" and self._table.has_cells) else self._value(value)
+        if pattern and (value := last_match(pattern, [] if value is None else [jsontext.as_text(value)])) is None:
+            raise ValueError(f"Nothing in the expected output matches {pattern}")
+        return value
+
+    def _own_expected_value(self, record: dict[str, Any]) -> Any:
+        cells = self._table.has_cells
+        found = {name: record.get(column) for name, column in self._own_expected.items() if column}
+        given = {name: value for name, value in found.items() if value is not None and not (cells and value == "")}
+        if len(given) > 1:
+            raise ValueError(f"Give only one of {' and '.join(given)}.")
+        name, value = next(iter(given.items()), (None, None))
+        if name == "expected_output":
+            return _object(name, value, parse=cells, hint=" For plain text, use expected_text.")
+        if name == "expected_text":
+            return self._own_text(jsontext.as_text(value))
+        return _parsed(name, from_cell(str(value))) if name and cells else value
+
+    def _evaluators(self, record: dict[str, Any]) -> list[Any]:
+        value = _get(record, self._mapping.evaluators)
+        specs = [] if _is_blank(value) else _parsed("evaluators", value) if isinstance(value, str) else value
+        return specs if isinstance(specs, list) else [specs]
+
+    def _value(self, value: Any) -> Any:
+        structured = jsontext.structure(value) if self._json_cells and isinstance(value, str) else None
+        return value if structured is None else structured
+
+
+def _get(record: dict[str, Any], column: Any) -> Any:
+    try:
+        return _MISSING if column is None else jsontext.follow(record, column)
+    except LookupError:
+        return _MISSING
+
+
+def _is_blank(value: Any) -> bool:
+    return value is _MISSING or value is None or (isinstance(value, str) and not value.strip())
+
+
+def _by_name(columns: list[Any] | dict[str, Any] | None) -> dict[str, Any]:
+    return columns if isinstance(columns, dict) else {column: column for column in columns or []}
+
+
+def _parsed(column: str, text: str) -> Any:
+    try:
+        return jsontext.loads(text)
+    except ValueError as error:
+        curly = " It has curly quotes, where JSON needs straight ones." if re.search("[“”]", text) else ""
+        raise ValueError(f"{column} is not valid JSON. {error}.{curly}") from None
+
+
+def _object(column: str, value: Any, *, parse: bool, hint: str = "") -> dict[str, Any]:
+    if parse and isinstance(value, str) and value.lstrip().startswith("{"):
+        value = _parsed(column, value.strip())
+    if not isinstance(value, dict):
+        raise ValueError(f'{column} must be a JSON object, such as {{"amount": 500}}.{hint}')
+    return value
+
+
+def _tags(value: Any) -> list[str]:
+    if isinstance(value, str):
+        structured = jsontext.structure(value)
+        value = re.split("[,;]", value) if structured is None else structured
+    if isinstance(value, dict):
+        value = [f"{key}:{jsontext.as_text(item)}" for key, item in value.items()]
+    return [jsontext.as_text(tag) for tag in (value if isinstance(value, list) else [value]) if not _is_blank(tag)]

@@ -1,0 +1,88 @@
+"""XLSX. Cells become the text that a person would read in them."""
+
+import io
+import re
+import warnings
+import zipfile
+from collections.abc import Generator, Iterator
+from datetime import datetime, time
+from typing import Any
+
+import openpyxl
+
+from evals.files.grids import Row
+from evals.files.tables import MAX_COLUMNS, Table, unreadable
+from orchestrator.errors import Refusal, TooLarge
+
+MAX_UNPACKED_BYTES = 200 * 2**20
+MAX_ROW_NUMBER = 1_048_576
+MAX_CELLS = 5_000_000
+_UNCALCULATED = re.compile(
+    rb'<c r="(\w+)"(?![^>]{0,200}t="str")[^>]{0,200}><f[^>]{0,200}>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
+)
+
+# About styles and drawings, which are not read.
+warnings.filterwarnings("ignore", module="openpyxl")
+
+
+def workbook_rows(data: bytes, table: Table, sheet: str | None) -> Iterator[Row]:
+    try:
+        _check_size(data)
+        book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
+        table.sheets = [one.title for one in book.worksheets if one.sheet_state == "visible"]
+        if sheet and sheet not in table.sheets:
+            raise unreadable(f"There is no sheet named {sheet}. The sheets are {', '.join(table.sheets)}.")
+        for title in [sheet] if sheet else table.sheets:
+            if (yield from _sheet_rows(book[title], table)):
+                break
+    except Refusal:
+        raise
+    except Exception as error:  # a damaged archive fails in whichever layer meets the damage first
+        raise unreadable(f"This is not an XLSX workbook that can be read ({type(error).__name__}).") from None
+
+
+def _check_size(data: bytes) -> None:
+    # A member is never unpacked beyond the size that it states.
+    if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
+        raise TooLarge(f"A workbook may unpack to {MAX_UNPACKED_BYTES // 2**20} MiB.")
+
+
+def _sheet_rows(sheet: Any, table: Table) -> Generator[Row, None, bool]:
+    """Yields rows, and returns whether there were any."""
+    with sheet._get_source() as source:
+        if found := _UNCALCULATED.search(source.read()):
+            raise unreadable(
+                f"The formula in {found[1].decode()} has no saved value. Open the workbook and save it again."
+            )
+    sheet.reset_dimensions()  # many programs state them wrongly
+    any_rows, cells_seen = False, 0
+    for number, cells in enumerate(sheet.iter_rows(), 1):
+        cells_seen += len(cells)
+        if number > MAX_ROW_NUMBER or cells_seen > MAX_CELLS:
+            raise TooLarge(f"A sheet may have up to {MAX_CELLS:,} cells, in up to {MAX_COLUMNS:,} columns.")
+        texts = [_text(cell, number) for cell in cells]
+        while texts and not texts[-1]:
+            texts.pop()
+        if texts:
+            if not any_rows and len(table.sheets) > 1:
+                table.notes.append(f"Only the sheet {sheet.title} is read.")
+            any_rows = True
+            yield number, texts
+    return any_rows
+
+
+def _text(cell: Any, row: int) -> str:
+    value = cell.value
+    if value is None:
+        return ""
+    if cell.data_type == "e":
+        raise unreadable(f"The cell {cell.coordinate} holds the error {value}.", row)
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, int) and re.fullmatch("0{2,}", cell.number_format):
+        return str(value).zfill(len(cell.number_format))
+    if isinstance(value, float):
+        return f"{value:.15g}"  # all the digits that a spreadsheet keeps
+    if isinstance(value, datetime):
+        return value.date().isoformat() if value.time() == time() else value.isoformat(sep=" ")
+    return str(value)

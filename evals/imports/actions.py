@@ -1,0 +1,46 @@
+from collections.abc import Sequence
+
+from django.core.files.uploadedfile import UploadedFile
+from django.db import transaction
+
+from evals.datasets.cases import add_cases
+from evals.datasets.models import Dataset
+from evals.files.mapping import Mapping
+from evals.files.tables import Table
+from evals.imports.preview import Preview, open_file
+from orchestrator.audit.models import audit
+from orchestrator.errors import Invalid, TooLarge
+from orchestrator.workspaces.models import Member
+
+MAX_FILE_BYTES = 64 * 2**20
+
+
+def read_upload(dataset: Dataset, upload: "UploadedFile[bytes] | None", mapping: Mapping) -> Table:
+    if upload is None:
+        raise Invalid.at("file", "Choose a file.")
+    if (upload.size or 0) > MAX_FILE_BYTES:
+        raise TooLarge(f"A file may have up to {MAX_FILE_BYTES // 2**20} MiB.")
+    return open_file(upload.name or "", upload.read(), mapping, dataset.workspace.max_import_cases)
+
+
+@transaction.atomic
+def import_cases(actor: Member, dataset: Dataset, preview: Preview) -> int:
+    """All of the file's cases, or none."""
+    if preview.is_a_guess:
+        columns = ", ".join(preview.table.columns)[:500]
+        message = f"Say which columns are the inputs and which is the expected output. The file has {columns}."
+        raise Invalid(message, code="mapping_needed", details=[{"field": "mapping", "row": None, "message": message}])
+    if preview.faults:
+        raise _by_row(preview.faults)
+    try:
+        created = len(add_cases(dataset, [case for _, case in preview.cases]))
+    except Invalid as refusal:  # someone took a name after the preview was made
+        raise _by_row([(preview.cases[one["row"] - 1][0], one["message"]) for one in refusal.details]) from None
+    audit(actor, "dataset.imported", f"{created} cases into {dataset}")
+    return created
+
+
+def _by_row(faults: Sequence[tuple[int, str]]) -> Invalid:
+    rows, (first, reason) = len({row for row, _ in faults}), faults[0]
+    message = f"Nothing was imported. Rows that need mending: {rows:,}. Row {first}: {reason}"
+    return Invalid(message, code="invalid_rows", details=[{"row": row, "message": reason} for row, reason in faults])

@@ -1,0 +1,68 @@
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.http import StreamingHttpResponse
+from pydantic import BeforeValidator, Field, WithJsonSchema
+from rest_framework import serializers
+from rest_framework.response import Response
+
+from evals.datasets.models import Dataset
+from evals.files.mapping import Mapping
+from evals.imports.actions import import_cases, read_upload
+from evals.imports.export import Export, export_cases
+from evals.imports.preview import preview_table
+from orchestrator import jsontext
+from orchestrator.api.endpoints import Multipart, WorkspaceAPI, endpoint
+from orchestrator.api.rendering import AnyJSON
+
+SAMPLE_CASES = 20
+
+
+class Upload(Multipart):
+    file: Annotated[Any, WithJsonSchema({"type": "string", "format": "binary"})]
+    preview: bool = False
+    mapping: Annotated[Mapping, BeforeValidator(lambda text: jsontext.loads(text or "{}"))] = Field(
+        default_factory=Mapping
+    )
+
+
+class ImportShape(serializers.Serializer[Any]):
+    created = serializers.IntegerField()
+    rows = serializers.IntegerField()
+    ready = serializers.BooleanField(help_text="Whether this file would be imported with this mapping.")
+    preset = serializers.CharField()
+    columns = serializers.ListField(child=serializers.CharField())
+    mapping = AnyJSON()
+    notes = serializers.ListField(child=serializers.CharField())
+    details = AnyJSON(help_text="Each bad row, as {row, message}.")
+    unsupported = AnyJSON(help_text="Each check that cannot be translated, as {row, check}.")
+    items = AnyJSON(help_text="The first cases.")
+
+
+class ImportAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", ImportShape, status=201)
+    def post(self, dataset_id: UUID, body: Upload) -> Response:
+        """Adds all of a file's cases to the draft, or none. With `preview`, answers 200 and saves nothing."""
+        dataset = self.actor.fetch(Dataset, id=dataset_id)
+        table = read_upload(dataset, self.request.FILES.get("file"), body.mapping)
+        preview = preview_table(table, body.mapping, dataset.case_names())
+        report = {
+            "created": 0 if body.preview else import_cases(self.actor, dataset, preview),
+            "rows": preview.rows,
+            "ready": not preview.faults and not preview.is_a_guess,
+            "preset": preview.preset.key,
+            "columns": list(table.columns),
+            "mapping": preview.mapping.as_json(),
+            "notes": preview.notes,
+            "details": [{"row": row, "message": message} for row, message in preview.faults],
+            "unsupported": [{"row": row, "check": check} for row, check in preview.unsupported],
+            "items": [{"row": row, **case.as_json()} for row, case in preview.cases[:SAMPLE_CASES]],
+        }
+        return Response(ImportShape(report).data, 200 if body.preview else 201)
+
+
+class ExportAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", None)
+    def get(self, dataset_id: UUID, query: Export) -> StreamingHttpResponse:
+        """The draft's cases, or those of `version`, as a file that can be imported."""
+        return export_cases(self.actor, self.actor.fetch(Dataset, id=dataset_id), query)

@@ -1,0 +1,88 @@
+"""The import page's choices as a mapping. The file stays in the browser, and comes again with every change."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from hashlib import sha256
+from typing import Any
+
+from django.http import QueryDict
+
+from evals.files.mapping import ROLES, Mapping
+from evals.files.tables import MAX_COLUMNS, Table
+from evals.imports.preview import Preview
+from orchestrator import jsontext
+
+ROLE_LABELS = {
+    "": "Leave out",
+    "inputs": "Input",
+    "expected": "Expected output",
+    "name": "Name",
+    "tags": "Tags",
+    "inputs_from": "All inputs, as JSON",
+    "evaluators": "Evaluators, as JSON",
+    "source_trace_id": "Source trace id",
+}
+
+
+@dataclass
+class ColumnChoice:
+    name: str
+    example: Any
+    role: str
+    rename: str
+
+
+def reading_options(posted: QueryDict) -> dict[str, Any]:
+    """The sheet and the preset were chosen for one file, and do not carry over to the next."""
+    same_file = posted.get("file_seen") == posted.get("file_name")
+    chosen = {name: posted.get(name) for name in ("sheet", "preset") if same_file and posted.get(name)}
+    return chosen | {"header": "no_header" not in posted, "skipUnsupported": same_file and "skip_unsupported" in posted}
+
+
+def layout_of(table: Table, preset: str | None) -> str:
+    """While this stays the same, so do the choices for the columns: also for a mended copy of the file."""
+    return sha256(jsontext.dumps([list(table.columns), preset]).encode()).hexdigest()[:16]
+
+
+def posted_roles(posted: QueryDict, table: Table) -> dict[str, Any]:
+    chosen: defaultdict[str, dict[str, str]] = defaultdict(dict)
+    for index, column in enumerate(_offered(table)):
+        chosen[posted.get(f"role-{index}", "")][posted.get(f"rename-{index}", "").strip() or column] = column
+    roles: dict[str, Any] = {
+        Mapping.model_fields[role].alias or role: next(iter(chosen[role].values()), None) for role in ROLES
+    }
+    roles |= {"inputs": chosen["inputs"], "tags": list(chosen["tags"].values())}
+    if len(chosen["expected"]) > 1 or list(chosen["expected"]) != list(chosen["expected"].values()):
+        roles["expected"] = chosen["expected"]
+    return roles | {"expectedExtract": posted.get("extract") or None}
+
+
+def column_choices(preview: Preview) -> list[ColumnChoice]:
+    mapping, first = preview.mapping, preview.table.records[0][1] if preview.table.records else {}
+    roles = {column: role for role in ROLES for column in mapping.columns(role)}
+    renames = {
+        column: name
+        for named in (mapping.inputs, mapping.expected)
+        if isinstance(named, dict)
+        for name, column in named.items()
+        if name != column
+    }
+    return [
+        ColumnChoice(
+            name,
+            jsontext.follow(first, name) if jsontext.has(first, name) else None,
+            roles.get(name, ""),
+            renames.get(name, ""),
+        )
+        for name in _offered(preview.table)
+    ]
+
+
+def _offered(table: Table) -> list[str]:
+    """The columns, each followed by the fields of the object that it holds in the first record."""
+    first = table.records[0][1] if table.records else {}
+    inner = {column: value for column, value in first.items() if isinstance(value, dict) and len(value) <= 20}
+    paths = (
+        path for column in table.columns for path in (column, *(f"{column}.{key}" for key in inner.get(column, ())))
+    )
+    return list(dict.fromkeys(paths))[:MAX_COLUMNS]

@@ -1,0 +1,63 @@
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.http.response import HttpResponseBase
+
+from evals.datasets.models import Dataset
+from evals.files.mapping import Mapping
+from evals.files.presets import PRESETS
+from evals.imports import form
+from evals.imports.actions import MAX_FILE_BYTES, import_cases, read_upload
+from evals.imports.export import Export, export_cases
+from evals.imports.preview import Preview, preview_table
+from orchestrator.errors import Invalid, TooLarge
+from orchestrator.pages.views import filters, leave_dialog, page, render
+from orchestrator.workspaces.models import Member
+
+
+@page(get="evaluations.create", post="evaluations.create")
+def import_file(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
+    dataset = actor.fetch(Dataset, id=dataset_id)
+    context: dict[str, Any] = {"dataset": dataset, "megabytes": MAX_FILE_BYTES // 2**20}
+    if request.method == "POST":
+        try:
+            preview = _preview(request, dataset, context)
+            if request.POST.get("action") == "import" and not context.get("problem"):
+                created = import_cases(actor, dataset, preview)
+                messages.success(request, f"Cases imported: {created:,}.")
+                return leave_dialog(request, dataset.get_absolute_url())
+        except (Invalid, TooLarge) as refusal:
+            context["problem"] = refusal.message
+    return render(request, "imports/page.html", context)
+
+
+@page(get="evaluations.view")
+def export(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponseBase:
+    return export_cases(actor, actor.fetch(Dataset, id=dataset_id), Export.parse(filters(request, "format", "version")))
+
+
+def _preview(request: HttpRequest, dataset: Dataset, context: dict[str, Any]) -> Preview:
+    upload, posted = request.FILES.get("file"), request.POST.copy()
+    context["file_name"] = posted["file_name"] = (upload.name or "") if upload else ""
+    options = form.reading_options(posted)
+    table = read_upload(dataset, upload, Mapping.parse(options))
+    layout = form.layout_of(table, options.get("preset"))
+    roles = form.posted_roles(posted, table) if posted.get("layout") == layout else {}
+    try:
+        mapping = Mapping.parse(options | roles)
+    except Invalid as refusal:  # only the pattern can be wrong; the other choices are kept
+        context["problem"], mapping = refusal.message, Mapping.parse(options | roles | {"expectedExtract": None})
+    preview = preview_table(table, mapping, dataset.case_names())
+    context |= {
+        "preview": preview,
+        "layout": layout,
+        "extract": posted.get("extract", "") if roles else "",
+        "columns": form.column_choices(preview),
+        "role_labels": form.ROLE_LABELS,
+        "presets": PRESETS,
+        "bad_rows": len({row for row, _ in preview.faults}),
+        "unsupported": list(dict.fromkeys(check for _, check in preview.unsupported))[:20],
+    }
+    return preview

@@ -1,0 +1,40 @@
+from django.db import transaction
+
+from agents.connections.actions import ConnectionChange, change_connection
+from agents.connections.models import find_connection
+from evals.judges.models import DefaultJudge
+from orchestrator.audit.models import audit
+from orchestrator.errors import Forbidden, Invalid
+from orchestrator.schemas import ModelName, Schema
+from orchestrator.workspaces.models import Member, Workspace
+from orchestrator.workspaces.roles import Role
+
+
+class OrganizationSettings(Schema):
+    default_judge_model: ModelName | None = None
+
+
+def speaks_for_the_organization(actor: Member) -> bool:
+    """The default judge sees every workspace's cases, so owning just any workspace is not enough to choose it."""
+    first = Workspace.objects.filter(tenant=actor.workspace.tenant_id).earliest("id")
+    return actor.user.is_superuser or first.members.filter(user=actor.user, role=Role.OWNER).exists()
+
+
+@transaction.atomic
+def change_organization(actor: Member, data: OrganizationSettings) -> None:
+    if not speaks_for_the_organization(actor):
+        raise Forbidden("Only an owner of the organization's first workspace can change its settings.")
+    if not data.given():
+        return
+    tenant = actor.workspace.tenant
+    tenant.lock()
+    DefaultJudge.objects.filter(tenant=tenant).delete()
+    if data.default_judge_model:
+        name, _, model = data.default_judge_model.partition(":")
+        connection = find_connection(actor.workspace, name)
+        if connection is None:
+            raise Invalid.at("defaultJudgeModel", f"There is no connection named {name}.")
+        if not connection.shared:
+            change_connection(actor, connection, ConnectionChange(shared=True))
+        DefaultJudge.objects.create(tenant=tenant, connection=connection, model=model)
+    audit(actor, "judge.changed", data.default_judge_model or "none")

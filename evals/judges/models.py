@@ -1,0 +1,16 @@
+from django.db import models
+
+from agents.connections.models import Connection
+from orchestrator.storage.records import Record
+from orchestrator.workspaces.models import Tenant
+
+
+class DefaultJudge(Record):
+    """The model that judges for an organization's workspaces when an evaluator names none."""
+
+    tenant = models.OneToOneField(Tenant, models.CASCADE)
+    connection = models.ForeignKey(Connection, models.PROTECT)
+    model = models.CharField(max_length=200)
+
+    def __str__(self) -> str:
+        return f"{self.connection.name}:{self.model}"

@@ -1,0 +1,67 @@
+"""Which model judges: the evaluator's own, else the organization's default, else the platform's."""
+
+from typing import TypedDict
+
+from django.conf import settings
+
+from agents.connections.models import DEFAULT_URLS, Connection, Provider, find_connection
+from agents.invocation.targets import Endpoint, endpoint_of
+from evals.evaluators.judge import DEFAULT_MODEL
+from evals.judges.models import DefaultJudge
+from orchestrator.errors import Conflict
+from orchestrator.outbound.guard import Destination, host_and_port
+from orchestrator.workspaces.models import Workspace
+
+
+class Default(TypedDict):
+    """What `judge:default` stood for at one moment. A run keeps it."""
+
+    model: str
+    connectionId: str | None  # None for the platform's
+
+
+def current_default(workspace: Workspace) -> Default | None:
+    chosen = DefaultJudge.objects.filter(tenant=workspace.tenant_id).select_related("connection").first()
+    if chosen:
+        return {"model": str(chosen), "connectionId": str(chosen.connection_id)}
+    return {"model": settings.JUDGE_MODEL, "connectionId": None} if settings.JUDGE_MODEL else None
+
+
+def resolve_judge(name: str, workspace: Workspace, default: Default | None) -> tuple[str, Endpoint]:
+    """The model's full name and where to reach it. Raises Conflict."""
+    if name != DEFAULT_MODEL:
+        connection = find_connection(workspace, name.partition(":")[0])
+    elif default is None:
+        raise Conflict("No judge model is set. Name one in the evaluator, or choose a default in Settings ▸ Judge.")
+    elif default["connectionId"] is None:
+        return default["model"], _platform_endpoint(default["model"])
+    else:
+        name, connection = default["model"], Connection.objects.filter(id=default["connectionId"], shared=True).first()
+    if connection is None:
+        raise Conflict(f"The judge model {name} cannot be used: there is no such connection.")
+    return name, endpoint_of(connection)
+
+
+def unresolved_judges(names: list[str], workspace: Workspace) -> list[str]:
+    """Why each of these models could not judge now."""
+    default, reasons = current_default(workspace), []
+    for name in names:
+        try:
+            resolve_judge(name, workspace, default)
+        except Conflict as refusal:
+            reasons.append(refusal.message)
+    return reasons
+
+
+def _platform_endpoint(name: str) -> Endpoint:
+    provider, _, model = name.partition(":")
+    url = settings.JUDGE_BASE_URL or DEFAULT_URLS.get(provider, "")
+    if provider != settings.JUDGE_MODEL.partition(":")[0]:
+        raise Conflict(f"The platform's judge is no longer {name} on this robot.")
+    if provider not in Provider.values or not model or not url.startswith(("http://", "https://")):
+        raise Conflict(
+            f"SETPOINT_JUDGE_MODEL must be provider:model with one of {', '.join(Provider.values)}, "
+            "and the last two need SETPOINT_JUDGE_BASE_URL."
+        )
+    # The operator chose this address, which is all that an approval says.
+    return Endpoint(provider, provider, url, Destination(*host_and_port(url), approved=True), settings.JUDGE_API_KEY)

@@ -1,0 +1,26 @@
+"""Trying evaluators on a sample answer, before they are saved."""
+
+import asyncio
+from collections.abc import Sequence
+
+from evals.evaluators.base import Evaluator, Sample
+from evals.judges.grading import Bench, Grading
+from evals.judges.resolution import current_default
+from evals.scoring.outcomes import Grade
+from orchestrator.outbound.client import Network
+from orchestrator.workspaces.models import Workspace
+
+
+def try_evaluators(workspace: Workspace, evaluators: Sequence[Evaluator], sample: Sample) -> Grade:
+    """A judge is really called."""
+    network = Network()
+    grading = Grading(evaluators, sample, Bench(workspace, current_default(workspace), network))
+
+    async def ask() -> None:
+        try:
+            await grading.ask_judges()
+        finally:
+            await network.close()
+
+    asyncio.run(ask())
+    return grading.grade()
