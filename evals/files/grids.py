@@ -1,6 +1,7 @@
 """From a sheet's rows of cells to records: which row is the header, and which rows do not fit it."""
 
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
@@ -8,20 +9,24 @@ from evals.files.tables import Table, plain, unreadable
 
 Row = tuple[int, Sequence[str]]
 ROWS_BEFORE_THE_HEADER = 20
+_IS_BLANK = re.compile(r"(```[a-z]*)?")  # a table copied from a chat comes in a code fence
 
 
 def fill_table(table: Table, rows: Iterable[Row], header: bool | list[str], known: Collection[str]) -> None:
     """`known` are the plain names that a header may be expected to hold."""
     table.has_cells = True
-    filled = (row for row in rows if "".join(row[1]).strip())
+    filled = (row for row in rows if not _IS_BLANK.fullmatch("".join(row[1]).strip()))
     head = list(itertools.islice(filled, ROWS_BEFORE_THE_HEADER))
     if not head:
         return
+    unnamed: list[str] = []
     if header is True:
         at = _header_index(head, known)
         if at:
             table.notes.append(f"Row {head[at][0]} is the header. The rows above it are left out.")
-        names, head = _names(head[at]), head[at + 1 :]
+        names = _names(head[at])
+        unnamed = [name for name, cell in zip(names, head[at][1], strict=True) if name and not cell.strip()]
+        head = head[at + 1 :]
     else:
         width = Counter(len(cells) for _, cells in head).most_common(1)[0][0]
         names = _names((0, header or [f"column_{number}" for number in range(1, width + 1)]))
@@ -38,13 +43,22 @@ def fill_table(table: Table, rows: Iterable[Row], header: bool | list[str], know
             table.notes.append(f"Row {number} repeats the header, and is left out.")
         else:
             table.add(number, dict(itertools.zip_longest(names[:named], cells[:named], fillvalue="")))
+    for name in unnamed:  # a margin, unless something stands in it
+        if not any(record[name].strip() for _, record in table.records):
+            del table.columns[name]
+
+
+def holds_a_known_header(rows: Iterable[Row], known: Collection[str]) -> bool:
+    return any(
+        plain(cell[:200]) in known for _, cells in itertools.islice(rows, ROWS_BEFORE_THE_HEADER) for cell in cells
+    )
 
 
 def _header_index(head: list[Row], known: Collection[str]) -> int:
     """Titles and remarks above the header fill fewer cells than it does."""
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
     for index, (_, cells) in enumerate(head):
-        if widths[index] > max(widths[:index], default=0) and any(plain(cell[:200]) in known for cell in cells):
+        if widths[index] > max(widths[:index], default=0) and holds_a_known_header([(index, cells)], known):
             return index
     several = [index for index, width in enumerate(widths) if width > 1]
     return several[0] if several and len(several) * 2 >= len(widths) - several[0] else 0

@@ -1,5 +1,6 @@
 """The shapes in which tools save datasets. Each is only a mapping, which the user can correct."""
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
@@ -73,6 +74,7 @@ def _guess(table: Table) -> dict[str, Any]:
         for column in table.columns
         if column not in roles.values() and plain(column) not in (*EXPECTED, "metadata")
     ]
+    rest = [column for column in rest if not re.fullmatch(r"column_\d+", column)] or rest  # such as row numbers
     inputs = [column for column in rest if plain(column) in INPUTS] or rest
     holds_objects = len(inputs) == 1 and plain(inputs[0]) in INPUTS[:2] and not table.has_cells
     return roles | ({"inputsFrom": inputs[0]} if holds_objects else {"inputs": inputs})

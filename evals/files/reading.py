@@ -19,7 +19,7 @@ def read_table(name: str, data: bytes, mapping: Mapping, most_rows: int, known: 
     if data.startswith(b"PK\x03\x04"):
         from evals.files.workbooks import workbook_rows  # slow to import
 
-        fill_table(table, workbook_rows(data, table, mapping.sheet), mapping.header, known)
+        fill_table(table, workbook_rows(data, table, mapping.sheet, known), mapping.header, known)
     elif data:
         _read_text(_decode(data, mapping.encoding, table), suffix, table, mapping, known)
     if not table.records and not table.faults:

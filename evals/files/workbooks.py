@@ -4,13 +4,13 @@ import io
 import re
 import warnings
 import zipfile
-from collections.abc import Generator, Iterator
+from collections.abc import Collection, Iterator
 from datetime import datetime, time
 from typing import Any
 
 import openpyxl
 
-from evals.files.grids import Row
+from evals.files.grids import Row, holds_a_known_header
 from evals.files.tables import MAX_COLUMNS, Table, unreadable
 from orchestrator.errors import Refusal, TooLarge
 
@@ -25,16 +25,18 @@ _UNCALCULATED = re.compile(
 warnings.filterwarnings("ignore", module="openpyxl")
 
 
-def workbook_rows(data: bytes, table: Table, sheet: str | None) -> Iterator[Row]:
+def workbook_rows(data: bytes, table: Table, sheet: str | None, known: Collection[str]) -> Iterator[Row]:
     try:
         _check_size(data)
         book = openpyxl.load_workbook(io.BytesIO(data), read_only=True, data_only=True)
         table.sheets = [one.title for one in book.worksheets if one.sheet_state == "visible"]
         if sheet and sheet not in table.sheets:
             raise unreadable(f"There is no sheet named {sheet}. The sheets are {', '.join(table.sheets)}.")
-        for title in [sheet] if sheet else table.sheets:
-            if (yield from _sheet_rows(book[title], table)):
-                break
+        chosen = book[sheet] if sheet else _likeliest([book[title] for title in table.sheets], known)
+        if len(table.sheets) > 1:
+            table.notes.append(f"Only the sheet {chosen.title} is read.")
+        _refuse_uncalculated(chosen)
+        yield from _sheet_rows(chosen)
     except Refusal:
         raise
     except Exception as error:  # a damaged archive fails in whichever layer meets the damage first
@@ -47,15 +49,25 @@ def _check_size(data: bytes) -> None:
         raise TooLarge(f"A workbook may unpack to {MAX_UNPACKED_BYTES // 2**20} MiB.")
 
 
-def _sheet_rows(sheet: Any, table: Table) -> Generator[Row, None, bool]:
-    """Yields rows, and returns whether there were any."""
+def _likeliest(sheets: list[Any], known: Collection[str]) -> Any:
+    """A workbook often opens with a sheet of notes."""
+    if len(sheets) == 1:
+        return sheets[0]
+    with_header = (sheet for sheet in sheets if holds_a_known_header(_sheet_rows(sheet), known))
+    return next(with_header, None) or next((sheet for sheet in sheets if any(_sheet_rows(sheet))), sheets[0])
+
+
+def _refuse_uncalculated(sheet: Any) -> None:
     with sheet._get_source() as source:
         if found := _UNCALCULATED.search(source.read()):
             raise unreadable(
                 f"The formula in {found[1].decode()} has no saved value. Open the workbook and save it again."
             )
+
+
+def _sheet_rows(sheet: Any) -> Iterator[Row]:
     sheet.reset_dimensions()  # many programs state them wrongly
-    any_rows, cells_seen = False, 0
+    cells_seen = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
         cells_seen += len(cells)
         if number > MAX_ROW_NUMBER or cells_seen > MAX_CELLS:
@@ -64,11 +76,7 @@ def _sheet_rows(sheet: Any, table: Table) -> Generator[Row, None, bool]:
         while texts and not texts[-1]:
             texts.pop()
         if texts:
-            if not any_rows and len(table.sheets) > 1:
-                table.notes.append(f"Only the sheet {sheet.title} is read.")
-            any_rows = True
             yield number, texts
-    return any_rows
 
 
 def _text(cell: Any, row: int) -> str:

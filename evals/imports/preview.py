@@ -34,7 +34,14 @@ class Preview:
         unused = [
             column for column in self.table.columns if column not in used and not self._is_read_anyway(column, used)
         ]
-        return self.table.notes[:10] + ([f"Not imported: {', '.join(unused)[:500]}."] if unused and used else [])
+        notes = self.table.notes[:10] + ([f"Not imported: {', '.join(unused)[:500]}."] if unused and used else [])
+        bare = [str(row) for row, case in self.cases if case.expected_output is None and not case.evaluators]
+        if 0 < len(bare) < len(self.cases):
+            rows = ", ".join(bare[:10]) + ("…" if len(bare) > 10 else "")
+            notes.append(
+                f"Rows with no expected output: {rows}. If one holds totals or units, delete it from the file."
+            )
+        return notes
 
     def _is_read_anyway(self, column: str, used: set[str]) -> bool:
         is_a_check = self.preset.checks and (column in ("assert", "evaluators") or column.startswith("__expected"))

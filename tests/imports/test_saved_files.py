@@ -45,6 +45,8 @@ SAVED = {
     "padded title": sheet([["Cases", "", ""], ["Saved:", "Monday", ""], HEADER, *ROWS], ";"),
     "blank rows": sheet([[], HEADER, ["", "", ""], ROWS[0], [], ROWS[1], [" "]]),
     "padded columns": sheet([[*row, "", ""] for row in (HEADER, *ROWS)]),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "workbook after a sheet of notes": workbook([["Read me"], ["Filled in by accounts"]], [HEADER, *ROWS]),
     "workbook": workbook([["Title"], [], HEADER, *ROWS]),
     "workbook with an empty first sheet": workbook([], [HEADER, *ROWS]),
 }
@@ -173,3 +175,9 @@ def test_an_export_imports_as_the_same_cases(kind, written):
     assert found.faults == []
     read = [[c.name, c.input, c.expected_output, c.tags, c.evaluators, c.source_trace_id] for _, c in found.cases]
     assert jsontext.dumps(read) == jsontext.dumps([[case[key] for key in ORDER] for case in written])
+
+
+def test_an_empty_margin_is_no_column_and_a_row_of_totals_is_pointed_out():
+    data = workbook([[None, "sum", "expected"], [None, 5, "yes"], [None, 5, None]])
+    assert cases("a.xlsx", data)[0] == {"input": {"sum": "5"}, "expectedOutput": "yes"}
+    assert "no expected output: 3." in preview("a.xlsx", data).notes[-1]
