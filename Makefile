@@ -23,6 +23,7 @@ check: .venv/installed-dev
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.editing
+	$(BIN)/python -m benchmarks.reading
 
 # The model server gets an environment of its own, since it brings PyTorch.
 test-real-model: .venv/installed-dev .venv-model/installed

@@ -32,11 +32,17 @@ class RunAdmin(ReadOnlyAdmin):
 
 @admin.register(models.Result)
 class ResultAdmin(ReadOnlyAdmin):
-    list_display = ["run", "case", "outcome"]
+    list_display = ["run", "name", "outcome"]
     list_filter = ["outcome"]
-    search_fields = ["case__name"]
+    search_fields = ["name"]
 
 
 @admin.register(models.DefaultJudge)
 class DefaultJudgeAdmin(ReadOnlyAdmin):
     list_display = ["tenant", "connection", "model"]
+
+
+@admin.register(models.PublishGate)
+class PublishGateAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "dataset", "minimum"]
+    search_fields = ["agent__key", "dataset__name"]

@@ -9,3 +9,4 @@ class EvalsConfig(AppConfig):
     def ready(self) -> None:
         import_module("evals.runs.tasks")
         import_module("evals.datasets.panel")
+        import_module("evals.gates.wiring")

@@ -3,11 +3,15 @@
 from collections.abc import Iterable
 
 from django import template
+from django.utils.html import format_html
+from django.utils.safestring import SafeString, mark_safe
 
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import types
 from evals.files.writing import WRITERS
 from evals.runs.models import Run
+from orchestrator.pages.components import STATUSES, icon
+from orchestrator.pages.formats import duration
 
 register = template.Library()
 
@@ -35,3 +39,42 @@ def evaluator_label(name: str) -> str:
 @register.simple_tag
 def dataset_export_formats() -> list[str]:
     return list(WRITERS)
+
+
+@register.filter
+def compared_as(run: Run) -> str:
+    return f"{run.candidate.label} · {run}"
+
+
+@register.filter
+def finding_tone(finding: str) -> str:
+    return {"clearly worse": "bad", "clearly better": "good", "cannot be told": "unsure"}.get(finding, "")
+
+
+@register.filter
+def points(share: float) -> str:
+    """A change in a rate, in percentage points."""
+    return f"{round(share * 100, 1) + 0:+g}".replace("-", "−")
+
+
+@register.filter
+def p_value(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.2g}"
+
+
+@register.filter
+def signed_duration(seconds: float) -> str:
+    return f"{'−' if seconds < 0 else '+'}{duration(abs(seconds))}"
+
+
+@register.simple_tag
+def outcome_cells(cells: Iterable[tuple[int, str, str | None, int | None]]) -> SafeString:
+    """One row of the grid of cases by run. A template loop would take longer than the rest of the page."""
+    link = '<td><a class="toned {}" href="{}?case={}" tabindex="-1" title="{} in run {}">{}</a></td>'
+    drawn = (
+        format_html(link, STATUSES[outcome][1], url, position, STATUSES[outcome][2], number, icon(STATUSES[outcome][0]))
+        if outcome
+        else "<td></td>"
+        for number, url, outcome, position in cells
+    )
+    return mark_safe("".join(drawn))

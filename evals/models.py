@@ -1,5 +1,19 @@
 from evals.datasets.models import Case, Dataset, DatasetVersion, VersionCase
+from evals.gates.models import PublishGate
 from evals.judges.models import DefaultJudge
-from evals.runs.models import PendingCase, Result, Run, Share
+from evals.results.models import AttemptResult, Result
+from evals.runs.models import PendingCase, Run, Share
 
-__all__ = ["Case", "Dataset", "DatasetVersion", "DefaultJudge", "PendingCase", "Result", "Run", "Share", "VersionCase"]
+__all__ = [
+    "AttemptResult",
+    "Case",
+    "Dataset",
+    "DatasetVersion",
+    "DefaultJudge",
+    "PendingCase",
+    "PublishGate",
+    "Result",
+    "Run",
+    "Share",
+    "VersionCase",
+]

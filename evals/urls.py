@@ -1,18 +1,24 @@
 from django.urls import path
 
 import orchestrator.api.converters  # noqa: F401  (registers them)
+from evals.compare import api as compare_api
+from evals.compare import views as compare
 from evals.datasets import api as datasets_api
 from evals.datasets import items_api
 from evals.datasets import views as datasets
 from evals.editor import capture
 from evals.editor import views as editor
+from evals.gates import views as gates
 from evals.imports import api as imports_api
 from evals.imports import views as imports
 from evals.judges import api as judges_api
 from evals.judges import trial_api
 from evals.judges import views as judges
+from evals.results import api as results_api
+from evals.results import views as results
 from evals.runs import api as runs_api
 from evals.runs import views as runs
+from evals.trends import views as trends
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
@@ -38,7 +44,14 @@ pages = [
     path(f"{DATASET}/runs/new", runs.start, name="run-new"),
     path(f"{DATASET}/versions", datasets.history, name="dataset-versions"),
     path("evaluations/runs", runs.runs, name="runs"),
-    path(RUN, runs.run, name="run"),
+    path(RUN, results.run, name="run"),
+    path(f"{RUN}/compare", compare.of_run, name="run-compare"),
+    path(f"{RUN}/retry", runs.retry, name="run-retry"),
+    path(f"{RUN}/rescore", runs.rescore, name="run-rescore"),
+    path(f"{DATASET}/trends", trends.trends, name="dataset-trends"),
+    path(f"{DATASET}/history", results.history, name="case-history"),
+    path("evaluations/compare", compare.compare, name="compare"),
+    path("agents/<key:key>/gate", gates.gate, name="gate"),
     path(f"{RUN}/cancel", runs.cancel, name="run-cancel"),
     path(f"{RUN}/resume", runs.resume, name="run-resume"),
 ]
@@ -67,7 +80,13 @@ api = [
     path("agents/<key:key>/candidates/<uuid:candidate_id>/evaluations", runs_api.CandidateEvaluationsAPI.as_view()),
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),
-    path(f"{RUN}/results", runs_api.ResultsAPI.as_view()),
+    path(f"{RUN}/results", results_api.ResultsAPI.as_view()),
+    path(f"{RUN}/results/<int:position>/attempts", results_api.AttemptsAPI.as_view()),
+    path(f"{RUN}/retry", runs_api.RunRetryAPI.as_view()),
+    path(f"{RUN}/rescore", runs_api.RunRescoreAPI.as_view()),
+    path(f"{DATASET}/history", results_api.CaseHistoryAPI.as_view()),
+    path(f"{DATASET}/comparisons", compare_api.ComparisonsAPI.as_view()),
+    path("evaluations/compare", compare_api.CompareAPI.as_view()),
     path(f"{RUN}/cancel", runs_api.RunCancelAPI.as_view()),
     path(f"{RUN}/resume", runs_api.RunResumeAPI.as_view()),
 ]

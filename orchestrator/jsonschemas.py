@@ -5,6 +5,14 @@ from typing import Annotated, Any, NoReturn
 import jsonschema_rs
 from pydantic import AfterValidator
 
+_CONSTRAINING = {
+    *("type", "enum", "const", "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if"),
+    *("properties", "required", "additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties"),
+    *("minProperties", "maxProperties", "dependentRequired", "dependentSchemas", "dependencies"),
+    *("items", "prefixItems", "contains", "minItems", "maxItems", "uniqueItems", "unevaluatedItems"),
+    *("pattern", "minLength", "maxLength", "minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf"),
+}
+
 
 class SchemaChecker:
     def __init__(self, schema: dict[str, Any]) -> None:
@@ -28,6 +36,10 @@ def _no_retrieval(uri: str) -> NoReturn:
 
 def _compiles(schema: dict[str, Any]) -> dict[str, Any]:
     SchemaChecker(schema)
+    if schema and _CONSTRAINING.isdisjoint(schema):
+        raise ValueError(
+            'This schema would accept anything. Describe fields under "properties", and list them in "required"'
+        )
     return schema
 
 

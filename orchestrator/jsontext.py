@@ -1,5 +1,6 @@
 """Users' JSON, read and written with its key order and its digits intact."""
 
+from collections import Counter
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
@@ -7,13 +8,12 @@ from typing import Any
 import simplejson
 
 MAX_DEPTH = 100
-_decoders = {nan: simplejson.JSONDecoder(parse_float=Decimal, allow_nan=nan) for nan in (False, True)}
 
 
-def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = False) -> Any:
+def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = False, unique_keys: bool = False) -> Any:
     """Fractions come back as `Decimal`. Raises ValueError, with the line and column of a syntax error."""
     try:
-        value = _decoders[allow_nan].decode(text)
+        value = _decoder(allow_nan, unique_keys).decode(text)
     except RecursionError:
         raise ValueError(f"Nested more than {MAX_DEPTH} levels deep") from None
     except InvalidOperation:
@@ -69,6 +69,20 @@ def has(value: Any, path: str) -> bool:
     except LookupError:
         return False
     return True
+
+
+def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
+    found = dict(pairs)
+    if len(found) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise ValueError(f"The key {dumps(key[:80])} is stated twice in one object")
+    return found
+
+
+@cache
+def _decoder(allow_nan: bool, unique_keys: bool) -> simplejson.JSONDecoder:
+    hook = _without_repeats if unique_keys else None
+    return simplejson.JSONDecoder(parse_float=Decimal, allow_nan=allow_nan, object_pairs_hook=hook)
 
 
 @cache

@@ -20,6 +20,11 @@ document.addEventListener("htmx:afterSettle", enableDragging);
 
 // Unsaved evaluators are easy to scroll away from and forget.
 on("input", "#evaluators", (form, event) => event.target.closest(".trial") || (form.dataset.dirty = ""));
-on("click", "a[href]:not([hx-get], [data-in-place], [href^='#'], [download])", (link, event) => {
-  if (find("#evaluators[data-dirty]") && !confirm("The evaluators have unsaved changes. Leave anyway?")) event.preventDefault();
+const hasUnsaved = () => find("#evaluators[data-dirty]");
+addEventListener("beforeunload", (event) => hasUnsaved() && event.preventDefault());
+on("htmx:beforeRequest", "#dataset-heading, #bulk", (_, event) => {
+  if (!hasUnsaved()) return;
+  event.preventDefault();
+  toast("The evaluators have changes that are not saved. Save them first, or reload the page to drop them.");
+  hasUnsaved().scrollIntoView();
 });

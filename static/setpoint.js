@@ -67,6 +67,7 @@ on("change", "[data-tick-all]", (all) => {
 });
 // Choosing the same file again, after mending it, must count as a change.
 on("click", "[data-rereads]", (input) => (input.value = ""));
+on("change", "form[data-goes]", (form, event) => event.target.value && form.requestSubmit());
 on("click", ".nav-toggle", (button) => (button.ariaExpanded = String(button.ariaExpanded !== "true")));
 on("click", "[data-copy]", async (button) => {
   const source = document.getElementById(button.dataset.copy);
@@ -90,6 +91,12 @@ on("htmx:afterSwap", "#dialog-content, #evaluators", (form) => {
   const added = fieldsOf(form).find((field) => field.id && !knownFields?.has(field.id));
   (form.querySelector("[aria-invalid=true]") ?? added)?.focus();
   form.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
+});
+// Escape is pressed by habit, so it asks before it drops what was typed. The Close button does not.
+on("input", "#dialog:has(.wide)", (dialog) => (dialog.dataset.dirty = ""));
+find("#dialog")?.addEventListener("close", ({ target }) => delete target.dataset.dirty);
+find("#dialog")?.addEventListener("cancel", (event) => {
+  if ("dirty" in event.target.dataset && !confirm("Drop your changes?")) event.preventDefault();
 });
 on("click", "dialog [data-close]", (button, event) => {
   event.preventDefault();

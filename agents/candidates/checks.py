@@ -13,6 +13,7 @@ class PublishCheck:
     name: str
     passed: bool
     message: str
+    url: str | None = None  # of the page with the evidence
 
 
 def _configuration(candidate: Candidate) -> PublishCheck:
@@ -25,8 +26,8 @@ def _configuration(candidate: Candidate) -> PublishCheck:
     return PublishCheck("configuration", True, "Everything that this version refers to is in place.")
 
 
-checks: list[Callable[[Candidate], PublishCheck]] = [_configuration]
+checks: list[Callable[[Candidate], PublishCheck | None]] = [_configuration]
 
 
 def run_checks(candidate: Candidate) -> list[PublishCheck]:
-    return [check(candidate) for check in checks]
+    return [found for check in checks if (found := check(candidate))]

@@ -5,6 +5,7 @@ from django.shortcuts import redirect
 from agents.candidates import actions
 from agents.candidates.checks import run_checks
 from agents.candidates.models import Candidate
+from agents.definitions.extensions import candidate_panels
 from agents.definitions.models import Agent
 from orchestrator.pages.views import page, render
 from orchestrator.workspaces.models import Member
@@ -18,8 +19,16 @@ def create(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
 @page(get="agents.view")
 def candidate(request: HttpRequest, actor: Member, key: str, version: int) -> HttpResponse:
     found = actor.fetch(Candidate, agent__key=key, version=version)
-    checks = run_checks(found)
-    context = {"agent": found.agent, "candidate": found, "checks": checks, "ready": all(c.passed for c in checks)}
+    panels = [panel(request, actor, found) for panel in candidate_panels]
+    checks = run_checks(found)  # after the panels, or a run that ends in between would stop the polling too early
+    context = {
+        "agent": found.agent,
+        "candidate": found,
+        "checks": checks,
+        "ready": all(check.passed for check in checks),
+        "panels": [html for html, _ in panels],
+        "polling": any(is_changing for _, is_changing in panels),
+    }
     return render(request, "agents/candidate.html", context)
 
 

@@ -2,14 +2,14 @@ from typing import Annotated
 
 from django.db import transaction
 from django.db.models import QuerySet
-from pydantic import AfterValidator, StrictBool, StringConstraints
+from pydantic import AfterValidator, Field, StrictBool, StringConstraints
 
 from agents.connections.models import Connection, Provider, find_connection
 from agents.definitions.models import Agent
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.outbound.guard import OutboundURL
-from orchestrator.schemas import Schema, Slug
+from orchestrator.schemas import Number, Schema, Slug
 from orchestrator.storage.fields import seal
 from orchestrator.workspaces.models import Member
 
@@ -25,10 +25,18 @@ def _header_safe(key: str) -> str:
 ApiKey = Annotated[str, StringConstraints(strip_whitespace=True, max_length=8000), AfterValidator(_header_safe)]
 
 
+class Prices(Schema):
+    """In dollars for a million tokens."""
+
+    input: Annotated[Number, Field(le=1000)]
+    output: Annotated[Number, Field(le=1000)]
+
+
 class ConnectionChange(Schema):
     base_url: OutboundURL | None = None
     api_key: ApiKey | None = None
     shared: StrictBool = False
+    prices: Prices | None = None
 
 
 class NewConnection(ConnectionChange):
@@ -68,6 +76,8 @@ def _save(actor: Member, connection: Connection, data: ConnectionChange, action:
         connection.sealed_key = seal(data.api_key)
     elif connection.address != old_address:
         connection.sealed_key = ""  # whoever can edit the URL could otherwise have the key sent to them
+    if "prices" in data.given():
+        connection.prices = data.prices and data.prices.as_json()
     if "shared" in data.given() and data.shared != connection.shared:
         _check_sharing(connection, data.shared)
         connection.shared = data.shared

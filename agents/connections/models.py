@@ -1,6 +1,7 @@
 from django.db import models
 from django.urls import reverse
 
+from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
 
@@ -28,6 +29,9 @@ class Connection(Record):
     provider = models.CharField(max_length=30, choices=Provider)
     base_url = models.TextField(default="")
     sealed_key = models.TextField(default="")
+    prices = JSONTextField(
+        null=True, help_text="Dollars for a million input and output tokens, in place of list prices."
+    )
     shared = models.BooleanField(default=False, help_text="The tenant's other workspaces may use it too.")
 
     class Meta:

@@ -29,10 +29,18 @@ class ChangeForm(Form):
         help_text="Stored encrypted and never shown again. Changing the URL removes it.",
     )
 
+    input = forms.DecimalField(label="Price of a million input tokens ($)", required=False)
+    output = forms.DecimalField(
+        label="Price of a million output tokens ($)",
+        required=False,
+        help_text="Left empty, list prices are used if known.",
+    )
     shared = forms.BooleanField(label="Share with the organization's other workspaces", required=False)
 
     def body(self) -> dict[str, Any]:
-        return {"baseUrl": None} | super().body()
+        body = {"baseUrl": None} | super().body()
+        prices = {side: body.pop(side) for side in ("input", "output") if side in body}
+        return body | {"prices": prices or None}
 
 
 class NewForm(ChangeForm):
@@ -59,7 +67,7 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
 def connection(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpResponse:
     found = actor.fetch(Connection, id=connection_id)
     context = {"connection": found, "url": found.address, "destination": destination(actor.workspace_id, found.address)}
-    form = ChangeForm.of(request, initial={"base_url": found.base_url, "shared": found.shared})
+    form = ChangeForm.of(request, initial={"base_url": found.base_url, "shared": found.shared, **(found.prices or {})})
     if form.submit(lambda body: actions.change_connection(actor, found, actions.ConnectionChange.parse(body))):
         messages.success(request, "The connection is saved.")
         return redirect(found)

@@ -1,14 +1,15 @@
 from typing import Any
 
 from django.db import transaction
-from pydantic import StrictBool
+from pydantic import ConfigDict, StrictBool
 
 from agents.connections.models import find_connection
 from agents.definitions.config import HIDDEN, AnyConfig, Config, HttpConfig
+from agents.definitions.extensions import settings
 from agents.definitions.models import Agent
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid
-from orchestrator.schemas import Change, Count, Name, Note, Schema, Slug
+from orchestrator.schemas import Change, Count, Name, Note, Schema, Slug, as_invalid
 from orchestrator.storage.fields import seal, unseal
 from orchestrator.workspaces.models import Member
 
@@ -20,12 +21,32 @@ class NewAgent(Schema):
     config: AnyConfig
 
 
+def _describe_settings(schema: dict[str, Any]) -> None:
+    added = {name: {"anyOf": [one.schema.model_json_schema(), {"type": "null"}]} for name, one in settings.items()}
+    schema.update(properties=schema["properties"] | added, additionalProperties=False)
+
+
 class AgentChange(Change):
+    """Its extra keys are the settings that higher apps add."""
+
+    model_config = ConfigDict(extra="allow", json_schema_extra=_describe_settings)
+
     revision: Count
     name: Name | None = None
     description: Note | None = None
     config: AnyConfig | None = None
     archived: StrictBool | None = None
+
+    def settings(self) -> dict[str, Schema | None]:
+        parsed: dict[str, Schema | None] = {}
+        for name, value in (self.model_extra or {}).items():
+            if name not in settings:
+                raise Invalid.at(name, "Unknown key.")
+            try:
+                parsed[name] = None if value is None else settings[name].schema.model_validate(value)
+            except ValueError as error:
+                raise as_invalid(error, name) from None
+        return parsed
 
 
 @transaction.atomic
@@ -43,11 +64,16 @@ def create_agent(actor: Member, data: NewAgent) -> Agent:
 
 @transaction.atomic
 def change_agent(actor: Member, agent: Agent, data: AgentChange) -> Agent:
+    added = data.settings()
     agent.lock()
     if data.revision != agent.revision:
         message = f"Someone changed this agent in the meantime: it is now at revision {agent.revision}."
         raise Conflict(message, code="stale_revision")
-    columns = {**data.given(), "revision": agent.revision + 1}
+    for name, value in added.items():
+        settings[name].save(actor, agent, value)
+    columns = {name: value for name, value in data.given().items() if name not in added} | {
+        "revision": agent.revision + 1
+    }
     if data.config:
         columns |= _config_columns(actor, data.config, agent)
     agent.change(**columns)

@@ -1,7 +1,10 @@
+from typing import Any
+
 from django.db.models import QuerySet
 from rest_framework import serializers
 
 from agents.definitions import actions
+from agents.definitions.extensions import settings
 from agents.definitions.models import Agent
 from orchestrator.api.endpoints import Paging, WorkspaceAPI, endpoint
 from orchestrator.api.rendering import Shape
@@ -24,11 +27,16 @@ class AgentShape(Shape):
             *("live_candidate_id", "live_version", "archived", "created_at"),
         ]
 
+    def get_fields(self) -> dict[str, Any]:
+        return super().get_fields() | {
+            name: one.shape(read_only=True, allow_null=True) for name, one in settings.items()
+        }
+
 
 class AgentsAPI(WorkspaceAPI):
     @endpoint("agents.view", AgentShape, many=True)
     def get(self, query: AgentFilter) -> QuerySet[Agent]:
-        return self.actor.rows(Agent).filter(archived=query.archived).select_related("live").order_by("key")
+        return self.actor.rows(Agent).filter(archived=query.archived).select_related("live", *settings).order_by("key")
 
     @endpoint("agents.edit", AgentShape, status=201)
     def post(self, body: actions.NewAgent) -> Agent:

@@ -4,9 +4,9 @@ from django.shortcuts import redirect
 
 from agents.connections.models import usable_connections
 from agents.definitions import actions
+from agents.definitions.extensions import agent_panels
 from agents.definitions.forms import FORMS
 from agents.definitions.models import Agent
-from agents.definitions.panels import panels
 from orchestrator.outbound.actions import destination
 from orchestrator.pages.views import page, paginate, render
 from orchestrator.workspaces.models import Member
@@ -43,7 +43,7 @@ def agent(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     context = {
         "agent": found,
         "rows": paginate(request, found.candidates.order_by("-version")),
-        "panels": [panel(request, actor, found) for panel in panels],
+        "panels": [panel(request, actor, found) for panel in agent_panels],
         "url": url,
         "destination": url and destination(actor.workspace_id, url),
     }

@@ -1,11 +1,11 @@
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from decimal import Decimal
+from typing import Any
 
 from genai_prices import Usage
 from genai_prices.data_snapshot import get_snapshot
-from genai_prices.types import ModelInfo, ModelPrice
-from pydantic_ai.usage import RequestUsage
+from genai_prices.types import ClauseEquals, ModelInfo, ModelPrice
 
 from agents.connections.models import Provider
 from agents.invocation.targets import Endpoint
@@ -18,14 +18,14 @@ class PriceList:
     model: ModelInfo
     _rates: dict[int, tuple[Decimal, Decimal] | None] = field(default_factory=dict)
 
-    def cost(self, usage: RequestUsage) -> Decimal | None:
+    def cost(self, usage: Any) -> Decimal | None:
         """In dollars, at list price."""
         prices = self.model.get_prices(datetime.now(UTC))
         if id(prices) not in self._rates:
             self._rates[id(prices)] = _plain_rates(prices)
         # The library's general calculation takes a tenth of a case's time, and most calls need none of it.
         if (rates := self._rates[id(prices)]) and _is_plain(usage):
-            return rates[0] * usage.input_tokens + rates[1] * usage.output_tokens
+            return rates[0] * int(usage.input_tokens) + rates[1] * int(usage.output_tokens)
         try:
             cost = prices.calc_price(usage)["total_price"]
         except ValueError:  # counts that contradict each other
@@ -34,6 +34,9 @@ class PriceList:
 
 
 def find_prices(endpoint: Endpoint, model_name: str) -> PriceList | None:
+    if endpoint.prices:
+        stated = ModelPrice(input_mtok=endpoint.prices[0], output_mtok=endpoint.prices[1])
+        return PriceList(ModelInfo(id=model_name, match=ClauseEquals(model_name), prices=stated))
     by_provider = [] if endpoint.provider == Provider.COMPATIBLE else [(endpoint.provider, None)]
     for provider_id, url in [(None, endpoint.url), *by_provider, (None, None)]:
         try:
@@ -43,7 +46,7 @@ def find_prices(endpoint: Endpoint, model_name: str) -> PriceList | None:
     return None
 
 
-def _is_plain(usage: RequestUsage) -> bool:
+def _is_plain(usage: Any) -> bool:
     counted = {name for name, count in vars(usage).items() if count and name != "details"}
     return counted <= {"input_tokens", "output_tokens"} and max(usage.input_tokens, usage.output_tokens) <= PLAIN_UP_TO
 

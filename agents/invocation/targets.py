@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass, field
+from decimal import Decimal
 
 from agents.connections.models import Connection, find_connection
 from agents.definitions.config import HttpConfig, PromptConfig, read_config
@@ -21,6 +22,7 @@ class Endpoint:
     url: str
     destination: Destination
     key: str = field(repr=False)
+    prices: tuple[Decimal, Decimal] | None = None
 
 
 @dataclass(frozen=True)
@@ -76,4 +78,5 @@ def resolve(agent: Agent, version: Configured) -> Target:
 def endpoint_of(connection: Connection) -> Endpoint:
     reachable_at = destination(connection.workspace_id, connection.address)
     key = unseal(connection.sealed_key) or ""
-    return Endpoint(connection.name, connection.provider, connection.address, reachable_at, key)
+    prices = connection.prices and (Decimal(connection.prices["input"]), Decimal(connection.prices["output"]))
+    return Endpoint(connection.name, connection.provider, connection.address, reachable_at, key, prices)

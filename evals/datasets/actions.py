@@ -53,6 +53,8 @@ def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Data
     columns = _columns(actor, data)
     if columns.pop("revision", dataset.revision) != dataset.revision:
         raise Conflict("Someone changed this dataset's evaluators in the meantime.", code="stale_revision")
+    if dataset.gates.exists():
+        _guard_gate_dataset(actor, dataset, columns)
     rescored = any(name in columns and repr(columns[name]) != repr(getattr(dataset, name)) for name in SCORING)
     if rescored:
         refuse_archived(dataset)
@@ -88,3 +90,11 @@ def _check_scoring(dataset: Dataset) -> None:
         check_scoring_config(dataset.scoring_config, dataset.scoring_type)
     except ValueError as error:
         raise as_invalid(error, "scoringConfig") from None
+
+
+def _guard_gate_dataset(actor: Member, dataset: Dataset, columns: dict[str, Any]) -> None:
+    if columns.get("archived"):
+        raise Conflict(f"{dataset} is a publish gate. Remove the gate first.", code="dataset_is_a_gate")
+    if columns.get("agent_id", dataset.agent_id) != dataset.agent_id:
+        actor.require("gates.manage")
+        audit(actor, "gate.dataset_rebound", dataset)

@@ -1,5 +1,6 @@
 """What differs between a draft or a version and the version before it, and what is wrong with a draft."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -7,6 +8,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
 from evals.datasets.actions import SCORING
 from evals.datasets.models import CONTENT, Dataset, DatasetVersion
+from evals.evaluators.base import Evaluator
 from evals.evaluators.judge import LlmJudge
 from orchestrator import jsontext
 
@@ -18,6 +20,10 @@ class Difference:
     field: str
     before: Any
     after: Any
+
+    @property
+    def is_short(self) -> bool:
+        return all(re.fullmatch(r"\S{0,40}", jsontext.as_text(value)) for value in (self.before, self.after))
 
 
 @dataclass(frozen=True)
@@ -33,31 +39,23 @@ class Changes:
         counts = {kind: sum(found == kind for found, _ in self.cases) for kind in ("added", "changed", "removed")}
         return counts | {"reordered": self.reordered, "scoringChanged": bool(self.scoring)}
 
+    @property
+    def only_adds(self) -> bool:
+        return not self.reordered and not self.scoring and all(kind == "added" for kind, _ in self.cases)
+
     def describe(self, cases: list[tuple[str, str]]) -> list[dict[str, Any]]:
         """Some of `cases`, each with its fields that differ."""
         old, new = (_contents(side, [name for _, name in cases]) for side in (self.before, self.after))
         return [
-            {"name": name, "change": kind, "differences": _differences(old.get(name, {}), new.get(name, {}))}
+            {"name": name, "change": kind, "differences": differences(old.get(name, {}), new.get(name, {}))}
             for kind, name in cases
         ]
 
 
 @dataclass(frozen=True)
 class Review:
-    ungradable: int
-    example: str | None
+    warnings: list[str]
     judge_models: list[str]
-
-    @property
-    def warnings(self) -> list[str]:
-        if not self.ungradable:
-            return []
-        cases = (
-            f"{self.ungradable:,} cases, such as {self.example}" if self.ungradable > 1 else f"the case {self.example}"
-        )
-        return [
-            f"Nothing can grade {cases}: an expected output or an evaluator is missing. An ungraded case counts as 0."
-        ]
 
 
 def changes_of(after: Snapshot) -> Changes:
@@ -72,7 +70,7 @@ def changes_of(after: Snapshot) -> Changes:
         *(("added", name) for name in new if name not in old),
     ]
     reordered = [name for name in old if name in new] != [name for name in new if name in old]
-    scoring = _differences(_scoring(before), _scoring(after)) if before else []
+    scoring = differences(_scoring(before), _scoring(after)) if before else []
     return Changes(before, after, cases, reordered, scoring)
 
 
@@ -81,13 +79,27 @@ def review_draft(dataset: Dataset) -> Review:
     kinds = dataset.cases.values("evaluators", has_expected=has_expected).annotate(
         cases=Count("id"), example=Min("name")
     )
-    ungradable, example, judges = 0, None, set()
+    troubles: dict[str, tuple[int, str]] = {}
+    judges = set()
     for kind in kinds:
         evaluators = dataset.plan.for_case(kind["evaluators"], kind["has_expected"])
         judges |= {evaluator.model_name for evaluator in evaluators if isinstance(evaluator, LlmJudge)}
-        if not evaluators or (not kind["has_expected"] and any(evaluator.needs_expected for evaluator in evaluators)):
-            ungradable, example = ungradable + kind["cases"], example or kind["example"]
-    return Review(ungradable, example, sorted(judges))
+        if trouble := _trouble(evaluators, kind["has_expected"]):
+            count, example = troubles.get(trouble, (0, kind["example"]))
+            troubles[trouble] = (count + kind["cases"], example)
+    warnings = [
+        trouble.format(f"{count:,} cases, such as {example}" if count > 1 else f"the case {example}")
+        for trouble, (count, example) in sorted(troubles.items(), reverse=True)
+    ]
+    return Review(warnings, sorted(judges))
+
+
+def _trouble(evaluators: list[Evaluator], has_expected: bool) -> str | None:
+    if not evaluators or (not has_expected and any(evaluator.needs_expected for evaluator in evaluators)):
+        return "Nothing can grade {}: an expected output or an evaluator is missing. An ungraded case counts as 0."
+    if has_expected and not any(one.needs_expected or isinstance(one, LlmJudge) for one in evaluators):
+        return "No evaluator looks at the expected output of {}. To compare with it, choose a mode under Evaluators."
+    return None
 
 
 def _digests(snapshot: Snapshot | None) -> dict[str, str]:
@@ -102,7 +114,7 @@ def _scoring(snapshot: Snapshot) -> dict[str, Any]:
     return {name: getattr(snapshot, name) for name in SCORING}
 
 
-def _differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
-    pairs = (Difference(name, old.get(name), new.get(name)) for name in new or old if name != "name")
+def differences(old: dict[str, Any], new: dict[str, Any]) -> list[Difference]:
+    pairs = (Difference(name, old.get(name), new.get(name)) for name in {**old, **new} if name != "name")
     differing = (pair for pair in pairs if jsontext.dumps(pair.before) != jsontext.dumps(pair.after))
     return [pair for pair in differing if {repr(pair.before), repr(pair.after)} != {"None", "[]"}]

@@ -5,6 +5,7 @@ from django.db import models
 from django.urls import reverse
 
 from agents.definitions.models import Agent
+from evals.evaluators.judge import DEFAULT_MODEL
 from evals.scoring.plan import Plan
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
@@ -68,6 +69,10 @@ class DatasetVersion(Scored):
 
     def __str__(self) -> str:
         return f"{self.dataset} v{self.version}"
+
+    @property
+    def uses_default_judge(self) -> bool:
+        return DEFAULT_MODEL in self.judge_models
 
 
 class CaseContent(models.Model):

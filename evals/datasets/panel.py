@@ -3,8 +3,8 @@
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
+from agents.definitions.extensions import agent_panels
 from agents.definitions.models import Agent
-from agents.definitions.panels import panels
 from evals.datasets.queries import datasets_of, with_latest_runs
 from orchestrator.workspaces.models import Member
 
@@ -14,4 +14,4 @@ def evals_panel(request: HttpRequest, actor: Member, agent: Agent) -> str:
     return render_to_string("datasets/panel.html", {"actor": actor, "agent": agent, "datasets": datasets}, request)
 
 
-panels.append(evals_panel)
+agent_panels.append(evals_panel)

@@ -20,7 +20,7 @@ class CaseFilter(Paging):
 def find_cases(dataset: Dataset, query: CaseFilter) -> QuerySet[Case]:
     cases = dataset.cases.order_by("position")
     if query.tag:
-        cases = cases.filter(has_tag(query.tag))
+        cases = cases.filter(has_any_tag([query.tag]))
     if query.search:
         in_json = jsontext.dumps(query.search)[1:-1]
         found = Q(name__icontains=query.search) | Q(inputs__icontains=in_json) | Q(expected__icontains=in_json)
@@ -28,9 +28,9 @@ def find_cases(dataset: Dataset, query: CaseFilter) -> QuerySet[Case]:
     return cases
 
 
-def has_tag(tag: str, column: str = "tags") -> Q:
+def has_any_tag(tags: Iterable[str], column: str = "tags") -> Q:
     """In the stored list, a tag stands in quotes after the bracket or after a space. LIKE would ignore case."""
-    places = (StrIndex(column, Value(before + jsontext.dumps(tag), TextField())) for before in "[ ")
+    places = (StrIndex(column, Value(before + jsontext.dumps(tag), TextField())) for tag in tags for before in "[ ")
     return Q(*(GreaterThan(place, 0) for place in places), _connector=Q.OR)
 
 

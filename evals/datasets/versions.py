@@ -21,7 +21,7 @@ class NewVersion(Schema):
 
 
 @transaction.atomic
-def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion) -> DatasetVersion:
+def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion, *, implicitly: bool = False) -> DatasetVersion:
     """Snapshot the draft. If it equals the newest version, that version is returned instead."""
     open_draft(dataset)
     newest = dataset.newest
@@ -31,13 +31,15 @@ def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion) -> Datase
         raise Conflict(f"The dataset {dataset} has no cases. Add some first.", code="dataset_empty")
     digest = _draft_digest(dataset)
     if newest is None or newest.digest != digest:
-        review = review_draft(dataset)
+        review, changes = review_draft(dataset), changes_of(dataset)
+        if not changes.only_adds and dataset.gates.exists():
+            _allow_moving_a_gate(actor, dataset, implicitly)
         newest = dataset.versions.create(
             version=newest.version + 1 if newest else 1,
             changelog=data.changelog,
             digest=digest,
             published_by=actor.user.email,
-            changes=changes_of(dataset).summary,
+            changes=changes.summary,
             warnings=review.warnings,
             judge_models=review.judge_models,
             **{name: getattr(dataset, name) for name in (*SCORING, "case_count", "tags")},
@@ -61,6 +63,15 @@ def restore_version(actor: Member, version: DatasetVersion) -> Dataset:
     dataset.change(edited=dataset.newest is None or dataset.newest.digest != version.digest)
     audit(actor, "dataset.restored", version)
     return dataset
+
+
+def _allow_moving_a_gate(actor: Member, dataset: Dataset, implicitly: bool) -> None:
+    """Changing or dropping the cases that a version fails would open its gate as surely as removing the gate."""
+    if implicitly:
+        message = f"{dataset} is a publish gate, and its draft does more than add cases. Publish the dataset first."
+        raise Conflict(message, code="dataset_publish_required")
+    actor.require("gates.manage")
+    audit(actor, "gate.dataset_changed", dataset)
 
 
 def _draft_digest(dataset: Dataset) -> str:

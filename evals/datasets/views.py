@@ -81,7 +81,15 @@ def publish(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespon
         return changed(request, dataset, reload=True)
     review = review_draft(dataset)
     warnings = review.warnings + unresolved_judges(review.judge_models, actor.workspace)
-    context = {"dataset": dataset, "form": form, "summary": changes_of(dataset).summary, "warnings": warnings}
+    changes = changes_of(dataset)
+    moves_a_gate = not changes.only_adds and dataset.gates.exists()
+    context = {
+        "dataset": dataset,
+        "form": form,
+        "summary": changes.summary,
+        "warnings": warnings,
+        "moves_a_gate": moves_a_gate,
+    }
     return render(request, "datasets/publish.html", context)
 
 

@@ -7,7 +7,7 @@ from django.http import QueryDict
 
 from evals.datasets.models import Dataset
 from evals.evaluators.base import Sample, Subject
-from evals.runs.models import Result
+from evals.results.models import Result
 from evals.scoring.outcomes import Grade
 from orchestrator import jsontext
 from orchestrator.jobs.models import Job
@@ -30,7 +30,7 @@ class SamplePicker:
         picker.is_open |= posted.get("action") == "open-trial"
         wanted = posted.get("sample", str(picker.recent[0].id) if picker.recent else "")
         picker.chosen = next((result for result in picker.recent if str(result.id) == wanted), None)
-        if picker.chosen and wanted != posted.get("sample-was"):
+        if picker.chosen and picker.chosen.job and wanted != posted.get("sample-was"):
             expected = picker.chosen.case.expected
             picker.answer, picker.expected = (
                 picker.chosen.job.output,
@@ -47,7 +47,7 @@ class SamplePicker:
         structured = jsontext.structure(self.expected)
         typed = structured if structured is not None else self.expected or None
         inputs, expected = case or (self.chosen.case.inputs if self.chosen else {}, typed)
-        job = self.chosen.job if self.chosen else Job()
+        job = (self.chosen.job if self.chosen else None) or Job()
         return Sample(inputs, expected, Subject(self.answer), job.seconds, job.spans, job.cost)
 
 
@@ -55,5 +55,10 @@ def _recent_answers(dataset: Dataset, case_name: str | None) -> list[Result]:
     run = dataset.runs.order_by("number").last()
     if run is None:
         return []
-    results = run.results.exclude(outcome="error").select_related("case", "job").order_by("outcome", "position")
-    return list((results.filter(case__name=case_name) if case_name else results)[:RECENT])
+    results = (
+        run.results.exclude(outcome="error")
+        .exclude(job=None)
+        .select_related("case", "job")
+        .order_by("outcome", "position")
+    )
+    return list((results.filter(name=case_name) if case_name else results)[:RECENT])

@@ -31,7 +31,7 @@ class ScoringForm:
         self.saved = False
         self.is_dirty = False
         if posted is None:
-            spec = None if dataset.scoring_type == "custom" else dataset.plan.mode_spec
+            spec = dataset.plan.mode_in_effect
             self.revision = str(dataset.revision)
             self.mode = _MODE_OF[spec["type"]] if spec else "custom" if dataset.scoring_type == "custom" else ""
             self.mode_row = Row.showing("mode", spec) if spec else None
@@ -39,9 +39,10 @@ class ScoringForm:
         else:
             self.revision = posted.get("revision", "")
             self.mode = posted.get("mode", "") if posted.get("mode") in CHOICES else ""
+            options = {name: posted[name] for name in ("mode-field", "mode-extract") if name in posted}
             unchanged = self.mode == posted.get("mode-was")
             kind = posted.get("mode-type", "") if unchanged else MODES.get(self.mode, "")
-            self.mode_row = Row.posted("mode", kind, posted if unchanged else {}) if self.mode in MODES else None
+            self.mode_row = Row.posted("mode", kind, posted if unchanged else options) if self.mode in MODES else None
             self.builder = Builder.posted(posted)
             self.is_dirty = self._typed() != ScoringForm(dataset)._typed()
 
@@ -60,12 +61,15 @@ class ScoringForm:
             spec = self.mode_row.spec() if self.mode_row else None
         except Unreadable:
             return None
-        before = dataset.plan.mode_spec
+        before = dataset.plan.mode_in_effect
         # Listed judges take their scale from the scoring type, so it stays unless the choice rules it out.
         kind = "custom" if self.mode == "custom" else dataset.scoring_type
         if self.mode != "custom" and (kind == "custom" or (kind == "likert" and not spec and before)):
             kind = "binary"
-        if spec and before and as_before(spec, [before]) is before:
+        if kind != dataset.scoring_type:
+            evaluators = list(map(dataset.plan.scaled, evaluators))
+        # Likert's own judge needs no mode, but gives way to a listed one unless it is named.
+        if spec and before and dataset.scoring_config and as_before(spec, [before]) is before:
             config = dataset.scoring_config
         else:
             config = {"mode": self.mode, **{key: spec[key] for key in spec if key != "type"}} if spec else {}

@@ -121,7 +121,8 @@ def scoring(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespon
             form = _save_scoring(actor, form, body)
         else:
             plan, sample = Plan(*body.values()), picker.sample()
-            picker.grade = try_evaluators(actor.workspace, plan.for_case([], sample.expected is not None), sample)
+            own = picker.chosen.case.evaluators if picker.chosen else []
+            picker.grade = try_evaluators(actor.workspace, plan.for_case(own, sample.expected is not None), sample)
     context = {"dataset": dataset, "scoring": form, "picker": picker, "may_edit": True}
     response = render(request, "editor/scoring.html", context)
     if form.saved:

@@ -6,7 +6,6 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Any, Literal
 
-import simplejson
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 
 from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Verdict, quote
@@ -27,7 +26,7 @@ _REPLIES = {
     "likert": '{"reason": "<one or two sentences>", "score": <a whole number from 1 (very poor) to 5 (excellent)>}',
 }
 _DEFAULT_RUBRIC = "The answer says the same as the expected output. Wording may differ; facts and figures may not."
-_THINKING = re.compile(r"\A.*?</(?:think|thinking|reasoning)>", re.DOTALL)
+_THINKING = re.compile(r"\A<(think|thinking|reasoning)>.*?</\1>", re.DOTALL)
 _FENCED = re.compile(r"\A```(?:json)?(.*)```\Z", re.DOTALL | re.IGNORECASE)
 
 
@@ -44,7 +43,8 @@ class LlmJudge(OutputCheck):
     model: ModelName | None = Field(None, description="As connection:model. Left empty, the default judge.")
     scale: Scale | None = Field(None, description="Left empty, it follows the dataset's scoring type.")
     threshold: Annotated[Number, Field(le=5)] | None = Field(
-        None, description="The lowest score that passes. Default 0.5; on the Likert scale, 4."
+        None,
+        description="The lowest score that passes. Default 0.5. On the Likert scale, a rating from 2 to 5; default 4.",
     )
 
     @field_validator("threshold")
@@ -110,19 +110,11 @@ class LlmJudge(OutputCheck):
 
 
 def _reply_object(reply: str) -> dict[str, Any]:
-    text = reply.strip()
-    if not text.startswith(("{", "```")):
-        text = _THINKING.sub("", text, count=1).strip()
+    text = _THINKING.sub("", reply.strip()).strip()
     try:
-        stated = simplejson.loads(_FENCED.sub(r"\1", text), use_decimal=True, object_pairs_hook=_without_repeats)
-    except (ValueError, ArithmeticError, RecursionError):
+        stated = jsontext.loads(_FENCED.sub(r"\1", text), unique_keys=True)
+    except ValueError:
         stated = None
     if not isinstance(stated, dict):
         raise NoVerdict(f"The judge's reply is not one JSON object: {quote(reply)}")
     return stated
-
-
-def _without_repeats(pairs: list[tuple[Any, Any]]) -> dict[str, Any]:
-    if len(dict(pairs)) < len(pairs):
-        raise ValueError("A key is stated twice")
-    return dict(pairs)

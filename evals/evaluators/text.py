@@ -14,8 +14,18 @@ def is_subset(part: Any, whole: Any) -> bool:
     if isinstance(part, dict):
         return isinstance(whole, dict) and all(key in whole and is_subset(part[key], whole[key]) for key in part)
     if isinstance(part, list):
-        return isinstance(whole, list) and all(any(is_subset(item, other) for other in whole) for item in part)
+        return isinstance(whole, list) and _each_has_its_own(part, list(whole))
     return json_equal(part, whole)
+
+
+def _each_has_its_own(items: list[Any], unused: list[Any]) -> bool:
+    """Two equal lines need two in the answer. The more demanding items choose first."""
+    for item in sorted(items, key=lambda item: -len(repr(item))):
+        found = next((index for index, other in enumerate(unused) if is_subset(item, other)), None)
+        if found is None:
+            return False
+        del unused[found]
+    return True
 
 
 class Contains(OutputCheck):
@@ -39,6 +49,12 @@ class Contains(OutputCheck):
         wanted = self.value or self.expected(sample)
         if self.in_json == "keys" and isinstance(subject.json, dict | list):
             found = wanted in list(subject.json)
+        elif (
+            self.field
+            and not self.extract
+            and not any(isinstance(one, str | dict | list) for one in (wanted, subject.json))
+        ):
+            found = json_equal(subject.json, wanted)  # 148 does not contain the number 48
         elif isinstance(wanted, dict | list):
             if not subject.is_structured:
                 raise Unfit(f"{self.subject_name} is not a JSON object or array: {quote(subject.text)}.")

@@ -44,10 +44,13 @@ def promptfoo_checks(record: dict[str, Any], table: Table) -> Checks:
             for key in ("threshold", "__threshold", "__prefix", "__suffix", "assertScoringFunction")
         }
         changing |= {
-            key: _mapping(holder.get("options")).get(key) for key in ("transform", "transformVars", "prefix", "suffix")
+            key: _mapping(holder.get("options")).get(key)
+            for key in ("transform", "transformVars", "prefix", "suffix", "rubricPrompt")
         }
         changing |= {
-            key: value for key, value in _mapping(holder.get("vars")).items() if str(value).startswith(_CODE[:2])
+            key: value
+            for key, value in _mapping(holder.get("vars")).items()
+            if isinstance(value, list) or str(value).startswith(_CODE[:2])
         }
         for key, value in changing.items():
             if value not in (None, ""):
@@ -65,6 +68,10 @@ def pydantic_evals_checks(record: dict[str, Any], table: Table) -> Checks:
     return checks
 
 
+def langfuse_checks(record: dict[str, Any], table: Table) -> Checks:
+    return Checks(unsupported=['{"status": "ARCHIVED"}'] if record.get("status") == "ARCHIVED" else [])
+
+
 def _assertion_in_cell(cell: Any) -> dict[str, Any]:
     head, colon, value = jsontext.as_text(cell).partition(":")
     kind, _, threshold = head.strip().removesuffix(")").partition("(")
@@ -78,9 +85,14 @@ def _assertion_in_cell(cell: Any) -> dict[str, Any]:
 def _promptfoo(assertion: dict[str, Any]) -> dict[str, Any] | None:
     kind, value, threshold = str(assertion.get("type")), assertion.get("value"), assertion.get("threshold")
     text = jsontext.as_text(value)
-    if text.startswith(_CODE) or "{{" in text or assertion.get("transform") or assertion.get("weight") == 0:
+    if (
+        text.startswith(_CODE)
+        or "{{" in text
+        or assertion.keys() & {"transform", "rubricPrompt"}
+        or assertion.get("weight") == 0
+    ):
         return None
-    is_number = isinstance(threshold, int | Decimal)
+    is_number = isinstance(threshold, int | Decimal) and 0 <= threshold < 10**9
     is_text = value not in (None, "") and not isinstance(value, dict | list)
     spec: dict[str, Any] | None = None
     match kind.removeprefix("not-"):

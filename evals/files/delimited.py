@@ -5,21 +5,24 @@ import io
 import itertools
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from typing import Any
 
-from evals.files.grids import Row
+from evals.files.grids import Row, holds_a_known_header
 from evals.files.tables import unreadable
 
-SEPARATORS = ",\t;|"
+SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|"}  # of two that fit alike, the earlier wins
 csv.field_size_limit(2**31 - 1)
 
 
-def delimited_rows(text: str, *, prefer_tabs: bool) -> Iterator[Row]:
+def delimited_rows(text: str, chosen: str | None, known: Collection[str]) -> Iterator[Row]:
     if stated := re.match(r"sep=(.)\r?\n", text):  # Excel's own hint
         text, separator = text[stated.end() :], stated[1]
+    elif chosen:
+        separator = SEPARATORS[chosen]
     else:
-        separator = max("\t,;" if prefer_tabs else SEPARATORS, key=lambda candidate: _evenness(text, candidate))
+        separator = max(SEPARATORS.values(), key=lambda candidate: _fit(text, candidate, known))
+        separator = separator if separator in text else ","  # with one column, a stray comma is still flagged
     first_line = re.split(r"[\r\n]", text[:2000])[0]
     dialect: dict[str, Any] = {
         "delimiter": separator,
@@ -40,13 +43,14 @@ def _lines(text: str) -> io.StringIO:
     return io.StringIO(text, newline="")
 
 
-def _evenness(text: str, separator: str) -> tuple[bool, int]:
-    """Whether the separator splits a line near the top, and how many of the first rows it splits alike."""
-    rows = csv.reader(_lines(text[:1_000_000]), delimiter=separator)
-    widths = [len(row) for row in itertools.islice(rows, 50) if len(row) > 1]
-    if not widths:
-        return False, 0
-    return True, Counter(widths).most_common(1)[0][1]
+def _fit(text: str, separator: str, known: Collection[str]) -> tuple[bool, int, bool]:
+    """Whether the separator brings out a header, how many of the first rows it splits alike, and if it splits any."""
+    start = text[:1_000_000]
+    rows = [row for row in itertools.islice(csv.reader(_lines(start), delimiter=separator), 50) if len(row) > 1]
+    # A comma between digits may be a decimal one, so it counts for less.
+    careful = csv.reader(_lines(re.sub(r"(?<=\d),(?=\d)", "", start)), delimiter=separator)
+    widths = Counter(len(row) for row in itertools.islice(careful, 50) if len(row) > 1)
+    return holds_a_known_header(enumerate(rows[:3]), known), max(widths.values(), default=0), bool(rows)
 
 
 def _has_valid_quoting(text: str) -> bool:

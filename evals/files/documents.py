@@ -17,7 +17,7 @@ MAX_YAML_CHARACTERS = 100_000_000
 
 def read_json(text: str, table: Table) -> None:
     try:
-        document = jsontext.loads(text, allow_nan=True)
+        document = jsontext.loads(text, allow_nan=True, unique_keys=True)
     except ValueError as error:
         if str(error).startswith("Extra data") and text.lstrip().startswith("{"):
             return read_json_lines(text, table)
@@ -30,7 +30,7 @@ def read_json_lines(text: str, table: Table) -> None:
     for number, line in enumerate(re.split(r"\r\n?|\n", text), 1):
         try:
             if line.strip():
-                _add_record(number, jsontext.loads(line), table)
+                _add_record(number, jsontext.loads(line, unique_keys=True), table)
         except ValueError as error:
             table.flag(number, f"This line is not valid JSON. {str(error).replace('line 1 ', '')}.")
 
@@ -40,7 +40,9 @@ def read_yaml(text: str, table: Table) -> None:
         _check_yaml_size(text)
         # Through JSON, which makes keys text and gives each use of an anchor its own copy.
         document = jsontext.loads(jsontext.dumps(yaml.load(text, _Loader), allow_nan=True), allow_nan=True)
-    except (yaml.YAMLError, ValueError, TypeError) as error:
+    except TooLarge:
+        raise
+    except Exception as error:  # a value that does not fit its tag raises whatever its conversion does
         raise unreadable(f"This is not YAML that can be read. {' '.join(str(error).split())[:300]}") from None
     _add_document(document, table, may_hold_nan=True)
 
@@ -99,6 +101,16 @@ class _Loader(yaml.CSafeLoader):
     """Reads bare words as JSON would: `no`, `0042`, `1:30` and dates stay text."""
 
     yaml_implicit_resolvers: dict[Any, Any] = {}
+
+    def construct_mapping(self, node: Any, deep: bool = False) -> Any:
+        seen = set()
+        for key, _ in node.value:
+            if key.value in seen:
+                raise ValueError(
+                    f"The key {key.value} on line {key.start_mark.line + 1} is stated twice in one object."
+                )
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
 
 
 for _tag, _pattern in {

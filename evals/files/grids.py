@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+from evals.files.mapping import Mapping
 from evals.files.tables import Table, plain, unreadable
 
 Row = tuple[int, Sequence[str]]
@@ -12,16 +13,17 @@ ROWS_BEFORE_THE_HEADER = 20
 _IS_BLANK = re.compile(r"(```[a-z]*)?")  # a table copied from a chat comes in a code fence
 
 
-def fill_table(table: Table, rows: Iterable[Row], header: bool | list[str], known: Collection[str]) -> None:
+def fill_table(table: Table, rows: Iterable[Row], mapping: Mapping, known: Collection[str]) -> None:
     """`known` are the plain names that a header may be expected to hold."""
-    table.has_cells = True
+    table.has_cells, header = True, mapping.header
+    rows = (row for row in rows if row[0] >= (mapping.header_row or 0))
     filled = (row for row in rows if not _IS_BLANK.fullmatch("".join(row[1]).strip()))
     head = list(itertools.islice(filled, ROWS_BEFORE_THE_HEADER))
     if not head:
         return
     unnamed: list[str] = []
     if header is True:
-        at = _header_index(head, known)
+        at = 0 if mapping.header_row else _header_index(head, known)
         if at:
             table.notes.append(f"Row {head[at][0]} is the header. The rows above it are left out.")
         names = _names(head[at])
@@ -57,11 +59,14 @@ def holds_a_known_header(rows: Iterable[Row], known: Collection[str]) -> bool:
 def _header_index(head: list[Row], known: Collection[str]) -> int:
     """Titles and remarks above the header fill fewer cells than it does."""
     widths = [sum(bool(cell.strip()) for cell in cells) for _, cells in head]
-    for index, (_, cells) in enumerate(head):
-        if widths[index] > max(widths[:index], default=0) and holds_a_known_header([(index, cells)], known):
+    usual = Counter(widths).most_common(1)[0][0] if len(widths) > 2 else max(widths)
+    full = next((index for index, width in enumerate(widths) if width >= usual), 0)
+    for index in range(len(head)):
+        # Past the first full row a familiar word may be a value, so only two of them make a header there.
+        familiar = sum(plain(cell[:200]) in known for cell in head[index][1])
+        if familiar > (index > full) and widths[index] > max(widths[:index], default=0):
             return index
-    several = [index for index, width in enumerate(widths) if width > 1]
-    return several[0] if several and len(several) * 2 >= len(widths) - several[0] else 0
+    return full
 
 
 def _names(header: Row) -> list[str]:

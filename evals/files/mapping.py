@@ -1,11 +1,11 @@
 """Which column of a file is which part of a case."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, StrictBool, StrictInt, StringConstraints
 
 from evals.evaluators.patterns import Pattern
-from orchestrator.schemas import Name, Schema
+from orchestrator.schemas import Count, Name, Schema
 
 # Its name, a dotted path into a JSON record, or its place counted from 0.
 Column = StrictInt | Annotated[str, StringConstraints(min_length=1)]
@@ -22,6 +22,8 @@ class Mapping(Schema):
     source_trace_id: Column | None = None
 
     header: StrictBool | list[Name] = Field(True, description="False if there is no header row, or the names for one.")
+    header_row: Count | None = Field(None, description="Counted from 1. By default it is looked for.")
+    separator: Literal["comma", "semicolon", "tab", "bar"] | None = None
     sheet: Name | None = None
     encoding: Name | None = None
     preset: Name | None = Field(None, description="The tool that wrote the file. By default it is recognised.")

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
-from evals.files.checks import Checks, promptfoo_checks, pydantic_evals_checks
+from evals.files.checks import Checks, langfuse_checks, promptfoo_checks, pydantic_evals_checks
 from evals.files.tables import Table, plain
 
 NAMES = ("name", "case", "case_name", "id")
@@ -34,6 +34,19 @@ class Preset:
     checks: Callable[[dict[str, Any], Table], Checks] | None = None
     json_cells: bool = True  # in a sheet, a cell that spells an object or a list is one
     lists_are_choices: bool = False
+    extras: tuple[str, ...] = ()  # columns that a record may lack. If given, any other unused column raises a doubt.
+
+    def is_certain(self, table: Table) -> bool:
+        """Otherwise the user is asked."""
+        if self is not OTHER and not self.extras:
+            return True
+        roles = self.roles(table)
+        used = {*roles.get("inputs", []), *(column for column in roles.values() if isinstance(column, str))}
+        if not all(column in used or plain(column) in self.extras for column in table.columns):
+            return False
+        # A "category" or a "label" is the answer beside a question, but may be anything among other columns.
+        is_asked = table.column(*INPUTS) or plain(roles.get("expected", "label")) not in EXPECTED[-3:]
+        return "expected" in roles and bool(is_asked)
 
 
 def _named(**roles: str) -> Callable[[Table], dict[str, Any]]:
@@ -80,13 +93,6 @@ def _guess(table: Table) -> dict[str, Any]:
     return roles | ({"inputsFrom": inputs[0]} if holds_objects else {"inputs": inputs})
 
 
-def guess_is_certain(table: Table) -> bool:
-    """One column is plainly the answer, and every other one has a part. Otherwise the user is asked."""
-    roles = _guess(table)
-    used = {*roles.get("inputs", []), *(column for column in roles.values() if isinstance(column, str))}
-    return "expected" in roles and all(column in used or plain(column) == "metadata" for column in table.columns)
-
-
 OWN = Preset(
     "setpoint",
     "Setpoint",
@@ -100,7 +106,7 @@ OWN = Preset(
         sourceTraceId="source_trace_id",
     ),
 )
-OTHER = Preset("other", "Any other table", lambda table: True, _guess, json_cells=False)
+OTHER = Preset("other", "Any other table", lambda table: True, _guess, json_cells=False, extras=("metadata",))
 
 # The first that fits is taken, so those with the more telling columns come first.
 PRESETS = [
@@ -124,6 +130,7 @@ PRESETS = [
         "Langfuse",
         _has("input", "dataset_id", "expected_output"),
         _named(name="id", inputsFrom="input", expected="expected_output", sourceTraceId="source_trace_id"),
+        langfuse_checks,
     ),
     Preset(
         "setpoint-items",
@@ -166,6 +173,7 @@ PRESETS = [
         _has("input", "ideal"),
         _named(inputsFrom="input", expected="ideal"),
         lists_are_choices=True,
+        extras=("metadata",),
     ),
     Preset(
         "inspect",
@@ -176,6 +184,7 @@ PRESETS = [
             | {"inputs": list(filter(None, map(table.column, ("input", "choices"))))}
         ),
         lists_are_choices=True,
+        extras=("choices", "metadata", "sandbox", "files", "setup"),
     ),
     Preset(
         "deepeval",
@@ -184,6 +193,17 @@ PRESETS = [
             table.column("input") and table.column("retrieval_context", "additional_metadata", "expected_tools")
         ),
         _deepeval,
+        extras=(
+            "context",
+            "retrieval_context",
+            "expected_tools",
+            "additional_metadata",
+            "actual_output",
+            "tools_called",
+            "comments",
+            "source_file",
+            "custom_column_key_values",
+        ),
     ),
     Preset(
         "braintrust",

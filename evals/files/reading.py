@@ -19,7 +19,7 @@ def read_table(name: str, data: bytes, mapping: Mapping, most_rows: int, known: 
     if data.startswith(b"PK\x03\x04"):
         from evals.files.workbooks import workbook_rows  # slow to import
 
-        fill_table(table, workbook_rows(data, table, mapping.sheet, known), mapping.header, known)
+        fill_table(table, workbook_rows(data, table, mapping.sheet, known), mapping, known)
     elif data:
         _read_text(_decode(data, mapping.encoding, table), suffix, table, mapping, known)
     if not table.records and not table.faults:
@@ -48,4 +48,4 @@ def _read_text(text: str, suffix: str, table: Table, mapping: Mapping, known: Co
     elif first and (suffix == ".json" or (suffix not in (".csv", ".tsv") and first in "[{")):
         documents.read_json(text, table)
     else:
-        fill_table(table, delimited_rows(text, prefer_tabs=suffix in (".tsv", ".tab")), mapping.header, known)
+        fill_table(table, delimited_rows(text, mapping.separator, known), mapping, known)

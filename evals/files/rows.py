@@ -52,9 +52,10 @@ class RowReader:
         if (column := self._mapping.inputs_from) is not None and not (inputs and column not in record):
             inputs |= self._whole_inputs(str(column), _get(record, column))
         for name, column in _by_name(self._mapping.inputs).items():
-            if (value := _get(record, column)) is _MISSING:
+            if (value := _get(record, column)) is not _MISSING:
+                inputs[name] = self._value(value)
+            elif plain(column) not in self._preset.extras:
                 raise ValueError(f"{column} is missing.")
-            inputs[name] = self._value(value)
         return inputs
 
     def _whole_inputs(self, column: str, value: Any) -> dict[str, Any]:
@@ -77,8 +78,8 @@ class RowReader:
             )
         else:
             value = _get(record, chosen)
-            value = None if value is _MISSING or (value == "" and self._table.has_cells) else self._value(value)
-        if pattern and (value := last_match(pattern, [] if value is None else [jsontext.as_text(value)])) is None:
+            value = None if value is _MISSING or (self._table.has_cells and _is_blank(value)) else self._value(value)
+        if pattern and _is_blank(value := last_match(pattern, [] if value is None else [jsontext.as_text(value)])):
             raise ValueError(f"Nothing in the expected output matches {pattern}")
         return value
 
@@ -122,7 +123,7 @@ def _by_name(columns: list[Any] | dict[str, Any] | None) -> dict[str, Any]:
 
 def _parsed(column: str, text: str) -> Any:
     try:
-        return jsontext.loads(text)
+        return jsontext.loads(text, unique_keys=True)
     except ValueError as error:
         curly = " It has curly quotes, where JSON needs straight ones." if re.search("[“”]", text) else ""
         raise ValueError(f"{column} is not valid JSON. {error}.{curly}") from None

@@ -33,10 +33,13 @@ class ColumnChoice:
 
 
 def reading_options(posted: QueryDict) -> dict[str, Any]:
-    """The sheet and the preset were chosen for one file, and do not carry over to the next."""
-    same_file = posted.get("file_seen") == posted.get("file_name")
-    chosen = {name: posted.get(name) for name in ("sheet", "preset") if same_file and posted.get(name)}
-    return chosen | {"header": "no_header" not in posted, "skipUnsupported": same_file and "skip_unsupported" in posted}
+    """They were chosen for one file, and do not carry over to the next."""
+    if posted.get("file_seen") != posted.get("file_name"):
+        return {}
+    chosen: dict[str, Any] = {name: posted[name] for name in ("sheet", "preset", "separator") if posted.get(name)}
+    header = posted.get("header", "")
+    chosen |= {"headerRow": int(header[:6])} if header.isdecimal() else {"header": header != "none"}
+    return chosen | {"skipUnsupported": "skip_unsupported" in posted}
 
 
 def layout_of(table: Table, preset: str | None) -> str:

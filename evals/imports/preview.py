@@ -6,7 +6,7 @@ from typing import Any
 from evals.datasets.cases import NewCase
 from evals.datasets.names import name_faults
 from evals.files.mapping import ROLES, Mapping
-from evals.files.presets import KNOWN_HEADERS, OTHER, PRESETS, Preset, guess_is_certain
+from evals.files.presets import KNOWN_HEADERS, PRESETS, Preset
 from evals.files.reading import read_table
 from evals.files.rows import RowReader
 from evals.files.tables import Table, plain
@@ -36,7 +36,9 @@ class Preview:
         ]
         notes = self.table.notes[:10] + ([f"Not imported: {', '.join(unused)[:500]}."] if unused and used else [])
         bare = [str(row) for row, case in self.cases if case.expected_output is None and not case.evaluators]
-        if 0 < len(bare) < len(self.cases):
+        if bare and len(bare) == len(self.cases):
+            notes.append("No case has an expected output, so only the dataset's evaluators can grade them.")
+        elif bare:
             rows = ", ".join(bare[:10]) + ("…" if len(bare) > 10 else "")
             notes.append(
                 f"Rows with no expected output: {rows}. If one holds totals or units, delete it from the file."
@@ -59,7 +61,7 @@ def preview_table(table: Table, chosen: Mapping, existing_names: set[str]) -> Pr
     # Naming the inputs starts afresh. Anything less corrects the preset.
     roles = chosen.roles() if chosen.names_inputs else preset.roles(table) | chosen.roles()
     mapping = Mapping.parse(chosen.as_json() | {role: _spelled(table, role, value) for role, value in roles.items()})
-    is_a_guess = not chosen.names_inputs and preset is OTHER and not guess_is_certain(table)
+    is_a_guess = not chosen.names_inputs and not preset.is_certain(table)
     preview = Preview(table, preset, mapping, is_a_guess or not mapping.names_inputs, faults=list(table.faults))
     if mapping.names_inputs:
         _read_cases(preview)

@@ -6,6 +6,8 @@ from django.http import HttpRequest, HttpResponse
 from django.http.response import HttpResponseBase
 
 from evals.datasets.models import Dataset
+from evals.files.delimited import SEPARATORS
+from evals.files.grids import ROWS_BEFORE_THE_HEADER
 from evals.files.mapping import Mapping
 from evals.files.presets import PRESETS
 from evals.imports import form
@@ -42,6 +44,7 @@ def _preview(request: HttpRequest, dataset: Dataset, context: dict[str, Any]) ->
     upload, posted = request.FILES.get("file"), request.POST.copy()
     context["file_name"] = posted["file_name"] = (upload.name or "") if upload else ""
     options = form.reading_options(posted)
+    context |= {"reading": options, "separators": SEPARATORS, "header_rows": range(1, ROWS_BEFORE_THE_HEADER + 1)}
     table = read_upload(dataset, upload, Mapping.parse(options))
     layout = form.layout_of(table, options.get("preset"))
     roles = form.posted_roles(posted, table) if posted.get("layout") == layout else {}

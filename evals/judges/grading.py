@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from decimal import Decimal
 from typing import Any
 
 from agents.definitions.config import PromptConfig
@@ -83,16 +84,31 @@ class Question:
 
 
 class Grading:
-    def __init__(self, evaluators: Sequence[Evaluator], sample: Sample, bench: Bench) -> None:
+    def __init__(
+        self,
+        evaluators: Sequence[Evaluator],
+        sample: Sample,
+        bench: Bench,
+        earlier: Sequence[dict[str, Any]] | None = None,
+    ) -> None:
+        """`earlier` are verdicts of these evaluators on this answer. Those that were reached stand."""
+        self.costs: list[Decimal | None] = []  # of the judges asked here
         self._evaluators = evaluators
-        self._found = [_begin(evaluator, sample, bench) for evaluator in evaluators]
+        reached = {at: one for at, one in enumerate(earlier or ()) if one["outcome"] != "none"}
+        self._found = [
+            _as_verdict(reached[at]) if at in reached else _begin(evaluator, sample, bench)
+            for at, evaluator in enumerate(evaluators)
+        ]
 
     @property
     def waits_for_judges(self) -> bool:
         return any(isinstance(found, Question) for found in self._found)
 
     async def ask_judges(self) -> None:
-        self._found = [await found.ask() if isinstance(found, Question) else found for found in self._found]
+        for at, found in enumerate(self._found):
+            if isinstance(found, Question):
+                verdict = self._found[at] = await found.ask()
+                self.costs.append((verdict.judge or {})["cost"])
 
     def grade(self) -> Grade:
         verdicts = [found for found in self._found if isinstance(found, Verdict)]
@@ -103,3 +119,7 @@ def _begin(evaluator: Evaluator, sample: Sample, bench: Bench) -> Verdict | Ques
     if isinstance(evaluator, LlmJudge):
         return attempt_verdict(lambda: bench.question(evaluator, sample))
     return evaluator.verdict(sample)
+
+
+def _as_verdict(stored: dict[str, Any]) -> Verdict:
+    return Verdict(stored["outcome"], stored["reason"], stored["score"], stored.get("judge"))

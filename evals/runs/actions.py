@@ -1,4 +1,4 @@
-from typing import Annotated
+from typing import Annotated, Any
 from uuid import UUID
 
 from django.db import transaction
@@ -11,30 +11,34 @@ from agents.definitions import actions as agents
 from agents.invocation.targets import resolve
 from evals.datasets import actions as datasets
 from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.queries import has_any_tag
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.judges.resolution import current_default
 from evals.runs.ledger import end_run
 from evals.runs.models import PendingCase, Run, Status
+from evals.runs.options import Cap, RunOptions, choose_baseline, option_columns, require_prices
 from evals.runs.tasks import RUNS
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.robots.work import wake_on_commit
-from orchestrator.schemas import Count, Number, Schema
+from orchestrator.schemas import Count
 from orchestrator.storage.bulk import copy_rows
 from orchestrator.workspaces.models import Member
 
-DEFAULT_CONCURRENCY = 5
+MOST_COMPARED = 6
 
 
-class RunOptions(Schema):
-    concurrency: Count | None = None
-    min_pass_score: Annotated[Number, Field(le=1)] | None = None
-
-
-class DatasetRun(RunOptions):
+class OnDatasetVersion(RunOptions):
     dataset_version: Count | None = None
-    candidate_id: UUID | None = None
     draft: StrictBool = Field(False, description="Evaluate a snapshot of the draft of the dataset's agent.")
+
+
+class DatasetRun(OnDatasetVersion):
+    candidate_id: UUID | None = None
+
+
+class SeveralRuns(OnDatasetVersion):
+    candidate_ids: Annotated[list[UUID], Field(min_length=1, max_length=MOST_COMPARED + 1)]
 
 
 class CandidateRun(RunOptions):
@@ -44,21 +48,35 @@ class CandidateRun(RunOptions):
 @transaction.atomic
 def run_dataset(actor: Member, dataset: Dataset, data: DatasetRun) -> Run:
     actor.workspace.lock()
-    if dataset.newest is None:
-        raise Conflict(
-            f"The dataset {dataset} has no published version. Publish it first.", code="dataset_not_published"
-        )
-    version = dataset.versions.filter(version=data.dataset_version or dataset.newest.version).first()
-    if version is None:
-        raise Invalid.at("datasetVersion", f"The newest version of this dataset is {dataset.newest.version}.")
-    return _start(actor, version, _chosen_candidate(actor, dataset, data), data)
+    version = published_version(dataset, data.dataset_version)
+    if data.candidate_id and data.draft:
+        raise Invalid.at("draft", "Choose either a candidate or the draft.")
+    if data.candidate_id:
+        return _start(actor, version, actor.fetch(Candidate, id=data.candidate_id), data)
+    live = dataset.agent.live if dataset.agent and not data.draft else None
+    return _start(actor, version, live or _draft(actor, dataset), data)
+
+
+@transaction.atomic
+def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]:
+    """The first version is the baseline of the others, which wait for it. The draft comes last."""
+    actor.workspace.lock()
+    version = published_version(dataset, data.dataset_version)
+    chosen = [actor.fetch(Candidate, id=one) for one in data.candidate_ids] + (
+        [_draft(actor, dataset)] if data.draft else []
+    )
+    first, *others = dict.fromkeys(chosen)
+    if not 1 <= len(others) <= MOST_COMPARED:
+        raise Invalid.at("candidateIds", f"Choose from 2 to {MOST_COMPARED + 1} different versions.")
+    baseline = _start(actor, version, first, data.model_copy(update={"max_regressions": None}))
+    return [baseline, *(_start(actor, version, other, data, baseline) for other in others)]
 
 
 @transaction.atomic
 def evaluate_candidate(actor: Member, candidate: Candidate, data: CandidateRun) -> Run:
     actor.workspace.lock()
     dataset = actor.fetch(Dataset, id=data.dataset_id)
-    return _start(actor, publish_dataset(actor, dataset, NewVersion()), candidate, data)
+    return _start(actor, publish_dataset(actor, dataset, NewVersion(), implicitly=True), candidate, data)
 
 
 @transaction.atomic
@@ -73,56 +91,88 @@ def cancel_run(actor: Member, run: Run) -> Run:
 
 
 @transaction.atomic
-def resume_run(actor: Member, run: Run) -> Run:
+def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     run.lock()
     if not run.can_resume:
         raise Conflict(
             f"Only a failed or cancelled run can be resumed; this one is {run.status}.", code="run_not_stopped"
         )
-    run.change(status=Status.QUEUED, error=None, finished_at=None)
+    run.change(status=Status.QUEUED, error=None, finished_at=None, **data.given())
+    require_prices(run)
+    if run.max_cost is not None and run.spent >= run.max_cost:
+        raise Conflict(
+            f"{run} has spent ${run.spent.normalize():f}. Give a higher maxCost, or none.", code="cap_reached"
+        )
     audit(actor, "run.resumed", run)
     wake_on_commit(RUNS, str(run.id))
     return run
 
 
-def default_concurrency(actor: Member) -> int:
-    return min(DEFAULT_CONCURRENCY, actor.workspace.max_concurrency)
+def published_version(dataset: Dataset, number: int | None) -> DatasetVersion:
+    dataset.refresh_from_db()
+    if dataset.newest is None:
+        raise Conflict(
+            f"The dataset {dataset} has no published version. Publish it first.", code="dataset_not_published"
+        )
+    version = dataset.versions.filter(version=number or dataset.newest.version).first()
+    if version is None:
+        raise Invalid.at("datasetVersion", f"The newest version of this dataset is {dataset.newest.version}.")
+    return version
 
 
-def _chosen_candidate(actor: Member, dataset: Dataset, data: DatasetRun) -> Candidate:
-    if data.candidate_id and data.draft:
-        raise Invalid.at("draft", "Choose either a candidate or the draft.")
-    if data.candidate_id:
-        return actor.fetch(Candidate, id=data.candidate_id)
-    if dataset.agent is None:
-        raise Invalid.at("candidateId", "The dataset has no agent, so say which version of which agent to evaluate.")
-    if dataset.agent.live and not data.draft:
-        return dataset.agent.live
-    return snapshot_draft(actor, dataset.agent, "evaluation")
-
-
-def _start(actor: Member, version: DatasetVersion, candidate: Candidate, options: RunOptions) -> Run:
-    """The workspace must be locked, since that is what keeps run numbers apart."""
+def create_run(actor: Member, version: DatasetVersion, candidate: Candidate, **columns: Any) -> Run:
+    """The workspace must be locked, since that is what keeps run numbers apart. The caller queues the cases."""
     datasets.refuse_archived(version.dataset)
     agents.refuse_archived(candidate.agent)
-    resolve(candidate.agent, candidate)
-    concurrency = options.concurrency or default_concurrency(actor)
-    if concurrency > (limit := actor.workspace.max_concurrency):
-        raise Invalid.at(
-            "concurrency", f"This workspace allows up to {limit}. An owner can raise that (maxConcurrency)."
-        )
-    run = Run.objects.create(
+    number = (actor.rows(Run).aggregate(last=Max("number"))["last"] or 0) + 1
+    defaults = {"origin": number, "default_judge": current_default(actor.workspace)}
+    run = Run(
         workspace=actor.workspace,
-        number=(actor.rows(Run).aggregate(last=Max("number"))["last"] or 0) + 1,
+        number=number,
         dataset=version.dataset,
         dataset_version=version,
         candidate=candidate,
-        concurrency=concurrency,
-        min_pass_score=options.min_pass_score,
-        default_judge=current_default(actor.workspace),
         started_by=actor.user.email,
-        items=version.case_count,
+        **defaults | columns,
     )
-    copy_rows(PendingCase, version.cases.all(), run=Value(run.id, UUIDField()), case="id", position="position")
+    run.items = cases_of(run).count() if run.tags else version.case_count
+    if not run.items:
+        raise Invalid.at("tags", f"No case of {version} has one of these tags.")
+    if not run.rescore_of_id:
+        resolve(candidate.agent, candidate)
+    require_prices(run)
+    run.save()
     wake_on_commit(RUNS, str(run.id))
+    return run
+
+
+def cases_of(run: Run) -> Any:
+    cases = run.dataset_version.cases.all()
+    return cases.filter(has_any_tag(run.tags)) if run.tags else cases
+
+
+def _draft(actor: Member, dataset: Dataset) -> Candidate:
+    if dataset.agent is None:
+        raise Invalid.at("candidateId", "The dataset has no agent, so say which version of which agent to evaluate.")
+    return snapshot_draft(actor, dataset.agent, "evaluation")
+
+
+def _start(
+    actor: Member, version: DatasetVersion, candidate: Candidate, options: RunOptions, baseline: Run | None = None
+) -> Run:
+    if unknown := [tag for tag in options.tags or () if tag not in version.tags]:
+        raise Invalid.at(
+            "tags", f"No case of {version} has the tag {unknown[0]}."
+        )  # a typing slip would shrink the run
+    baseline = baseline or choose_baseline(actor, version, candidate, options.baseline_run_id)
+    run = create_run(actor, version, candidate, **option_columns(actor, options, baseline))
+    for attempt in range(1, run.repeats + 1):
+        copy_rows(
+            PendingCase,
+            cases_of(run),
+            run=Value(run.id, UUIDField()),
+            case="id",
+            position="position",
+            attempt=Value(attempt),
+        )
     return run

@@ -6,11 +6,12 @@ from rest_framework import serializers
 
 from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset
-from evals.runs import actions
-from evals.runs.models import Result, Run
-from evals.runs.queries import ResultFilter, RunFilter, find_results, find_runs
+from evals.runs import actions, linked
+from evals.runs.models import Run
+from evals.runs.options import Cap
+from evals.runs.queries import RunFilter, find_runs
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
-from orchestrator.api.rendering import AnyJSON, Shape
+from orchestrator.api.rendering import Shape
 
 
 class GateShape(serializers.Serializer[Any]):
@@ -29,7 +30,12 @@ class RunShape(Shape):
     agent_key = serializers.CharField(source="candidate.agent.key")
     candidate_id = serializers.UUIDField()
     agent_version = serializers.IntegerField(source="candidate.version")
+    baseline_run_id = serializers.UUIDField(source="baseline_id", allow_null=True)
+    retry_of = serializers.UUIDField(source="retry_of_id", allow_null=True)
+    rescore_of = serializers.UUIDField(source="rescore_of_id", allow_null=True)
     done = serializers.IntegerField()
+    regressions = serializers.IntegerField(allow_null=True, help_text="Null without a baseline.")
+    improvements = serializers.IntegerField(allow_null=True)
     pass_rate = serializers.FloatField()
     pass_rate_interval = serializers.ListField(child=serializers.FloatField())
     avg_score = serializers.FloatField()
@@ -43,37 +49,15 @@ class RunShape(Shape):
     class Meta:
         model = Run
         fields = [
-            *("id", "url", "number", "status", "error"),
-            *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds"),
-            *("profile", "concurrency", "min_pass_score"),
-            *("items", "done", "passed", "failed", "errors", "ungraded", "no_verdict"),
-            *("pass_rate", "pass_rate_interval", "avg_score", "gate"),
-            *("duration_seconds", "input_tokens", "output_tokens"),
-            *("total_cost", "agent_cost", "judge_cost", "judge_models"),
+            *("id", "url", "number", "status", "error", "retry_of", "rescore_of"),
+            *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds", "profile"),
+            *("concurrency", "repeats", "min_passes", "tags", "baseline_run_id"),
+            *("min_pass_score", "max_regressions", "max_cost"),
+            *("items", "done", "passed", "failed", "errors", "ungraded", "no_verdict", "spoiled"),
+            *("regressions", "improvements", "flaky", "pass_rate", "pass_rate_interval", "avg_score", "gate"),
+            *("duration_seconds", "latency", "input_tokens", "output_tokens"),
+            *("total_cost", "agent_cost", "judge_cost", "judge_models", "breakdown"),
             *("started_by", "created_at", "finished_at"),
-        ]
-
-
-class ResultShape(Shape):
-    name = serializers.CharField(source="case.name")
-    input = AnyJSON(source="case.inputs")
-    expected_output = AnyJSON(source="case.expected", allow_null=True)
-    tags = AnyJSON(source="case.tags")
-    score = serializers.FloatField(allow_null=True)
-    flagged = serializers.BooleanField()
-    output = serializers.CharField(source="job.output", allow_null=True)
-    error = serializers.CharField(source="job.error", allow_null=True)
-    error_kind = serializers.CharField(source="job.error_kind")
-    duration_seconds = serializers.FloatField(source="job.seconds")
-    cost = serializers.FloatField(source="job.cost", allow_null=True)
-    job_id = serializers.UUIDField()
-    trace_id = serializers.CharField(source="job.trace_id")
-
-    class Meta:
-        model = Result
-        fields = [
-            *("position", "name", "outcome", "score", "flagged", "input", "expected_output", "tags"),
-            *("output", "error", "error_kind", "verdicts", "duration_seconds", "cost", "job_id", "trace_id"),
         ]
 
 
@@ -108,12 +92,6 @@ class RunAPI(WorkspaceAPI):
         return self.actor.fetch(Run, id=run_id)
 
 
-class ResultsAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", ResultShape, many=True)
-    def get(self, run_id: UUID, query: ResultFilter) -> QuerySet[Result]:
-        return find_results(self.actor.fetch(Run, id=run_id), query)
-
-
 class RunCancelAPI(WorkspaceAPI):
     @endpoint("evaluations.create", RunShape)
     def post(self, run_id: UUID) -> Run:
@@ -122,6 +100,20 @@ class RunCancelAPI(WorkspaceAPI):
 
 class RunResumeAPI(WorkspaceAPI):
     @endpoint("evaluations.create", RunShape)
+    def post(self, run_id: UUID, body: Cap) -> Run:
+        """Goes on with the cases that have no result. A `maxCost` replaces the run's cap, and null lifts it."""
+        return actions.resume_run(self.actor, self.actor.fetch(Run, id=run_id), body)
+
+
+class RunRetryAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", RunShape, status=201)
     def post(self, run_id: UUID) -> Run:
-        """Goes on with the cases that have no result."""
-        return actions.resume_run(self.actor, self.actor.fetch(Run, id=run_id))
+        """A new run that redoes only outages, time-outs and missing verdicts."""
+        return linked.retry_run(self.actor, self.actor.fetch(Run, id=run_id))
+
+
+class RunRescoreAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", RunShape, status=201)
+    def post(self, run_id: UUID, body: linked.Rescore) -> Run:
+        """A new run that judges the stored answers by a newer version of the dataset."""
+        return linked.rescore_run(self.actor, self.actor.fetch(Run, id=run_id), body)

@@ -3,6 +3,7 @@
 import asyncio
 import threading
 from collections import deque
+from decimal import Decimal
 
 from evals.runs.attempts import Attempt
 from orchestrator.jobs.calls import Call, ErrorKind, Invoke
@@ -15,6 +16,8 @@ class Crew:
 
     def __init__(self, invoke: Invoke, lease: HeldLease, loop: asyncio.AbstractEventLoop) -> None:
         self.fatal: str | None = None
+        self.allowance: Decimal | None = None
+        self._spent: Decimal | None = Decimal(0)  # None once a cost was not known
         self._invoke = invoke
         self._lease = lease
         self._loop = loop
@@ -61,7 +64,8 @@ class Crew:
     async def _work(self) -> None:
         try:
             while self._todo and len(self._workers) <= self._slots and not self.fatal and self._lease.is_fresh:
-                await self._advance(self._todo.popleft())
+                if self._may_spend():
+                    await self._advance(self._todo.popleft())
         finally:
             self._workers.discard(asyncio.current_task())
             if self._lease.is_fresh:
@@ -70,13 +74,25 @@ class Crew:
     async def _advance(self, attempt: Attempt) -> None:
         if attempt.grading:
             await attempt.grading.ask_judges()
+            self._count(attempt.grading.costs)
             self._answered.append(attempt)
             return
         call = attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
         await self._invoke(call)
+        self._count([None if call.is_unpriced else call.cost or Decimal(0)])
         if call.error_kind == ErrorKind.SETUP:
             self.fatal = call.error  # the case stays pending, for when the run is resumed
         else:
             self._answered.append(attempt)
         if call.error_kind:
             await asyncio.sleep(0)  # a call that failed before any I/O has not let the others run
+
+    def _count(self, costs: list[Decimal | None]) -> None:
+        self._spent = None if self._spent is None or None in costs else self._spent + sum(filter(None, costs))
+
+    def _may_spend(self) -> bool:
+        if self.allowance is not None and self._spent is None:
+            self.fatal = "A model did not report its usage, so the spending cap cannot be kept."
+        elif self.allowance is not None and (self._spent or 0) >= self.allowance:
+            self.fatal = "It reached its spending cap."
+        return not self.fatal

@@ -59,7 +59,8 @@ class Driver:
         self._ungraded.extend(returned := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
         checked = self._check_for_a_moment()
         answered = [attempt for attempt in dict.fromkeys([*returned, *checked]) if not attempt.call_is_stored]
-        if answered or checked or self._ledger.shares_changed() or (self._room(0) and self._ledger.has_unclaimed()):
+        has_news = answered or checked or self._ledger.shares_changed()
+        if has_news or (self._room(0) and self._ledger.has_unclaimed()):
             self._settle(answered, checked)
         else:
             self._assign([])  # the crew's workers stop while the lease is stale
@@ -73,6 +74,7 @@ class Driver:
         return checked
 
     def _assign(self, attempts: list[Attempt]) -> None:
+        self._crew.allowance = self._ledger.allowance
         self._crew.assign(attempts, 0 if self._leaving else self._slots)
 
     def _settle(self, answered: list[Attempt], checked: list[Attempt]) -> None:
@@ -90,9 +92,9 @@ class Driver:
             if attempt.deaths > RETRIED_ALONE_AT:
                 attempt.call, attempt.call_is_stored = Call(attempt.inputs, Traffic.EVALUATION.value), False
                 attempt.call.fail(ErrorKind.ROBOT_LOST, f"Robots died {attempt.deaths} times while they had this case.")
-        self._ungraded.extend(attempt for attempt in claimed if attempt.call)
+        self._ungraded.extend(attempt for attempt in claimed if not attempt.needs_the_agent)
         # Only now that their answers are stored do the judges see them.
-        self._assign([*(one for one in checked if not one.grade), *(one for one in claimed if not one.call)])
+        self._assign([*(one for one in checked if not one.grade), *(one for one in claimed if one.needs_the_agent)])
 
     def _room(self, just_finished: int) -> int:
         """Enough cases to keep every slot busy until the tick after next, and no more than that."""

@@ -1,40 +1,72 @@
+from dataclasses import dataclass
+from decimal import Decimal
 from typing import Any
 
 from django import forms
 
 from agents.candidates.models import Candidate
-from evals.datasets.models import Dataset
-from evals.runs.actions import default_concurrency
+from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.queries import has_any_tag
+from evals.runs.models import Run, Status
+from evals.runs.options import MOST_REPEATS, default_concurrency
+from evals.runs.queries import run_choices
 from orchestrator.pages.forms import Form
 from orchestrator.workspaces.models import Member
 
 DRAFT = "draft"
 MOST_CHOICES = 100
+MOST_BOXES = 12
 
 
-class RunForm(Form):
-    dataset_version = forms.TypedChoiceField(coerce=int, widget=forms.Select({"data-redraw": True}))
+def _optional(kind: type[forms.Field], label: str, placeholder: str, help_text: str = "") -> forms.Field:
+    widget = forms.NumberInput({"step": "any", "placeholder": placeholder})
+    return kind(label=label, required=False, widget=widget, help_text=help_text)
+
+
+@dataclass(frozen=True)
+class Estimate:
+    basis: Run
+    seconds: float
+    cost: Decimal | None
+
+
+class CapForm(Form):
+    max_cost = _optional(forms.DecimalField, "Spending cap ($)", "None", "The run stops there, and can be resumed.")
+
+
+class RunForm(CapForm):
+    dataset_version = forms.TypedChoiceField(coerce=int)
     candidate_id = forms.ChoiceField(label="Agent version")
-    concurrency = forms.IntegerField()
-    min_pass_score = forms.DecimalField(
-        label="Minimum average score",
-        required=False,
-        widget=forms.NumberInput({"step": "any", "placeholder": "No gate"}),
-        help_text="From 0 to 1. Below it, the run's gate fails.",
+    candidate_ids = forms.MultipleChoiceField(
+        label="Also run, and compare", required=False, widget=forms.CheckboxSelectMultiple
     )
+    concurrency = forms.IntegerField()
+    min_pass_score = _optional(forms.DecimalField, "Minimum average score", "No gate", "From 0 to 1.")
+    max_regressions = _optional(forms.IntegerField, "Most regressions", "No gate", "Against the baseline.")
+    baseline_run_id = forms.ChoiceField(label="Baseline", required=False)
+    repeats = _optional(forms.IntegerField, "Repeats", "1", "Attempts at each case.")
+    min_passes = _optional(forms.IntegerField, "Passes needed", "All")
+    tags = forms.MultipleChoiceField(label="Only these tags", required=False, widget=forms.CheckboxSelectMultiple)
 
-    def __init__(self, *arguments: Any, actor: Member, dataset: Dataset, **options: Any) -> None:
+    def __init__(self, *arguments: Any, actor: Member, dataset: Dataset, chosen: str | None, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        fields: dict[str, Any] = self.fields
-        fields["dataset_version"].choices = [
-            (version.version, f"v{version.version} · {version.case_count:,} cases")
-            for version in dataset.versions.order_by("-version")[:MOST_CHOICES]
-        ]
-        fields["candidate_id"].choices = _agent_versions(actor, dataset)
-        fields["concurrency"].help_text = f"How many cases run at once, from 1 to {actor.workspace.max_concurrency}."
-        last = dataset.runs.order_by("number").last()
+        self.dataset = dataset
+        versions = _agent_versions(actor, dataset, chosen)
+        self.offer(
+            "dataset_version",
+            [
+                (one.version, f"v{one.version} · {one.case_count:,} cases")
+                for one in dataset.versions.order_by("-version")[:MOST_CHOICES]
+            ],
+        )
+        self.offer("candidate_id", versions)
+        self.offer("candidate_ids", versions[:MOST_BOXES])
+        self.offer("baseline_run_id", [("", "The live version’s newest run"), *run_choices(dataset.runs.all())])
+        self.offer("tags", [(tag, tag) for tag in (dataset.newest.tags if dataset.newest else [])[:MOST_CHOICES]])
+        self.fields["concurrency"].help_text = f"Cases at once, from 1 to {actor.workspace.max_concurrency}."
+        last, agent = dataset.runs.order_by("number").last(), dataset.agent
         self.initial = {
-            "candidate_id": dataset.agent.live_id if dataset.agent and dataset.agent.draft_is_live else DRAFT,
+            "candidate_id": chosen or (agent.live_id if agent and agent.draft_is_live else DRAFT),
             "concurrency": min(last.concurrency, actor.workspace.max_concurrency)
             if last
             else default_concurrency(actor),
@@ -42,15 +74,55 @@ class RunForm(Form):
         }
 
     def body(self) -> dict[str, Any]:
+        """With several versions it has `candidateIds`, oldest first, so that the oldest is the baseline."""
         body = super().body()
-        return body | {"candidateId": None, "draft": True} if body["candidateId"] == DRAFT else body
+        chosen = {body.pop("candidateId"), *body.pop("candidateIds")}
+        offered = [str(value) for value, _ in self.fields["candidate_id"].choices]  # type: ignore[attr-defined]
+        ids = [value for value in reversed(offered) if value in chosen and value != DRAFT]
+        body["draft"] = DRAFT in chosen
+        return body | ({"candidateIds": ids} if len(chosen) > 1 else {"candidateId": ids[0] if ids else None})
+
+    def uses_more_options(self) -> bool:
+        names = ("max_regressions", "baseline_run_id", "repeats", "min_passes", "tags", "max_cost")
+        return any(self[name].value() or self[name].errors for name in names)
+
+    def version(self) -> DatasetVersion | None:
+        return self.dataset.versions.filter(version=self._typed("dataset_version") or 0).first() or self.dataset.newest
+
+    def estimate(self) -> Estimate | None:
+        runs = self.dataset.runs.filter(status=Status.COMPLETED, retry_of=None, rescore_of=None)
+        basis, version = runs.order_by("number").last(), self.version()
+        if basis is None or version is None:
+            return None
+        cases = version.cases.filter(has_any_tag(tags)).count() if (tags := self._typed("tags")) else version.case_count
+        agents = len({self._typed("candidate_id"), *(self._typed("candidate_ids") or ())})
+        attempts = cases * min(max(self._typed("repeats") or 1, 1), MOST_REPEATS) * agents
+        growth = attempts / (basis.items * basis.repeats)
+        at_once = max(min(self._typed("concurrency") or 1, attempts), 1) / min(
+            basis.concurrency, basis.items * basis.repeats
+        )
+        cost = None if basis.total_cost is None else basis.total_cost * Decimal(growth)
+        return Estimate(basis, basis.duration_seconds * growth / at_once, cost)
+
+    def _typed(self, name: str) -> Any:
+        if not self.is_bound:
+            return self.initial.get(name)
+        self.is_valid()
+        return self.cleaned_data.get(name)
 
 
-def _agent_versions(actor: Member, dataset: Dataset) -> list[tuple[Any, str]]:
+def _agent_versions(actor: Member, dataset: Dataset, chosen: str | None) -> list[tuple[Any, str]]:
+    """Newest first. `chosen` may be of another agent than the dataset's, such as one that the dataset gates."""
     candidates = actor.rows(Candidate).filter(agent__archived=False).select_related("agent").order_by("-id")
     agent = dataset.agent
+    always = [*candidates.filter(id__in=[one for one in (chosen, agent.live_id if agent else None) if one])]
+    recent = sorted(
+        {*(candidates.filter(agent=agent) if agent else candidates)[:MOST_CHOICES], *always},
+        key=lambda one: one.id,
+        reverse=True,
+    )
+    choices = [(one.id, f"{one.label if one.agent == agent else one} · {one.status}") for one in recent]
     if agent is None:
-        return [(candidate.id, f"{candidate} · {candidate.status}") for candidate in candidates[:MOST_CHOICES]]
-    recent = dict.fromkeys(filter(None, [*candidates.filter(agent=agent)[:MOST_CHOICES], agent.live]))
-    same = next((f" · same as v{candidate.version}" for candidate in recent if candidate.same_config_as(agent)), "")
-    return [(DRAFT, f"Draft{same}"), *((one.id, f"v{one.version} · {one.status}") for one in recent)]
+        return choices
+    same = next((f" · same as {one.label}" for one in recent if one.agent == agent and one.same_config_as(agent)), "")
+    return [(DRAFT, f"Draft{same}"), *choices]

@@ -1,7 +1,7 @@
 """A run's state in the database. Every change here is made under the lock on the run's row."""
 
-from collections import Counter
 from collections.abc import Sequence
+from decimal import Decimal
 from typing import Any
 from uuid import UUID
 
@@ -10,15 +10,16 @@ from django.db.models import F
 from django.utils import timezone
 
 from agents.runs.actions import job_target
-from evals.runs.attempts import RETRIED_ALONE_AT, Attempt
-from evals.runs.models import PendingCase, Result, Run, Share, Status
+from evals.results import tally
+from evals.results.recorder import Recorder
+from evals.runs.attempts import PENDING_COLUMNS, RETRIED_ALONE_AT, Attempt
+from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
 from orchestrator.jobs.calls import Call
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.robots.models import Lease
 from orchestrator.storage.bulk import insert_rows, update_rows
 
-MAX_BUILDS = 20
-_ATTEMPT_COLUMNS = ["id", "case_id", "position", "deaths", "case__inputs", "case__expected", "case__evaluators"]
+NO_STORED_ANSWER = "There is no stored answer to these inputs: the case is new, or its inputs changed."
 
 
 class ShareLost(Exception):
@@ -32,6 +33,8 @@ class Ledger:
         self._run = run
         self._lease_id = lease_id
         self._shares: dict[UUID, int] = {}
+        self._recorder = Recorder(run)
+        self._spent_here = Decimal(0)
         target = job_target(run.candidate.agent, run.candidate)
         self._job_columns = target | {"traffic": Traffic.EVALUATION.value, "source_id": run.id}
 
@@ -39,7 +42,8 @@ class Ledger:
     def join(self) -> bool:
         run = self._run
         run.lock()
-        if not run.is_active or run.shares.count() >= run.concurrency:
+        waits = run.baseline_id and Run.objects.filter(id=run.baseline_id, status__in=ACTIVE).exists()
+        if waits or not run.is_active or run.shares.count() >= run.concurrency:
             return False
         run.shares.create(lease_id=self._lease_id)
         if run.status == Status.QUEUED:
@@ -66,13 +70,20 @@ class Ledger:
             attempt.call_is_stored = True
         if waiting := [{"id": one.pending_id, "job_id": one.call.id} for one in answered if one.call and not one.grade]:
             update_rows(PendingCase, waiting)
-        results = [self._result_row(attempt) for attempt in graded]
-        insert_rows(Result, results)
+        run, spent_before = self._run, self._run.spent
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in graded]).delete()
-        if calls or results:
-            self._run.change(**_with_calls(self._run, calls), **_with_results(self._run, results))
-        if self._run.done == self._run.items:
-            end_run(self._run, Status.COMPLETED)
+        counters = (self._recorder.record(graded) | tally.count_judging(run, graded)) if graded else {}
+        if calls or counters:
+            run.change(**counters, **tally.count_calls(run, calls))
+        self._spent_here += run.spent - spent_before
+        if run.done == run.items:
+            run.change(**self._recorder.closing_figures())
+            end_run(run, Status.COMPLETED)
+
+    @property
+    def allowance(self) -> Decimal | None:
+        """What this robot may spend on the run in all, counting what it has spent."""
+        return None if self._run.max_cost is None else self._spent_here + self._run.max_cost - self._run.spent
 
     def take_slots(self, in_use: int) -> int:
         """How many calls this robot may make at once. It gives slots up only after their calls have ended."""
@@ -90,12 +101,15 @@ class Ledger:
         """Suspects are the cases that several robots died holding."""
         free = self._run.pending.filter(lease_id=None).order_by("deaths", "position")
         free = free.filter(deaths__gte=RETRIED_ALONE_AT) if suspects else free.filter(deaths__lt=RETRIED_ALONE_AT)
-        rows = list(free.values_list("job_id", *_ATTEMPT_COLUMNS)[:count])
+        rows = list(free.values_list("job_id", *PENDING_COLUMNS)[:count])
         attempts = [Attempt(*row[1:]) for row in rows]
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in attempts]).update(lease_id=self._lease_id)
         answered = {row[0]: attempt for row, attempt in zip(rows, attempts, strict=True) if row[0]}
         for job in Job.objects.filter(id__in=answered):
             answered[job.id].call, answered[job.id].call_is_stored = job.as_call(), True
+        for attempt in attempts:
+            if self._run.rescore_of_id and attempt.call is None:
+                attempt.no_answer, attempt.call_is_stored = NO_STORED_ANSWER, True
         return attempts
 
     @transaction.atomic
@@ -122,20 +136,6 @@ class Ledger:
             **call.job_columns(),
         }
 
-    def _result_row(self, attempt: Attempt) -> dict[str, Any]:
-        assert attempt.call
-        assert attempt.grade
-        return {
-            "run_id": self._run.id,
-            "case_id": attempt.case_id,
-            "job_id": attempt.call.id,
-            "position": attempt.position,
-            "outcome": attempt.grade.outcome,
-            "points": attempt.grade.points,
-            "verdicts": attempt.grade.verdicts,
-            "no_verdict": attempt.grade.lacks_a_verdict,
-        }
-
 
 def end_run(run: Run, status: Status, error: str | None = None) -> None:
     """The run must be locked. With its shares gone, a late answer can no longer be stored."""
@@ -152,31 +152,3 @@ def free_abandoned_cases() -> None:
             share.run.lock()
             share.run.pending.filter(lease_id=share.lease_id).update(lease_id=None, deaths=F("deaths") + 1)
             share.delete()
-
-
-def _with_calls(run: Run, calls: Sequence[Call]) -> dict[str, Any]:
-    costs = [call.cost for call in calls if call.cost is not None]
-    return {
-        "input_tokens": run.input_tokens + sum(call.input_tokens or 0 for call in calls),
-        "output_tokens": run.output_tokens + sum(call.output_tokens or 0 for call in calls),
-        "known_cost": sum(costs, run.known_cost or 0) if costs else run.known_cost,
-        "unpriced": run.unpriced + sum(call.is_unpriced for call in calls),
-        "builds": list(dict.fromkeys([*run.builds, *(call.build for call in calls if call.build)]))[:MAX_BUILDS],
-    }
-
-
-def _with_results(run: Run, results: Sequence[dict[str, Any]]) -> dict[str, Any]:
-    outcomes = Counter(result["outcome"] for result in results)
-    judged = [verdict["judge"] for result in results for verdict in result["verdicts"] if "judge" in verdict]
-    return {
-        "judge_models": list(dict.fromkeys([*run.judge_models, *(judge["model"] for judge in judged)])),
-        "judge_cost": None
-        if run.judge_cost is None or any(judge["cost"] is None for judge in judged)
-        else run.judge_cost + sum(judge["cost"] for judge in judged),
-        "passed": run.passed + outcomes["passed"],
-        "failed": run.failed + outcomes["failed"],
-        "errors": run.errors + outcomes["error"],
-        "ungraded": run.ungraded + outcomes["ungraded"],
-        "no_verdict": run.no_verdict + sum(result["no_verdict"] for result in results),
-        "points": run.points + sum(result["points"] or 0 for result in results),
-    }

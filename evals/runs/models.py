@@ -1,5 +1,6 @@
 from decimal import Decimal
 from fractions import Fraction
+from functools import cached_property
 
 from django.db import models
 from django.urls import reverse
@@ -7,9 +8,9 @@ from django.utils import timezone
 
 from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
-from evals.scoring import summary
+from evals.scoring import gates
 from evals.scoring.outcomes import FULL_POINTS
-from orchestrator.jobs.models import Job
+from evals.scoring.statistics import wilson_interval
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
@@ -24,50 +25,92 @@ class Status(models.TextChoices):
 
 
 ACTIVE = (Status.QUEUED, Status.RUNNING)
+# A retry stands where the run that it mends stood, so retrying an old run cannot put it ahead of a newer one.
+NEWEST_FIRST = ("-origin", "-number")
 
 
-class Outcome(models.TextChoices):
-    PASSED = "passed"
-    FAILED = "failed"
-    ERROR = "error"
-    UNGRADED = "ungraded"
+class Counters(models.Model):
+    """They change in the same transaction as a run's results, so lists and polling never scan those."""
+
+    passed = models.PositiveIntegerField(default=0)
+    failed = models.PositiveIntegerField(default=0)
+    errors = models.PositiveIntegerField(default=0)
+    ungraded = models.PositiveIntegerField(default=0)
+    no_verdict = models.PositiveIntegerField(default=0, help_text="Cases that lack a verdict, whatever their outcome.")
+    spoiled = models.PositiveIntegerField(default=0, help_text="Cases that a retry would redo.")
+    flaky = models.PositiveIntegerField(default=0)
+    regressed = models.PositiveIntegerField(default=0)
+    improved = models.PositiveIntegerField(default=0)
+    unproven = models.PositiveIntegerField(default=0, help_text="Not passing, and not graded in the baseline.")
+    gone = models.PositiveIntegerField(default=0, help_text="Passed in the baseline, and not in this run.")
+    points = models.BigIntegerField(default=0, help_text="Summed over all attempts.")
+    ungraded_attempts = models.PositiveIntegerField(default=0)
+    breakdown = JSONTextField(default=dict, help_text="Subtotals by tag, by evaluator and by cause of failure.")
+    latency = JSONTextField(default=dict, help_text="Percentiles in seconds, once the run has completed.")
+
+    input_tokens = models.BigIntegerField(default=0)
+    output_tokens = models.BigIntegerField(default=0)
+    # Decimals are kept as JSON text: SQLite would keep a decimal column as a float.
+    known_cost = JSONTextField(null=True)
+    priced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is known.")
+    unpriced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is not known.")
+    known_judge_cost = JSONTextField(default=0)
+    unpriced_verdicts = models.PositiveIntegerField(default=0)
+    judge_models = JSONTextField(default=list, help_text="The models that have judged.")
+    builds = JSONTextField(default=list, help_text="The build ids that an HTTP agent reported.")
+
+    class Meta:
+        abstract = True
+
+    @property
+    def done(self) -> int:
+        return self.passed + self.failed + self.errors + self.ungraded
+
+    @property
+    def agent_cost(self) -> Decimal | None:
+        return None if self.unpriced or self.known_cost is None else Decimal(self.known_cost)
+
+    @property
+    def judge_cost(self) -> Decimal | None:
+        return None if self.unpriced_verdicts else Decimal(self.known_judge_cost)
+
+    @property
+    def total_cost(self) -> Decimal | None:
+        return None if self.agent_cost is None or self.judge_cost is None else self.spent
+
+    @property
+    def spent(self) -> Decimal:
+        return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
 
 
-class Run(Record):
-    """Its counters change in the same transaction as its results, so lists and polling never scan those."""
-
+class Run(Record, Counters):
     workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     number = models.PositiveIntegerField()
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="runs", db_index=False)
     dataset_version = models.ForeignKey(DatasetVersion, models.PROTECT)
-    candidate = models.ForeignKey(Candidate, models.PROTECT)
-    concurrency = models.PositiveIntegerField()
-    min_pass_score = JSONTextField(null=True)  # a Decimal; SQLite would keep a decimal column as a float
+    candidate = models.ForeignKey(Candidate, models.PROTECT, related_name="runs")
     default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
+    items = models.PositiveIntegerField()
+
+    concurrency = models.PositiveIntegerField()
+    repeats = models.PositiveIntegerField(default=1)
+    min_passes = models.PositiveIntegerField(default=1)
+    tags = JSONTextField(null=True, help_text="Only the cases with one of these. Empty for the whole dataset.")
+    baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    min_pass_score = JSONTextField(null=True)
+    max_regressions = models.PositiveIntegerField(null=True)
+    max_cost = JSONTextField(null=True)
+
+    retry_of = models.OneToOneField("self", models.PROTECT, null=True, related_name="retry")
+    rescore_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    origin = models.PositiveIntegerField(help_text="The number of the run that its retries go back to, or its own.")
 
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
     error = JSONTextField(null=True)
     running_since = models.DateTimeField(null=True)
     earlier_seconds = models.FloatField(default=0, help_text="Time spent running before `running_since`.")
     finished_at = models.DateTimeField(null=True)
-
-    items = models.PositiveIntegerField()
-    passed = models.PositiveIntegerField(default=0)
-    failed = models.PositiveIntegerField(default=0)
-    errors = models.PositiveIntegerField(default=0)
-    ungraded = models.PositiveIntegerField(default=0)
-    no_verdict = models.PositiveIntegerField(
-        default=0, help_text="Ungraded cases, and failed ones that lack a verdict."
-    )
-    points = models.BigIntegerField(default=0)
-    input_tokens = models.BigIntegerField(default=0)
-    output_tokens = models.BigIntegerField(default=0)
-    known_cost = JSONTextField(null=True)
-    unpriced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is not known.")
-    judge_cost = JSONTextField(null=True, default=0, help_text="Empty once a judge's price was not known.")
-    judge_models = JSONTextField(default=list, help_text="The models that have judged.")
-    builds = JSONTextField(default=list, help_text="The build ids that an HTTP agent reported.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "number"], name="run_number")]
@@ -89,12 +132,25 @@ class Run(Record):
         return self.status in ACTIVE
 
     @property
+    def is_completed(self) -> bool:
+        return self.status == Status.COMPLETED
+
+    @property
     def can_resume(self) -> bool:
         return self.status in (Status.FAILED, Status.CANCELLED)
 
     @property
-    def done(self) -> int:
-        return self.passed + self.failed + self.errors + self.ungraded
+    def is_linked(self) -> bool:
+        """It took answers over from another run, so its cost and duration are not those of the whole dataset."""
+        return bool(self.retry_of_id or self.rescore_of_id)
+
+    @property
+    def regressions(self) -> int | None:
+        return self.regressed if self.baseline_id else None
+
+    @property
+    def improvements(self) -> int | None:
+        return self.improved if self.baseline_id else None
 
     @property
     def pass_rate(self) -> Fraction:
@@ -102,11 +158,11 @@ class Run(Record):
 
     @property
     def pass_rate_interval(self) -> tuple[float, float]:
-        return summary.wilson_interval(self.passed, self.items)
+        return wilson_interval(self.passed, self.items)
 
     @property
     def avg_score(self) -> Fraction:
-        return summary.average(self.points, self.items)
+        return Fraction(self.points, self.items * self.repeats * FULL_POINTS)
 
     @property
     def pass_mark(self) -> Decimal | None:
@@ -114,24 +170,19 @@ class Run(Record):
 
     @property
     def shown_score(self) -> str:
-        return summary.show_score(self.avg_score, self.pass_mark)
+        return gates.show_score(self.avg_score, self.pass_mark)
 
-    @property
-    def gate(self) -> summary.Gate:
-        completed = self.status == Status.COMPLETED
-        return summary.ci_gate(
-            self.pass_mark, completed=completed, points=self.points, cases=self.items, ungraded=self.ungraded
-        )
+    def score_against(self, minimum: Decimal) -> gates.Condition:
+        at_best = self.avg_score + Fraction(self.ungraded_attempts, self.items * self.repeats)
+        return gates.score_condition(minimum, self.avg_score, at_best)
 
-    @property
-    def agent_cost(self) -> Decimal | None:
-        return None if self.unpriced or self.known_cost is None else Decimal(self.known_cost)
-
-    @property
-    def total_cost(self) -> Decimal | None:
-        return (
-            None if self.agent_cost is None or self.judge_cost is None else self.agent_cost + Decimal(self.judge_cost)
-        )
+    @cached_property
+    def gate(self) -> gates.Gate:
+        conditions = [] if self.pass_mark is None else [self.score_against(self.pass_mark)]
+        if self.max_regressions is not None:
+            doubts = {"ungraded": self.ungraded, "unproven": self.unproven, "gone": self.gone}
+            conditions.append(gates.regression_condition(self.max_regressions, self.regressed, **doubts))
+        return gates.UNFINISHED if conditions and not self.is_completed else gates.Gate(conditions)
 
     @property
     def duration_seconds(self) -> float:
@@ -152,52 +203,16 @@ class Share(models.Model):
 
 
 class PendingCase(models.Model):
-    """A case that has no result yet. The row is deleted in the transaction that stores the result."""
+    """An attempt at a case that has no result yet. The row is deleted in the transaction that stores the result."""
 
     run = models.ForeignKey(Run, models.CASCADE, related_name="pending", db_index=False)
     case = models.ForeignKey(VersionCase, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     position = models.PositiveIntegerField()
+    attempt = models.PositiveSmallIntegerField()
     lease_id = models.UUIDField(null=True)
     deaths = models.PositiveSmallIntegerField(db_default=0, help_text="How many robots died holding it.")
     job_id = models.UUIDField(null=True, help_text="Its answer, if that is stored and waits to be graded.")
+    verdicts = JSONTextField(null=True, help_text="Those of an earlier run. Only the missing ones are redone.")
 
     class Meta:
         indexes = [models.Index(fields=["run", "lease_id", "deaths", "position"], name="pending_order")]
-
-
-class Result(models.Model):
-    run = models.ForeignKey(Run, models.PROTECT, related_name="results", db_index=False)
-    case = models.ForeignKey(VersionCase, models.PROTECT, db_index=False, related_name="+")
-    job = models.ForeignKey(Job, models.PROTECT, db_index=False, related_name="+")
-    position = models.PositiveIntegerField()
-    outcome = models.CharField(max_length=20, choices=Outcome)
-    points = models.BigIntegerField(null=True)
-    verdicts = JSONTextField()
-    no_verdict = models.BooleanField()
-
-    class Meta:
-        constraints = [models.UniqueConstraint(fields=["run", "position"], name="one_result_a_case")]
-        indexes = [models.Index(fields=["run", "outcome", "position"], name="result_by_outcome")]
-
-    def __str__(self) -> str:
-        return f"Result {self.position}"
-
-    @property
-    def score(self) -> Decimal | None:
-        return None if self.points is None else Decimal(self.points) / FULL_POINTS
-
-    @property
-    def shown_score(self) -> str | None:
-        return None if self.score is None else summary.show_score(self.score, self.run.pass_mark)
-
-    @property
-    def flagged(self) -> bool:
-        return self.outcome != Outcome.PASSED or (self.score or 0) < (self.run.pass_mark or 0)
-
-    @property
-    def reason(self) -> str:
-        """The first thing that went wrong, if anything did."""
-        if self.outcome == Outcome.ERROR:
-            return str(self.job.error)
-        reasons = (v["reason"] for outcome in ("failed", "none") for v in self.verdicts if v["outcome"] == outcome)
-        return str(next(reasons, "" if self.verdicts else "No evaluator applies to this case."))

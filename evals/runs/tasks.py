@@ -11,6 +11,7 @@ from evals.runs.crew import Crew
 from evals.runs.driver import Driver
 from evals.runs.ledger import Ledger, ShareLost, free_abandoned_cases
 from evals.runs.models import ACTIVE, PendingCase, Run
+from orchestrator.jobs.calls import Call, ErrorKind
 from orchestrator.robots import work
 from orchestrator.robots.runtime import HeldLease, this_robot
 
@@ -30,7 +31,9 @@ def _drive(run: Run, lease: HeldLease) -> None:
     if not ledger.join():
         return
     try:
-        invoke = build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)
+        invoke = (
+            _never if run.rescore_of_id else build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)
+        )
     except Exception as error:  # no case is claimed yet, so nothing else would ever end this run
         ledger.leave(f"The agent could not be set up. {error}")
         return
@@ -43,12 +46,17 @@ def _drive(run: Run, lease: HeldLease) -> None:
     Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, bench, should_leave).drive()
 
 
+async def _never(call: Call) -> None:
+    call.fail(ErrorKind.INTERNAL, "A re-score does not call the agent.")
+
+
 def _due() -> list[str]:
     active = Run.objects.filter(status__in=ACTIVE)
     if set(map(str, active.values_list("id", flat=True))) <= this_robot().driving(RUNS):
         return []
     unclaimed = PendingCase.objects.filter(run=OuterRef("id"), lease_id=None)
-    due = active.filter(Exists(unclaimed)).values("id", "concurrency").annotate(robots=Count("shares"))
+    ready = active.filter(Exists(unclaimed)).exclude(baseline__status__in=ACTIVE)
+    due = ready.values("id", "concurrency").annotate(robots=Count("shares"))
     return [str(run["id"]) for run in due.filter(robots__lt=F("concurrency"))]
 
 

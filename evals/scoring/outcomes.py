@@ -23,6 +23,7 @@ class Grade:
 
 
 ERROR = Grade("error", 0)
+UNGRADED = Grade("ungraded", None)
 
 
 def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:

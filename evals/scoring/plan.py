@@ -41,18 +41,20 @@ class Plan:
         if not self.scoring_config and not is_likert:
             return None
         options = dict(self.scoring_config)
-        return self._scaled({"type": MODES[options.pop("mode", "llm_judge" if is_likert else "exact")], **options})
+        return self.scaled({"type": MODES[options.pop("mode", "llm_judge" if is_likert else "exact")], **options})
+
+    @property
+    def mode_in_effect(self) -> dict[str, Any] | None:
+        # Likert with no mode asks for a judge. If one is listed, it is that judge.
+        is_listed = not self.scoring_config and any(spec["type"] == "llm_judge" for spec in self.specs)
+        return None if self.scoring_type == "custom" or is_listed else self.mode_spec
 
     @cached_property
     def shared(self) -> list[Evaluator]:
-        mode = None if self.scoring_type == "custom" else self.mode_spec
-        # Likert with no mode asks for a judge. If one is listed, it is that judge.
-        if not self.scoring_config and any(spec["type"] == "llm_judge" for spec in self.specs):
-            mode = None
-        return self.read([*filter(None, [mode]), *self.specs])
+        return self.read([*filter(None, [self.mode_in_effect]), *self.specs])
 
     def read(self, specs: list[dict[str, Any]]) -> list[Evaluator]:
-        return [stored_spec(self._scaled(spec)) for spec in specs]
+        return [stored_spec(self.scaled(spec)) for spec in specs]
 
     def for_case(self, specs: list[dict[str, Any]], has_expected: bool) -> list[Evaluator]:
         evaluators = [*self.shared, *self.read(specs)]
@@ -64,6 +66,6 @@ class Plan:
     def _exact(self) -> list[Evaluator]:
         return self.read([{"type": "equals_expected"}])
 
-    def _scaled(self, spec: dict[str, Any]) -> dict[str, Any]:
+    def scaled(self, spec: dict[str, Any]) -> dict[str, Any]:
         inherits = spec["type"] == "llm_judge" and not spec.get("scale") and self.scoring_type in _JUDGE_SCALES
         return spec | {"scale": _JUDGE_SCALES[self.scoring_type]} if inherits else spec

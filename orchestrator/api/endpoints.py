@@ -66,7 +66,7 @@ def endpoint(
             if (view.actor.workspace.tenant_id, view.actor.workspace_id) != (tenant_id, workspace_id):
                 raise NotFound("No such workspace. A token belongs to one workspace.")
             view.actor.require(permission)
-            query = query_schema.parse(request.query_params.dict())
+            query = query_schema.parse({name: ",".join(values) for name, values in request.query_params.lists()})
             body = (body_schema or Schema).parse(_read_form(request) if is_multipart else _read_json(request))
             result = method(view, **given, **{k: v for k, v in (("query", query), ("body", body)) if k in hints})
             if isinstance(result, HttpResponseBase):
@@ -110,8 +110,13 @@ def _page(request: Request, rows: QuerySet[Any] | list[Any], paging: Paging, sha
     return {
         "items": shape(rows[paging.offset : end], many=True).data,
         "total": total,
-        "next": replace_query_param(request.build_absolute_uri(), "offset", end) if end < total else None,
+        "next": next_page(request, paging, total),
     }
+
+
+def next_page(request: Request, paging: Paging, total: int) -> str | None:
+    end = paging.offset + paging.limit
+    return replace_query_param(request.build_absolute_uri(), "offset", end) if end < total else None
 
 
 def _query_type(field: Any) -> type:

@@ -61,7 +61,7 @@ class Job(Record):
     def as_call(self) -> Call:
         kind = ErrorKind(self.error_kind) if self.error_kind else None
         call = Call(self.inputs, self.traffic, self.id, self.created_at, self.output, self.error, kind, self.spans)
-        call.seconds, call.cost = self.seconds or 0, self.cost
+        call.seconds, call.cost, call.build = self.seconds or 0, self.cost, self.build
         call.input_tokens, call.output_tokens = self.input_tokens, self.output_tokens
         return call
 

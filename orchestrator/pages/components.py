@@ -14,11 +14,12 @@ from django.urls import reverse
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
-from orchestrator.pages.diffs import diff
+from orchestrator.pages.diffs import diff, short_diff
 from orchestrator.robots.models import Robot
 
 register = template.Library()
 register.simple_tag(diff)
+register.simple_tag(short_diff)
 
 # A status is an icon and a word, never a colour alone: (icon, tone, word).
 STATUSES = {

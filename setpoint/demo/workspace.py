@@ -11,7 +11,8 @@ from agents.candidates.models import Candidate
 from agents.definitions.actions import AgentChange, NewAgent, change_agent, create_agent
 from evals.datasets.actions import NewDataset, create_dataset
 from evals.datasets.cases import NewCases, add_cases
-from evals.runs.actions import CandidateRun, evaluate_candidate
+from evals.datasets.versions import NewVersion, publish_dataset
+from evals.runs.actions import SeveralRuns, run_several
 from orchestrator.accounts.models import User
 from orchestrator.audit.models import AuditEvent, audit
 from orchestrator.errors import Refusal
@@ -67,5 +68,8 @@ def _create_workspace(administrator: User, port: int) -> None:
     definition = {"name": "Invoice triage cases", "description": cases.POLICY, "agentId": str(agent.id)}
     dataset = create_dataset(actor, NewDataset.parse(definition))
     add_cases(dataset, NewCases.parse({"items": cases.ITEMS}).items)
-    for version in versions:
-        evaluate_candidate(actor, version, CandidateRun.parse({"datasetId": dataset.id, "minPassScore": "0.9"}))
+    publish_dataset(actor, dataset, NewVersion(changelog="The approval policy, case by case"))
+    gate = {"datasetId": dataset.id, "minScore": "0.9"}
+    change_agent(actor, agent, AgentChange.parse({"revision": agent.revision, "gate": gate}))
+    options = {"candidateIds": [version.id for version in versions], "minPassScore": "0.9", "maxRegressions": 0}
+    run_several(actor, dataset, SeveralRuns.parse(options))

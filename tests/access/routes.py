@@ -49,6 +49,12 @@ API = {
     "evaluations/runs": {"GET": V},
     RUN: {"GET": V},
     f"{RUN}/results": {"GET": V},
+    f"{RUN}/results/<int:position>/attempts": {"GET": V},
+    f"{RUN}/retry": {"POST": E},
+    f"{RUN}/rescore": {"POST": E},
+    f"{DATASET}/history": {"GET": V},
+    f"{DATASET}/comparisons": {"POST": E},
+    "evaluations/compare": {"GET": V},
     f"{RUN}/cancel": {"POST": E},
     f"{RUN}/resume": {"POST": E},
 }
@@ -99,5 +105,19 @@ PAGES = {
     "evaluations/runs": {"GET": V},
     RUN: {"GET": V},
     f"{RUN}/cancel": {"POST": E},
-    f"{RUN}/resume": {"POST": E},
+    f"{RUN}/resume": {"GET": E, "POST": E},
+    f"{RUN}/compare": {"GET": V},
+    f"{RUN}/retry": {"POST": E},
+    f"{RUN}/rescore": {"POST": E},
+    f"{DATASET}/trends": {"GET": V},
+    f"{DATASET}/history": {"GET": V},
+    "evaluations/compare": {"GET": V},
+    "agents/<key:key>/gate": {"GET": O, "POST": O},
+}
+
+# The routes that need a query.
+QUERIES = {
+    "evaluations/capture": "?job={job_id}",
+    "evaluations/compare": "?baseline={run_id}&candidate={run_id}",
+    f"{DATASET}/history": "?name=case-0",
 }

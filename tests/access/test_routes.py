@@ -3,7 +3,7 @@ from uuid import uuid4
 
 import pytest
 
-from tests.access.routes import API, PAGES
+from tests.access.routes import API, PAGES, QUERIES
 from tests.support.api import client, numbered
 from tests.support.servers import completion
 
@@ -25,6 +25,7 @@ def world(api, serve, new_member):
     return {
         "key": agent["key"],
         "version": 1,
+        "position": 1,
         "candidate_id": run["candidateId"],
         "dataset_id": run["datasetId"],
         "run_id": run["id"],
@@ -39,7 +40,7 @@ def world(api, serve, new_member):
 
 def status(caller, owner, world, kind, route, method):
     path = re.sub(r"<\w+:(\w+)>", lambda match: str(world[match[1]]), route)
-    path += f"?job={world['job_id']}" if route.endswith("/capture") else ""
+    path += QUERIES.get(route, "").format(**world)
     if kind == "api":
         return caller.http.request(method, f"{owner.base}/{path}").status_code
     if method == "GET":
@@ -79,7 +80,7 @@ def test_an_outsider_finds_nothing(api, world, new_workspace):
 def test_foreign_ids_are_not_found_in_ones_own_workspace(world, new_workspace):
     outsider = new_workspace()
     for kind, route, method in ROUTES:
-        if "<" in route:
+        if "<" in route or route in QUERIES:
             # An empty body may be refused before the id is looked up.
             assert status(outsider, outsider, world, kind, route, method) in (
                 (404,) if method == "GET" else (302, 400, 404)
@@ -94,6 +95,7 @@ def test_a_foreign_id_in_a_body_is_like_one_that_does_not_exist(api, world, new_
         ("/evaluations/datasets", {"name": "A"}, "agentId", api.get(f"/agents/{world['key']}")["id"]),
         (f"/agents/{agent['key']}/candidates/{run['candidateId']}/evaluations", {}, "datasetId", world["dataset_id"]),
         (f"/evaluations/datasets/{run['datasetId']}/runs", {}, "candidateId", world["candidate_id"]),
+        (f"/evaluations/datasets/{run['datasetId']}/runs", {}, "baselineRunId", world["run_id"]),
     ]
     for path, body, key, foreign in attempts:
         refusals = [outsider.post(path, body | {key: value}, expect=404) for value in (foreign, str(uuid4()))]

@@ -68,6 +68,7 @@ def test_an_archived_agent_takes_no_work_and_keeps_its_runs(api, serve):
         ({"model": "c:m", "instructions": "\ud83d"}, "config.instructions"),
         ({"model": "c:m", "outputSchema": {"type": "thing"}}, "config.outputSchema"),
         ({"model": "c:m", "outputSchema": {"type": "array"}}, "config.outputSchema"),
+        ({"model": "c:m", "outputSchema": {"approver": "string"}}, "config.outputSchema"),
         ({"url": URL}, "config"),
         ({"kind": "http", "url": "ftp://127.0.0.1"}, "config.url"),
         ({"kind": "http", "url": "http://user:word@127.0.0.1"}, "config.url"),

@@ -1,17 +1,10 @@
 import pytest
 from playwright.sync_api import expect
 
+from tests.browser.actions import follow, press
 from tests.support.api import numbered
 
 pytestmark = pytest.mark.browser
-
-
-def press(scope, name):
-    scope.get_by_role("button", name=name, exact=True).click()
-
-
-def follow(scope, name):
-    scope.get_by_role("link", name=name, exact=True).click()
 
 
 def choose_file(page, text):
@@ -204,3 +197,15 @@ def test_several_runs_are_captured_into_a_new_dataset(api, serve, page, visit):
     press(page, "Add 2 cases")
     expect(page.locator("#cases [data-row-link]")).to_have_count(2)
     assert api.all("/evaluations/datasets")[0]["agentId"] == agent["id"]
+
+
+def test_publishing_waits_for_unsaved_evaluators(api, page, visit):
+    visit(api.dataset(numbered(1))["url"])
+    press(page, "Add evaluator")
+    page.get_by_label("Value", exact=True).fill("OK")
+    follow(page, "Publish")
+    expect(page.get_by_role("alert")).to_contain_text("not saved")
+    press(page, "Save evaluators")
+    expect(page.get_by_text("Saved to the draft")).to_be_visible()
+    follow(page, "Publish")
+    expect(page.get_by_role("dialog")).to_contain_text("1 added")

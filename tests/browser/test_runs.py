@@ -74,7 +74,7 @@ def test_runs_are_filtered_in_place(api, serve, page, visit):
     agent = api.http_agent(serve("OK"))
     first, _ = (api.evaluate(agent, numbered(1)) for _ in range(2))
     visit("/evaluations/runs")
-    page.get_by_label("Dataset").select_option(first["datasetId"])
+    page.get_by_label("Dataset", exact=True).select_option(first["datasetId"])
     expect(page.locator("[data-row-link]")).to_have_text(["Run 1"])
     page.get_by_label("Status").select_option("failed")
     expect(page.get_by_text("No run matches")).to_be_visible()

@@ -121,3 +121,23 @@ def test_agent_runs_shows_production_unless_asked(api, serve):
     ]
     seen = [(production in page, run["results"][0]["jobId"] in page, ">eval</span>" in page) for page in pages]
     assert seen == [(True, False, False), (False, True, True), (True, True, True)]
+
+
+def test_publishing_warns_about_an_expected_output_that_nothing_looks_at(api):
+    dataset = api.dataset(numbered(1), evaluators=[{"type": "contains", "value": "Error", "not": True}])
+    assert "expected output of the case case-0" in api.post(f"{dataset['path']}/versions")["warnings"][0]
+
+
+def test_the_builder_shows_only_the_judges_that_run_and_keeps_their_scale(api):
+    dataset = api.dataset([], scoringType="likert", evaluators=[{"type": "llm_judge", "rubric": "Kind?"}])
+    assert 'name="mode-rubric"' not in api.html(dataset["url"])
+    form = {
+        "revision": 1,
+        "action": "save",
+        "mode": "custom",
+        "evaluator": "e0",
+        "e0-type": "llm_judge",
+        "e0-rubric": "Kind?",
+    }
+    api.submit(f"{dataset['url']}/evaluators", form)
+    assert api.get(dataset["path"])["evaluators"] == [{"type": "llm_judge", "rubric": "Kind?", "scale": "likert"}]

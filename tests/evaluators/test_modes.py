@@ -39,6 +39,8 @@ MODES = ["equals_expected", "json_equal", "contains", "regex", "numeric_toleranc
         ("contains", '{"a":{"b":1,"c":2},"d":[3,4]}', {"a": {"b": 1}, "d": [4]}, "passed"),
         ("contains", '{"a":true}', {"a": 1}, "failed"),
         ("contains", "prose", {}, "failed"),
+        ("contains", '{"lines": [10]}', {"lines": [10, 10]}, "failed"),
+        ({"type": "contains", "field": "a"}, '{"a": 148}', {"a": 48}, "failed"),
         ("regex", '{"approver":"CFO"}', '"approver": "CFO"', "passed"),
         ("regex", '{\n "approver" : "CFO"\n}', '"approver": "CFO"', "passed"),
         ("regex", "é", r"^\w$", "passed"),

@@ -110,6 +110,8 @@ def test_a_phoenix_sheet():
         ("a.yaml", "- {vars: {q: a}, assert: [{type: new-kind}]}"),
         ("a.yaml", "- {vars: {q: a}, assert: [{type: equals, value: a, transform: output.trim()}]}"),
         ("a.yaml", "- {vars: {q: 'file://big.txt'}}"),
+        ("a.yaml", "- {vars: {q: [a, b]}}"),
+        ("a.yaml", "- {vars: {q: a}, assert: [{type: latency, threshold: 1e9999999}]}"),
         ("a.yaml", "cases: [{inputs: a, evaluators: [MyOwnCheck]}]"),
         ("a.yaml", "cases: [{inputs: a, evaluators: [{Contains: {value: {a: 1}}}]}]"),
     ],
@@ -120,7 +122,10 @@ def test_code_and_unknown_checks_are_listed_and_block_the_import_until_waived(na
     assert "evaluators" not in cases(name, text, {"skipUnsupported": True})[0]
 
 
-@pytest.mark.parametrize("header", ["a,b,c", "question,answer,label", "question,rationale,answer"])
+@pytest.mark.parametrize(
+    "header",
+    ["a,b,c", "question,answer,label", "question,rationale,answer", "Amount,Category,Approver", "input,amount,target"],
+)
 def test_where_the_columns_are_ambiguous_the_user_is_asked(header):
     assert preview("a.csv", f"{header}\n1,2,3\n").is_a_guess
 

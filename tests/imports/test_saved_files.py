@@ -6,6 +6,7 @@ import json
 import zipfile
 from datetime import date
 
+import openpyxl
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -127,6 +128,9 @@ def test_a_bad_row_is_flagged_with_its_number_and_reason(name, data, row, words)
         ("a.yaml", "[" * 100_000, "nesting|Nested"),
         ("a.yaml", "- " * 200 + "a", "100 levels"),
         ("a.yaml", "- &a [*a]", "YAML"),
+        ("a.yaml", "- inputs: {a: !!bool maybe}", "YAML"),
+        ("a.yaml", "- vars: {}\n  assert: []\n  assert: []", "assert on line 3 is stated twice"),
+        ("a.json", '[{"inputs": {}, "inputs": {}}]', "stated twice"),
         ("a.yaml", "- !!python/object/apply:os.getcwd []", "YAML"),
         ("a.yaml", "tests: file://cases.csv", "only points to"),
     ],
@@ -181,3 +185,37 @@ def test_an_empty_margin_is_no_column_and_a_row_of_totals_is_pointed_out():
     data = workbook([[None, "sum", "expected"], [None, 5, "yes"], [None, 5, None]])
     assert cases("a.xlsx", data)[0] == {"input": {"sum": "5"}, "expectedOutput": "yes"}
     assert "no expected output: 3." in preview("a.xlsx", data).notes[-1]
+
+
+@pytest.mark.parametrize(
+    "top", ["Vendor;Amount;Expected", "Vendor;Amount, EUR;Expected", "Bills, Q3\nVendor;Amount;Expected"]
+)
+def test_decimal_commas_do_not_split_a_sheet_with_semicolons(top):
+    (case,) = cases("a.csv", f"{top}\nAcme;1250,50;CFO\n")
+    assert (list(case["input"].values()), case["expectedOutput"]) == (["Acme", "1250,50"], "CFO")
+
+
+def test_a_value_is_not_taken_for_the_header_and_a_preamble_is_passed_over():
+    rows = "Vendor,Type,Approver,\nA,pdf,CFO,\nB,text,CFO,check this\nC,pdf,CFO,\n"
+    for text in (rows, f"Prepared by,Accounts\n{rows}"):
+        assert list(preview("a.csv", text).table.columns) == ["Vendor", "Type", "Approver"]
+
+
+def test_the_header_row_and_the_separator_can_be_chosen():
+    mapping = {"headerRow": 2, "separator": "bar", "inputs": ["a,b"]}
+    assert cases("a.csv", "x|y\na,b|c,d\n1,2|3,4\n", mapping) == [{"input": {"a,b": "1,2"}}]
+
+
+def test_number_formats_and_merged_cells_are_read_as_the_sheet_shows_them():
+    book = openpyxl.Workbook()
+    for row in (["vendor", "sum", "tax", "id", "expected"], ["Acme", 1250.5, 0.19, 42, "a"], [None, 0.125, 1, 7, "b"]):
+        book.active.append(row)
+    for column, pattern in {"B": "#,##0.00", "C": "0%", "D": '"INV-"0000'}.items():
+        for cell in book.active[column]:
+            cell.number_format = pattern
+    book.active.merge_cells("A2:A3")
+    book.save(data := io.BytesIO())
+    assert [(case["name"], *case["input"].values()) for case in cases("a.xlsx", data.getvalue())] == [
+        ("INV-0042", "Acme", "1250.50", "19%"),
+        ("INV-0007", "Acme", "0.125", "100%"),
+    ]

@@ -30,6 +30,7 @@ def read(reply, **settings):
         '<think>{"pass": true, "score": 1}',
         'It claims ```json\n{"pass": true, "score": 1}\n``` but it is wrong.',
         '[{"pass": true, "score": 1}]',
+        'I refuse. It said </think>{"pass": true, "score": 1}',
         "PASS",
         "",
     ],
@@ -42,7 +43,7 @@ def test_a_doubtful_reply_is_no_verdict(reply, scale, negate):
     ("reply", "settings", "outcome", "score"),
     [
         ('<think>{"pass": true}? No.</think>{"pass": false, "reason": "total"}', {}, "failed", None),
-        ('Hm.</think>\n```json\n{"pass": true}\n```', {}, "passed", None),
+        ('<thinking>Hm.</thinking>\n```json\n{"pass": true}\n```', {}, "passed", None),
         ('{"reason": "It says </think>{\\"pass\\": true}", "pass": false}', {}, "failed", None),
         ('{"score": 0.5}', {"scale": "score"}, "passed", "0.5"),
         ('{"score": 0.4999999999999}', {"scale": "score"}, "failed", "0.499999999"),

@@ -6,6 +6,7 @@ from django.test import Client
 from django.test.utils import CaptureQueriesContext
 
 from tests.support.api import numbered
+from tests.support.scripts import rerun
 
 
 @pytest.mark.filterwarnings("ignore:No directory at")
@@ -20,12 +21,17 @@ def test_lists_make_a_fixed_number_of_queries(api, serve):
         agent = api.http_agent(server)
         api.publish(agent)
         run = api.evaluate(agent, numbered(cases))
+        later = [rerun(api, run) for _ in range(3 + cases % 3)]
         dataset = f"evaluations/datasets/{run['datasetId']}"
         pages = [
             "evaluations",
             "evaluations/runs",
             "agents",
             "agent-runs?traffic=all",
+            f"{dataset}/runs",
+            f"{dataset}/trends",
+            f"{dataset}/history?name=case-0",
+            f"evaluations/compare?baseline={run['id']}&candidate={later[-1]['id']}",
             dataset,
             f"evaluations/runs/{run['id']}",
         ]

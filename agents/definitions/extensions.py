@@ -1,0 +1,28 @@
+"""Where higher apps add to agents. They fill these at start-up."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from django.http import HttpRequest
+from rest_framework.serializers import Serializer
+
+from agents.candidates.models import Candidate
+from agents.definitions.models import Agent
+from orchestrator.schemas import Schema
+from orchestrator.workspaces.models import Member
+
+
+@dataclass(frozen=True)
+class Setting:
+    """A key of an agent in the API. The app keeps it in a one-to-one model whose related name is that key."""
+
+    schema: type[Schema]
+    save: Callable[[Member, Agent, Any], None]  # given None to remove it
+    shape: type[Serializer[Any]]
+
+
+settings: dict[str, Setting] = {}
+agent_panels: list[Callable[[HttpRequest, Member, Agent], str]] = []
+# Each returns its HTML, and whether the page should keep refreshing.
+candidate_panels: list[Callable[[HttpRequest, Member, Candidate], tuple[str, bool]]] = []

@@ -1,0 +1,106 @@
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from rest_framework import serializers
+
+from evals.compare.comparison import CompareQuery, Comparison, Line, Side, comparison_url
+from evals.datasets.models import Dataset
+from evals.results.api import AttemptShape
+from evals.runs import actions
+from evals.runs.api import RunShape
+from orchestrator.api.endpoints import WorkspaceAPI, endpoint, next_page
+from orchestrator.api.rendering import AnyJSON
+
+
+class NoticeShape(serializers.Serializer[Any]):
+    code = serializers.CharField()
+    message = serializers.CharField()
+
+
+class SideShape(serializers.Serializer[Any]):
+    run = RunShape()
+    regressions = serializers.IntegerField()
+    improvements = serializers.IntegerField()
+    added = serializers.IntegerField()
+    removed = serializers.IntegerField()
+    ungraded = serializers.IntegerField(help_text="In either run.")
+    pValue = serializers.FloatField(help_text="Exact McNemar, two-sided.")
+    passRateChange = serializers.FloatField()
+    changeInterval = serializers.ListField(child=serializers.FloatField(), help_text="95%, over cases graded in both.")
+    summary = serializers.CharField()
+    costChange = serializers.FloatField(allow_null=True, help_text="For one answer, as a share of the baseline's.")
+    latencyChange = serializers.FloatField(allow_null=True, help_text="Of p95, in seconds.")
+    agentChanges = AnyJSON(help_text="Each setting that differs, as {field, before, after}.")
+    warnings = NoticeShape(many=True)
+
+
+class LineShape(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    change = serializers.CharField(help_text="The worst of the candidates' groups.")
+    baseline = AttemptShape(allow_null=True)
+    candidates = serializers.ListField(child=AttemptShape(allow_null=True))
+
+
+class ComparisonShape(SideShape):
+    """The figures at the top are those of the first candidate."""
+
+    url = serializers.CharField()
+    baseline = RunShape()
+    candidates = SideShape(many=True)
+    items = LineShape(many=True)
+    total = serializers.IntegerField()
+    next = serializers.URLField(allow_null=True)
+
+
+class StartedShape(serializers.Serializer[Any]):
+    url = serializers.CharField()
+    runs = RunShape(many=True)
+
+
+class CompareAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", ComparisonShape)
+    def get(self, query: CompareQuery) -> dict[str, Any]:
+        """Cases are lined up by name, regressions first."""
+        comparison = Comparison.of(self.actor, query)
+        names, sides = comparison.names(query.group), [_figures(side) for side in comparison.sides]
+        return sides[0] | {
+            "url": comparison.url,
+            "baseline": comparison.baseline,
+            "candidates": sides,
+            "items": [_item(line) for line in comparison.lines(names[query.offset : query.offset + query.limit])],
+            "total": len(names),
+            "next": next_page(self.request, query, len(names)),
+        }
+
+
+class ComparisonsAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", StartedShape, status=201)
+    def post(self, dataset_id: UUID, body: actions.SeveralRuns) -> dict[str, Any]:
+        """Starts a run for each version. The first is the baseline, and the others start when it ends."""
+        runs = actions.run_several(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
+        return {"url": comparison_url(runs), "runs": runs}
+
+
+def _figures(side: Side) -> dict[str, Any]:
+    return {
+        "run": side.run,
+        "regressions": side.test.regressions,
+        "improvements": side.test.improvements,
+        "added": side.added,
+        "removed": side.removed,
+        "ungraded": side.counts["noVerdict"],
+        "pValue": side.test.p_value,
+        "passRateChange": side.pass_rate_change,
+        "changeInterval": side.test.interval,
+        "summary": side.test.sentence if side.is_final else "It cannot be told until both runs have completed.",
+        "costChange": side.cost_change,
+        "latencyChange": side.latency_change,
+        "agentChanges": list(map(asdict, side.agent_changes)),
+        "warnings": side.warnings,
+    }
+
+
+def _item(line: Line) -> dict[str, Any]:
+    candidates = [result for _, result in line.candidates]
+    return {"name": line.name, "change": line.group, "baseline": line.baseline, "candidates": candidates}

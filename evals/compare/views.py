@@ -1,0 +1,62 @@
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+
+from evals.compare.comparison import CompareQuery, Comparison, Group, comparison_url
+from evals.results.views import heading_of
+from evals.runs.actions import MOST_COMPARED
+from evals.runs.models import Run
+from evals.runs.queries import run_choices
+from orchestrator.pages.views import filters, page, paginate, render
+from orchestrator.workspaces.models import Member
+
+LABELS: dict[Group, str] = {
+    "regressed": "Regressed",
+    "improved": "Improved",
+    "outputChanged": "Output changed",
+    "same": "Same",
+    "noVerdict": "No verdict",
+    "oneRunOnly": "In one run only",
+}
+
+
+@page(get="evaluations.view")
+def compare(request: HttpRequest, actor: Member) -> HttpResponse:
+    candidates = ",".join(filter(None, request.GET.getlist("candidate")))
+    query = CompareQuery.parse(filters(request, "baseline", "group") | {"candidate": candidates})
+    return render(request, "compare/page.html", _context(request, Comparison.of(actor, query), query))
+
+
+@page(get="evaluations.view")
+def of_run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
+    """The run page's Compare tab: against the run's baseline, or else the run before it."""
+    run = actor.fetch(Run, id=run_id)
+    context = heading_of(run) | {"others": run_choices(run.dataset.runs.exclude(id=run.id))}
+    earlier = run_choices(run.dataset.runs.filter(number__lt=run.number), 1) or context["others"]
+    if baseline := request.GET.get("baseline") or run.baseline_id or (earlier and earlier[0][0]):
+        query = CompareQuery.parse(filters(request, "group") | {"baseline": baseline, "candidate": run.id})
+        context |= _context(request, Comparison.of(actor, query), query)
+    return render(request, "compare/tab.html", context)
+
+
+def _context(request: HttpRequest, comparison: Comparison, query: CompareQuery) -> dict[str, Any]:
+    baseline, *candidates = comparison.runs
+    rows = paginate(request, comparison.names(query.group))
+    lines = comparison.lines(list(rows))
+    return {
+        "comparison": comparison,
+        "dataset": baseline.dataset,
+        "query": query,
+        "chips": [(group, label, len(comparison.members[group])) for group, label in LABELS.items()],
+        "rows": rows,
+        "lines": lines,
+        "opened": next((line for line in lines if line.name == request.GET.get("case")), None),
+        "others": run_choices(baseline.dataset.runs.exclude(id__in=[run.id for run in comparison.runs])),
+        "swapped": comparison_url([candidates[0], baseline, *candidates[1:]]),
+        "removable": [
+            (run, comparison_url([baseline, *(one for one in candidates if one is not run)])) for run in candidates
+        ],
+        "has_room": len(candidates) < MOST_COMPARED,
+        "warnings": list(dict.fromkeys(notice.message for side in comparison.sides for notice in side.warnings)),
+    }

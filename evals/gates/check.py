@@ -1,0 +1,52 @@
+"""The `dataset_gate` publish check."""
+
+from agents.candidates.checks import PublishCheck
+from agents.candidates.models import Candidate
+from evals.datasets.models import Dataset
+from evals.gates.models import PublishGate, gate_of
+from evals.judges.resolution import Default, current_default
+from evals.runs.models import NEWEST_FIRST, Run
+
+NAME = "dataset_gate"
+
+
+def dataset_gate(candidate: Candidate) -> PublishCheck | None:
+    gate = gate_of(candidate.agent)
+    if gate is None:
+        return None
+    if candidate.status == "retired":
+        return PublishCheck(NAME, True, "This version was live before, so rolling back to it needs no new evaluation.")
+    default = current_default(candidate.agent.workspace)
+    runs = candidate.runs.filter(dataset=gate.dataset).select_related("dataset_version").defer("breakdown")
+    reasons = {run: _why_it_does_not_count(run, gate.dataset, default) for run in runs.order_by(*NEWEST_FIRST)}
+    tally = f"Evaluations of this version on {gate.dataset}: {len(reasons)}."
+    if counting := next((run for run, reason in reasons.items() if reason is None), None):
+        return _judged(gate, counting, tally)
+    if not reasons:
+        return PublishCheck(NAME, False, f"This version has not been evaluated on {gate.dataset}.")
+    newest, reason = next(iter(reasons.items()))
+    return PublishCheck(NAME, False, f"No evaluation counts: {newest} {reason}. {tally}", newest.get_absolute_url())
+
+
+def _judged(gate: PublishGate, run: Run, tally: str) -> PublishCheck:
+    condition = run.score_against(gate.minimum)
+    passed = condition.status == "passed"
+    shown = (("regressed", run.regressed), ("failed", run.failed), ("error", run.errors), ("noVerdict", run.no_verdict))
+    chip = next((f"?outcome={outcome}" for outcome, count in shown if count and not passed), "")
+    return PublishCheck(NAME, passed, f"{run}: {condition.reason} {tally}", run.get_absolute_url() + chip)
+
+
+def _why_it_does_not_count(run: Run, dataset: Dataset, default: Default | None) -> str | None:
+    if run.tags:
+        return "covers only a tag subset"
+    if run.rescore_of_id:
+        return "is a re-score of stored answers"
+    if run.dataset_version_id != dataset.newest_id:
+        return f"used v{run.dataset_version.version} of the dataset, which is not its newest version"
+    if run.dataset_version.uses_default_judge and run.default_judge != default:
+        return "used another default judge than the one that is set now"
+    if not run.is_completed:
+        return {"cancelled": "was cancelled", "failed": "stopped before its end"}.get(
+            run.status, "has not completed yet"
+        )
+    return None

@@ -1,0 +1,141 @@
+"""From graded attempts to stored results. It is called under the lock on the run's row."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from hashlib import blake2b
+from typing import Any
+
+from evals.datasets.queries import has_any_tag
+from evals.results import tally
+from evals.results.models import AttemptResult, Result
+from evals.runs.attempts import Attempt
+from evals.runs.models import NEWEST_FIRST, Run, Status
+from evals.scoring.cases import cause_of, change_since, disagree, outcome_of_attempts
+from evals.scoring.statistics import percentile
+from orchestrator.jobs.calls import ErrorKind
+from orchestrator.storage.bulk import insert_rows
+
+Row = dict[str, Any]
+NOT_THE_AGENTS_OWN = (ErrorKind.OUTAGE, ErrorKind.TIMEOUT, ErrorKind.ROBOT_LOST)
+FLAKY_WITHIN = 5  # runs, counting this one
+
+
+class Recorder:
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._like_runs = _like_runs(run)
+
+    def record(self, graded: Sequence[Attempt]) -> Row:
+        """Returns the run's counters as they are afterwards."""
+        rows = [self._attempt_row(attempt) for attempt in graded]
+        cases = {attempt.position: attempt for attempt in graded}
+        groups = self._whole_cases(rows) if self._run.repeats > 1 else [[row] for row in rows]
+        results = [self._result_row(group, cases[group[0]["position"]]) for group in groups]
+        self._set_against_other_runs(results)
+        counters = tally.count_results(self._run, results, [cases[result["position"]].tags for result in results])
+        insert_rows(Result, results)
+        ungraded = sum(row["outcome"] == "ungraded" for row in rows)
+        return counters | {"ungraded_attempts": self._run.ungraded_attempts + ungraded}
+
+    def closing_figures(self) -> Row:
+        run = self._run
+        # A call that failed at once must not make the run look quick. One that timed out was slow, and counts.
+        errors = run.results.filter(outcome="error", job__error_kind=ErrorKind.TIMEOUT.value)
+        timed = (run.results.exclude(outcome="error"), errors)
+        seconds = sorted(one for part in timed for one in part.values_list("seconds", flat=True) if one is not None)
+        latency = {"p50": percentile(seconds, 0.5), "p95": percentile(seconds, 0.95)}
+        return {"latency": latency, "gone": self._count_gone()}
+
+    def _count_gone(self) -> int:
+        run = self._run
+        if run.baseline is None or run.baseline.dataset_version_id == run.dataset_version_id:
+            return 0
+        passed = run.baseline.results.filter(outcome="passed")
+        in_scope = passed.filter(has_any_tag(run.tags, "case__tags")) if run.tags else passed
+        return len(set(in_scope.values_list("name", flat=True)) - set(run.results.values_list("name", flat=True)))
+
+    def _attempt_row(self, attempt: Attempt) -> Row:
+        call, grade = attempt.call, attempt.grade
+        assert grade
+        error = call.error if call else attempt.no_answer
+        output = (call.output if call else None) or ""
+        has_gaps = any(verdict["outcome"] == "none" for verdict in grade.verdicts)
+        was_let_down = bool(call and call.error_kind in NOT_THE_AGENTS_OWN and not self._run.rescore_of_id)
+        return {
+            "run_id": self._run.id,
+            "case_id": attempt.case_id,
+            "job_id": call.id if call else None,
+            "position": attempt.position,
+            "attempt": attempt.number,
+            "outcome": grade.outcome,
+            "points": grade.points,
+            "verdicts": grade.verdicts,
+            "no_verdict": grade.lacks_a_verdict,
+            "spoiled": has_gaps or was_let_down,
+            "cause": "" if grade.outcome == "passed" else cause_of(error, grade.verdicts),
+            "seconds": call.seconds if call else None,
+            "output_digest": blake2b(output.encode(errors="surrogatepass"), digest_size=8).hexdigest(),
+        }
+
+    def _whole_cases(self, rows: list[Row]) -> list[list[Row]]:
+        """Store the attempts, and return all of them for each case that now has its last."""
+        insert_rows(AttemptResult, rows)
+        groups: defaultdict[int, list[Row]] = defaultdict(list)
+        stored = self._run.attempts.filter(position__in={row["position"] for row in rows}).order_by("attempt")
+        for row in stored.values(*rows[0]):
+            groups[row["position"]].append(dict(row))
+        return [group for group in groups.values() if len(group) == self._run.repeats]
+
+    def _result_row(self, attempts: list[Row], case: Attempt) -> Row:
+        outcomes = [attempt["outcome"] for attempt in attempts]
+        row = (
+            attempts[0]
+            if len(attempts) == 1
+            else _combined(attempts, outcome_of_attempts(outcomes, self._run.min_passes))
+        )
+        return row | {
+            "name": case.name,
+            "case_digest": case.digest[:16],
+            "passes": outcomes.count("passed"),
+            "flaky": disagree(outcomes),
+            "change": "",
+        }
+
+    def _set_against_other_runs(self, results: list[Row]) -> None:
+        baseline, by_name = self._run.baseline_id, {result["name"]: result for result in results}
+        others = Result.objects.filter(run__in=[*self._like_runs, *filter(None, [baseline])], name__in=by_name)
+        before = {}
+        for run_id, name, digest, outcome in others.values_list("run_id", "name", "case_digest", "outcome"):
+            result = by_name[name]
+            if run_id == baseline:
+                before[name] = outcome
+            if run_id in self._like_runs and digest == result["case_digest"] and disagree((outcome, result["outcome"])):
+                result["flaky"] = True
+        for result in results if baseline else ():
+            result["change"] = change_since(before.get(result["name"]), result["outcome"])
+
+
+def _combined(attempts: list[Row], outcome: str) -> Row:
+    telling = next((one for one in attempts if one["outcome"] == outcome), None)
+    telling = telling or next(one for one in attempts if one["outcome"] == "error")
+    points = [attempt["points"] for attempt in attempts if attempt["points"] is not None]
+    seconds = [attempt["seconds"] for attempt in attempts if attempt["seconds"] is not None]
+    return telling | {
+        "outcome": outcome,
+        "points": sum(points) if points else None,
+        "seconds": sum(seconds) / len(seconds) if seconds else None,
+        **{flag: any(attempt[flag] for attempt in attempts) for flag in ("no_verdict", "spoiled")},
+    }
+
+
+def _like_runs(run: Run) -> set[Any]:
+    """The latest runs of the same agent version under the same evaluators and judge, each in its mended form."""
+    earlier = run.candidate.runs.filter(dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin)
+    earlier = earlier.filter(rescore_of=None).exclude(retry__status=Status.COMPLETED).select_related("dataset_version")
+    alike = [other.id for other in earlier.order_by(*NEWEST_FIRST)[:20] if judged_alike(run, other)]
+    return set(alike[: FLAKY_WITHIN - 1])
+
+
+def judged_alike(one: Run, other: Run) -> bool:
+    same_default = one.default_judge == other.default_judge or not one.dataset_version.uses_default_judge
+    return same_default and repr(one.dataset_version.plan) == repr(other.dataset_version.plan)

@@ -1,0 +1,123 @@
+"""New runs that take over another's answers, so that nothing is paid for twice. The other run never changes."""
+
+from typing import Any
+
+from django.db import transaction
+from django.db.models import Case, F, UUIDField, Value, When
+
+from evals.results.models import attempts_of
+from evals.results.recorder import NOT_THE_AGENTS_OWN, judged_alike
+from evals.runs.actions import cases_of, create_run, published_version
+from evals.runs.models import PendingCase, Run
+from orchestrator import jsontext
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict
+from orchestrator.schemas import Count, Schema
+from orchestrator.storage.bulk import copy_rows, insert_rows
+from orchestrator.workspaces.models import Member
+
+_INHERITED = (
+    "concurrency",
+    "repeats",
+    "min_passes",
+    "tags",
+    "baseline",
+    "min_pass_score",
+    "max_regressions",
+    "max_cost",
+)
+
+
+class Rescore(Schema):
+    dataset_version: Count | None = None
+
+
+@transaction.atomic
+def retry_run(actor: Member, run: Run) -> Run:
+    """Redo outages, time-outs and missing verdicts. Every other answer and verdict is carried over."""
+    actor.workspace.lock()
+    _require_completed(run)
+    if earlier := Run.objects.filter(retry_of=run).first():
+        # A second try from the same point would be a second roll for whatever the first one failed.
+        raise Conflict(
+            f"{run} was already retried as {earlier}. Go on from there.", code="already_retried", runId=str(earlier.id)
+        )
+    if not run.spoiled:
+        raise Conflict(
+            f"No case of {run} was spoiled by an outage, a time-out or a missing verdict.", code="nothing_to_retry"
+        )
+    # Verdicts of two judges must not pass for one judge's.
+    judge = {"default_judge": run.default_judge} if run.default_judge else {}
+    links = {"retry_of": run, "rescore_of": run.rescore_of, "origin": run.origin}
+    retry = create_run(actor, run.dataset_version, run.candidate, **_inherited(run), **links, **judge)
+    asked_again = When(spoiled=True, job__error_kind__in=[kind.value for kind in NOT_THE_AGENTS_OWN], then=None)
+    copy_rows(
+        PendingCase,
+        attempts_of(run),
+        run=Value(retry.id, UUIDField()),
+        job_id=Case(asked_again, default=F("job_id"), output_field=UUIDField()),
+        case="case_id",
+        **{name: name for name in ("position", "attempt", "verdicts")},
+    )
+    audit(actor, "run.retried", run)
+    return retry
+
+
+@transaction.atomic
+def rescore_run(actor: Member, run: Run, data: Rescore) -> Run:
+    """Judge the stored answers by a newer dataset version. The agent is not called."""
+    actor.workspace.lock()
+    _require_completed(run)
+    version = published_version(run.dataset, data.dataset_version)
+    if version.version <= run.dataset_version.version:
+        raise Conflict(
+            f"A re-score needs a version of the dataset newer than v{run.dataset_version.version}.",
+            code="no_newer_version",
+        )
+    rescore = create_run(actor, version, run.candidate, **_inherited(run), rescore_of=run)
+    insert_rows(PendingCase, _with_stored_answers(rescore, run))
+    audit(actor, "run.rescored", run)
+    return rescore
+
+
+def _with_stored_answers(rescore: Run, run: Run) -> list[dict[str, Any]]:
+    """An answer is of use while its case's inputs are the same. Its verdicts are too, if nothing else changed."""
+    same_judging = judged_alike(rescore, run)
+    before = {name: rest for name, *rest in _contents(cases_of(run))}
+    stored = {
+        (position, attempt): rest
+        for position, attempt, *rest in attempts_of(run).values_list("position", "attempt", "job_id", "verdicts")
+    }
+    rows = []
+    for name, case_id, position, inputs, checks in _contents(cases_of(rescore)):
+        _, old_position, old_inputs, old_checks = before.get(name, [None] * 4)
+        for attempt in range(1, rescore.repeats + 1):
+            job_id, verdicts = stored[old_position, attempt] if inputs == old_inputs else (None, None)
+            kept = verdicts if same_judging and checks == old_checks else None
+            rows.append(
+                {
+                    "run_id": rescore.id,
+                    "case_id": case_id,
+                    "position": position,
+                    "attempt": attempt,
+                    "job_id": job_id,
+                    "verdicts": kept,
+                }
+            )
+    return rows
+
+
+def _contents(cases: Any) -> Any:
+    for name, case_id, position, inputs, *checks in cases.values_list(
+        "name", "id", "position", "inputs", "expected", "evaluators"
+    ).iterator():
+        yield name, case_id, position, jsontext.dumps(inputs), jsontext.dumps(checks)
+
+
+def _inherited(run: Run) -> dict[str, Any]:
+    return {name: getattr(run, name) for name in _INHERITED} | {"known_cost": 0}
+
+
+def _require_completed(run: Run) -> None:
+    if not run.is_completed:
+        raise Conflict(f"{run} has not completed. A stopped run can be resumed.", code="run_not_completed")

@@ -1,0 +1,91 @@
+"""What can be asked of a run, and the checks that it can be done."""
+
+from typing import Annotated, Any
+from uuid import UUID
+
+from pydantic import Field
+
+from agents.candidates.models import Candidate
+from agents.invocation.targets import PromptTarget, resolve
+from evals.datasets.cases import Tags
+from evals.datasets.models import DatasetVersion
+from evals.judges.resolution import resolve_judge
+from evals.runs.models import NEWEST_FIRST, Run, Status
+from orchestrator.errors import Conflict, Invalid
+from orchestrator.schemas import Count, Number, Schema
+from orchestrator.workspaces.models import Member
+
+DEFAULT_CONCURRENCY = 5
+MOST_REPEATS = 20
+
+
+class Cap(Schema):
+    max_cost: Number | None = Field(None, description="In dollars, for the agent and the judges together.")
+
+
+class RunOptions(Cap):
+    concurrency: Count | None = None
+    repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
+    min_passes: Count | None = Field(None, description="How many attempts must pass. By default, all.")
+    tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
+    baseline_run_id: UUID | None = None
+    min_pass_score: Annotated[Number, Field(le=1)] | None = None
+    max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
+
+
+def default_concurrency(actor: Member) -> int:
+    return min(DEFAULT_CONCURRENCY, actor.workspace.max_concurrency)
+
+
+def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> dict[str, Any]:
+    concurrency = options.concurrency or default_concurrency(actor)
+    if concurrency > (limit := actor.workspace.max_concurrency):
+        raise Invalid.at(
+            "concurrency", f"This workspace allows up to {limit}. An owner can raise that (maxConcurrency)."
+        )
+    if (options.min_passes or 0) > options.repeats:
+        raise Invalid.at("minPasses", f"This cannot be more than the repeats, {options.repeats}.")
+    if options.max_regressions is not None and baseline is None:
+        raise Invalid.at("maxRegressions", "This needs a baseline. Choose one, or run the live version first.")
+    return {
+        "concurrency": concurrency,
+        "min_passes": options.min_passes or options.repeats,
+        "tags": options.tags or None,
+        "baseline": baseline,
+        **{name: getattr(options, name) for name in ("repeats", "min_pass_score", "max_regressions", "max_cost")},
+    }
+
+
+def choose_baseline(actor: Member, version: DatasetVersion, candidate: Candidate, chosen: UUID | None) -> Run | None:
+    """By default, the newest completed run of the agent's live version over the whole dataset."""
+    if chosen is None:
+        runs = version.dataset.runs.filter(candidate__in=[candidate.agent.live_id], status=Status.COMPLETED)
+        return runs.filter(tags__isnull=True, rescore_of=None).order_by(*NEWEST_FIRST).first()
+    baseline = actor.fetch(Run, id=chosen)
+    if baseline.dataset_id != version.dataset_id:
+        raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
+    if not baseline.is_completed:
+        raise Invalid.at("baselineRunId", f"{baseline} has not completed.")
+    return baseline
+
+
+def require_prices(run: Run) -> None:
+    """A cap on spending that cannot be counted would be no cap."""
+    if run.max_cost is None:
+        return
+    from agents.invocation.prices import find_prices  # slow to import
+
+    models = []
+    if not run.rescore_of_id:
+        target = resolve(run.candidate.agent, run.candidate)
+        if not isinstance(target, PromptTarget):
+            raise Invalid.at("maxCost", "Setpoint does not know what an HTTP agent costs.")
+        models.append((target.config.model, target.endpoint))
+    for name in run.dataset_version.judge_models:
+        try:
+            models.append(resolve_judge(name, run.workspace, run.default_judge))
+        except Conflict:
+            continue  # it is never called, so it costs nothing
+    for name, endpoint in models:
+        if find_prices(endpoint, name.partition(":")[2]) is None:
+            raise Invalid.at("maxCost", f"The price of {name} is not known. Its connection can state its own prices.")

@@ -1,0 +1,43 @@
+"""From a case's attempts to its outcome, and how that stands against other runs."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+NOT_PASSING = ("failed", "error")
+_PARTICULARS = re.compile(r'"(?:[^"\\]|\\.)*(?:"|…)|[\[{].*[\]}…]|(?<!HTTP )\b\d[\d.,]*\b|(?<=: ).{60,}')
+
+
+def outcome_of_attempts(outcomes: Sequence[str], min_passes: int) -> str:
+    passes = outcomes.count("passed")
+    if passes >= min_passes:
+        return "passed"
+    if passes + outcomes.count("ungraded") >= min_passes:
+        return "ungraded"
+    return "error" if set(outcomes) == {"error"} else "failed"
+
+
+def disagree(outcomes: Iterable[str]) -> bool:
+    """A missing verdict says nothing about the agent, so it is no disagreement."""
+    seen = set(outcomes)
+    return "passed" in seen and not seen.isdisjoint(NOT_PASSING)
+
+
+def change_since(before: str | None, now: str) -> str:
+    """ "unproven" is a case that does not pass now, and of which the baseline cannot say that it failed already."""
+    if now == "passed":
+        return "improved" if before in NOT_PASSING else ""
+    if now not in NOT_PASSING or before == "failed":
+        return ""
+    return "regressed" if before == "passed" else "unproven"
+
+
+def cause_of(error: str | None, verdicts: Sequence[dict[str, Any]]) -> str:
+    """Why an attempt did not pass, without the particulars that keep like failures apart."""
+    wrong = next((one for outcome in ("failed", "none") for one in verdicts if one["outcome"] == outcome), None)
+    if wrong and wrong["outcome"] == "failed" and "judge" in wrong:
+        return "The judge failed the answer."
+    reason = error or (wrong["reason"] if wrong else "No evaluator applies to this case.")
+    general = _PARTICULARS.sub("…", "".join(filter(str.isprintable, reason[:400])))
+    general = re.sub(r"has \S+ at (.+), not \S+$", r"has a wrong \1.", general)
+    return re.sub(r"is \S+, not …\S*$", "is not the expected one.", general)[:150].strip()

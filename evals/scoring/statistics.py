@@ -1,0 +1,78 @@
+"""How much a pass rate, or a change in one, can be trusted. n is always cases, never attempts."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+Z_95 = 1.959964
+SIGNIFICANT = 0.05
+
+
+def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
+    rate, spread = passed / cases, Z_95**2 / cases
+    centre, margin = rate + spread / 2, Z_95 * math.sqrt(rate * (1 - rate) / cases + spread / (4 * cases))
+    low, high = (centre - margin) / (1 + spread), (centre + margin) / (1 + spread)
+    return low if passed else 0, high if passed < cases else 1
+
+
+def mcnemar(regressions: int, improvements: int) -> float:
+    """The exact two-sided p-value: how often coin flips would split the changed cases this unevenly."""
+    flips, ways, tail = regressions + improvements, 1, 0
+    for heads in range(min(regressions, improvements) + 1):
+        tail += ways
+        ways = ways * (flips - heads) // (heads + 1)
+    return min(1.0, float(Fraction(2 * tail, 2**flips)))
+
+
+def percentile(ordered: list[float], share: float) -> float | None:
+    """By nearest rank."""
+    return ordered[math.ceil(share * len(ordered)) - 1] if ordered else None
+
+
+@dataclass(frozen=True)
+class PairedTest:
+    regressions: int
+    improvements: int
+    cases: int  # that have an outcome in both runs
+    unknown: int = 0  # that passed in the baseline and have no verdict or no result now
+    flattering: int = 0  # improvements over an error in the baseline, which may have been a mere outage
+
+    @cached_property
+    def p_value(self) -> float:
+        return mcnemar(self.regressions, self.improvements)
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        """For the change in the pass rate, by Agresti and Min."""
+        size, net = self.cases + 2, self.improvements - self.regressions
+        margin = Z_95 * math.sqrt(self.regressions + self.improvements + 1 - net**2 / size) / size
+        return max(net / size - margin, -1), min(net / size + margin, 1)
+
+    @cached_property
+    def finding(self) -> str:
+        """No failure may make a run look better, so a finding has to hold however the doubtful cases turn out."""
+        finding = _finding(self.regressions, self.improvements)
+        at_worst = _finding(self.regressions + self.unknown, self.improvements - self.flattering)
+        holds = finding == at_worst or (finding, at_worst) == ("could be noise", "no change")
+        return finding if holds and self.cases else "cannot be told"
+
+    @property
+    def sentence(self) -> str:
+        counts = f"{self.regressions:,} regressed and {self.improvements:,} improved"
+        doubtful = self.unknown + self.flattering
+        return {
+            "no change": "No case changed its outcome.",
+            "could be noise": f"The change could be noise: {counts}.",
+            "clearly worse": f"It is clearly worse: {counts}.",
+            "clearly better": f"It is clearly better: {counts}.",
+            "cannot be told": f"It cannot be told: {counts}, but errors or missing results leave {doubtful:,} in doubt.",
+        }[self.finding]
+
+
+def _finding(regressions: int, improvements: int) -> str:
+    if not regressions and not improvements:
+        return "no change"
+    if mcnemar(regressions, improvements) >= SIGNIFICANT:
+        return "could be noise"
+    return "clearly worse" if regressions > improvements else "clearly better"

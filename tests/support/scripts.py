@@ -1,0 +1,41 @@
+"""Agents whose answers a test sets case by case."""
+
+from collections import Counter
+
+from tests.support.servers import Reply
+
+OUTAGE = Reply("Down", 503, {"Retry_After": 86400})  # too long to wait for, so it is not tried again
+
+
+class Script:
+    """Answers "OK", except for the cases in `answers`. A list is the answers to a case's calls in turn."""
+
+    def __init__(self, answers=None):
+        self.answers = answers or {}
+        self.calls = Counter()
+
+    def __call__(self, request):
+        number = request.json["n"]
+        self.calls[number] += 1
+        answer = self.answers.get(number, "OK")
+        return answer[min(self.calls[number], len(answer)) - 1] if isinstance(answer, list) else answer
+
+
+def rerun(api, run, **options):
+    return api.finish(api.post(f"/evaluations/datasets/{run['datasetId']}/runs", options))
+
+
+def follow_up(api, run, action, body=None):
+    return api.finish(api.post(f"/evaluations/runs/{run['id']}/{action}", body))
+
+
+def edit_case(api, dataset_id, name, /, **change):
+    path = f"/evaluations/datasets/{dataset_id}/items"
+    item = next(item for item in api.all(path) if item["name"] == name)
+    if change:
+        return api.patch(f"{path}/{item['id']}", {"revision": item["revision"], **change})
+    return api.call("DELETE", f"{path}/{item['id']}")
+
+
+def outcomes(api, run):
+    return [result["outcome"] for result in api.results(run)]
