@@ -16,7 +16,7 @@ csv.field_size_limit(2**31 - 1)
 
 
 def delimited_rows(text: str, chosen: str | None, known: Collection[str]) -> Iterator[Row]:
-    if stated := re.match(r"sep=(.)\r?\n", text):  # Excel's own hint
+    if stated := re.match(r"sep=([,;|\t])\r?\n", text):  # Excel's own hint
         text, separator = text[stated.end() :], stated[1]
     elif chosen:
         separator = SEPARATORS[chosen]

@@ -66,7 +66,7 @@ class PairedTest:
             "could be noise": f"The change could be noise: {counts}.",
             "clearly worse": f"It is clearly worse: {counts}.",
             "clearly better": f"It is clearly better: {counts}.",
-            "cannot be told": f"It cannot be told: {counts}, but errors or missing results leave {doubtful:,} in doubt.",
+            "cannot be told": f"It cannot be told: {counts}, but errors and gaps leave {doubtful:,} in doubt.",
         }[self.finding]
 
 

@@ -5,18 +5,21 @@ import socket
 import subprocess
 import sys
 
+import psutil
+
 from tests.support.api import client, numbered
 from tests.support.waiting import until
 
 
 def children(process):
-    listing = subprocess.run(["ps", "-A", "-o", "pid=,ppid="], capture_output=True, text=True, check=True).stdout
-    return [int(pid) for pid, parent in map(str.split, listing.splitlines()) if int(parent) == process.pid]
+    return [child.pid for child in psutil.Process(process.pid).children()]
 
 
 def is_alive(pid):
-    state = subprocess.run(["ps", "-o", "stat=", "-p", str(pid)], capture_output=True, text=True, check=False).stdout
-    return bool(state.strip()) and not state.strip().startswith("Z")
+    try:
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
 
 
 def demo_runs(installation):

@@ -18,9 +18,9 @@ from tests.imports.files import cases, preview, workbook
 from tests.support.strategies import json_values
 
 HEADER = ["name", "inputs", "expected_output"]
-ROWS = [["Müller", '{"vendor": "Müller; Söhne", "amount": 5}', '{"note": "€5, “paid”"}'], ["plain", '{"a": 1}', ""]]
+ROWS = [["Köln", '{"vendor": "Köln; Süd", "amount": 5}', '{"note": "€5, “paid”"}'], ["plain", '{"a": 1}', ""]]
 CASES = [
-    {"name": "Müller", "input": {"vendor": "Müller; Söhne", "amount": 5}, "expectedOutput": {"note": "€5, “paid”"}},
+    {"name": "Köln", "input": {"vendor": "Köln; Süd", "amount": 5}, "expectedOutput": {"note": "€5, “paid”"}},
     {"name": "plain", "input": {"a": 1}},
 ]
 

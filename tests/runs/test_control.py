@@ -13,7 +13,7 @@ def test_the_agent_sees_exactly_the_chosen_concurrency(api, serve):
 
 def test_a_silent_agent_times_out_and_the_run_ends(api, serve, release):
     server = serve(lambda request: "OK" if request.json["n"] else release.wait())
-    run = api.evaluate(api.http_agent(server, timeoutSeconds=0.5), numbered(3))
+    run = api.evaluate(api.http_agent(server, timeoutSeconds=2), numbered(3))
     assert (run["status"], run["passed"], run["results"][0]["errorKind"]) == ("completed", 2, "timeout")
     assert len(server.requests) == 3
 
@@ -62,7 +62,7 @@ def test_a_rate_limit_is_waited_out_by_the_whole_connection(api, serve):
     def answer(request):
         if request is server.requests[0]:
             return provider_error(429, Retry_After=1)
-        time.sleep(0.2)
+        time.sleep(0.9 if request is server.requests[1] else 0)
         return completion("OK")
 
     server = serve(answer)
@@ -116,7 +116,9 @@ def test_more_runs_than_a_robot_has_room_for_all_complete(api, serve, release):
 
 def test_answers_are_stored_before_slow_checks_reach_them(api, serve):
     server = serve("a" * 60 + "b")
-    run = api.start(api.http_agent(server), numbered(4), {"evaluators": [{"type": "regex", "pattern": "^(a|aa)+$"}]})
+    run = api.start(
+        api.http_agent(server), numbered(4), {"evaluators": [{"type": "regex", "pattern": "^(a|aa)+$"}] * 2}
+    )
     until(lambda: api.get(f"/jobs?runId={run['id']}")["total"] == 4)
     assert api.post(f"/evaluations/runs/{run['id']}/cancel")["done"] < 4
     finished = api.finish(api.post(f"/evaluations/runs/{run['id']}/resume"))

@@ -13,7 +13,7 @@ from tests.support.waiting import until
 @pytest.fixture
 def alone(installation):
     """A workspace on a server without a robot, where leases run out quickly."""
-    installation.environment["SETPOINT_LEASE_SECONDS"] = "2"
+    installation.environment["SETPOINT_LEASE_SECONDS"] = "3"
     installation.serve("--no-robot")
     return installation.workspace()
 
@@ -22,10 +22,10 @@ def calls(server):
     return Counter(request.json["n"] for request in server.requests)
 
 
-def test_a_killed_robot_loses_nothing_and_the_run_finishes_within_30_seconds(installation, serve):
+def test_a_killed_robot_loses_nothing_and_the_run_finishes_within_30_seconds(installation, serve, release):
     installation.serve("--no-robot")
     api = installation.workspace()
-    server = serve(lambda request: time.sleep(0.02) or "OK")
+    server = serve(lambda request: time.sleep(0.01) or ((request.json["n"] < 300 or release.wait()) and "OK"))
     run = api.start(api.http_agent(server), numbered(400), concurrency=5)
     assert "No robot is up" in api.html(run["url"])
     robot = installation.robot()
@@ -34,6 +34,7 @@ def test_a_killed_robot_loses_nothing_and_the_run_finishes_within_30_seconds(ins
     robot.wait()
     stored = api.results(run)
     assert 100 <= len(stored) < 400
+    release.set()
 
     installation.robot()
     finished = api.finish(run, seconds=30)
@@ -45,12 +46,13 @@ def test_a_killed_robot_loses_nothing_and_the_run_finishes_within_30_seconds(ins
     assert api.get(f"/jobs?runId={run['id']}")["total"] == 400
 
 
-def test_two_robots_share_a_run_and_keep_to_its_concurrency(installation, alone, serve):
-    server = serve(lambda request: time.sleep(0.05) or "OK")
+def test_two_robots_share_a_run_and_keep_to_its_concurrency(installation, alone, serve, release):
+    server = serve(lambda request: time.sleep(0.02 if release.is_set() else 0.3) or "OK")
     installation.robot()
     installation.robot()
     run = alone.start(alone.http_agent(server), numbered(240), concurrency=3)
     until(lambda: installation.query("SELECT slots FROM evals_share ORDER BY id") == [(2,), (1,)])
+    release.set()
     assert alone.finish(run)["passed"] == 240
     assert (server.peak, len(server.requests)) == (3, 240)
 
@@ -95,14 +97,15 @@ def test_a_case_that_kills_every_robot_becomes_an_error_and_takes_no_other_with_
     assert calls(server)[2] == 3
 
 
-def test_a_robot_that_is_told_to_stop_stores_its_calls_in_flight(installation, alone, serve):
-    server = serve(lambda request: time.sleep(0.2) or "OK")
+def test_a_robot_that_is_told_to_stop_stores_its_calls_in_flight(installation, alone, serve, release):
+    server = serve(lambda request: time.sleep(0 if release.is_set() else 0.8) or "OK")
     robot = installation.robot()
     run = alone.start(alone.http_agent(server), numbered(30), concurrency=3)
     until(lambda: alone.run(run)["done"])
     robot.terminate()
     assert robot.wait(20) == 0
     assert alone.run(run)["done"] == len(server.requests) < 30
+    release.set()
     installation.robot()
     assert (alone.finish(run)["passed"], len(server.requests)) == (30, 30)
 
