@@ -27,7 +27,8 @@ from orchestrator.workspaces.models import Member
 # In the order in which they are listed.
 Group = Literal["regressed", "noVerdict", "improved", "oneRunOnly", "outputChanged", "same"]
 GROUPS: tuple[Group, ...] = get_args(Group)
-Seen = dict[str, tuple[str, str]]  # a case's outcome and its output's digest, by name
+Found = tuple[str, str, str]  # a case's outcome, its output's digest and its standing
+Seen = dict[str, Found]
 
 
 class CompareQuery(Paging):
@@ -55,7 +56,7 @@ class Side:
         self.added, self.removed = len(now.keys() - before.keys()), len(before.keys() - now.keys())
         unknown = [name for name, group in self.groups.items() if group in ("noVerdict", "oneRunOnly")]
         lost = sum(name in before and before[name][0] == "passed" for name in unknown)
-        flattering = sum(group == "improved" and before[name][0] == "error" for name, group in self.groups.items())
+        flattering = sum(group == "improved" and before[name][2] == "error" for name, group in self.groups.items())
         paired = len(self.groups) - len(unknown)
         self.test = PairedTest(self.counts["regressed"], self.counts["improved"], paired, lost, flattering)
 
@@ -154,16 +155,16 @@ class Comparison:
 
 
 def _seen(run: Run) -> Seen:
-    rows = run.results.order_by("position").values_list("name", "outcome", "output_digest")
-    return {name: (outcome, digest) for name, outcome, digest in rows}
+    rows = run.results.order_by("position").values_list("name", "outcome", "output_digest", "standing")
+    return {name: (outcome, digest, standing) for name, outcome, digest, standing in rows}
 
 
-def _group(before: tuple[str, str] | None, now: tuple[str, str] | None) -> Group:
+def _group(before: Found | None, now: Found | None) -> Group:
     if before is None or now is None:
         return "oneRunOnly"
     if "ungraded" in (before[0], now[0]):
         return "noVerdict"
-    if before == now:
+    if before[:2] == now[:2]:
         return "same"
     changes: dict[str, Group] = {"regressed": "regressed", "improved": "improved"}
     return changes.get(change_since(before[0], now[0]), "outputChanged")

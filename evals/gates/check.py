@@ -4,7 +4,7 @@ from agents.candidates.checks import PublishCheck
 from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset
 from evals.gates.models import PublishGate, gate_of
-from evals.judges.resolution import Default, current_default
+from evals.judges.resolution import Default, current_default, unresolved_judges
 from evals.runs.models import NEWEST_FIRST, Run
 
 NAME = "dataset_gate"
@@ -16,16 +16,30 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
         return None
     if candidate.status == "retired":
         return PublishCheck(NAME, True, "This version was live before, so rolling back to it needs no new evaluation.")
-    default = current_default(candidate.agent.workspace)
+    workspace, newest = candidate.agent.workspace, gate.dataset.newest
+    default, lost_judges = (
+        current_default(workspace),
+        unresolved_judges(newest.judge_models if newest else [], workspace),
+    )
     runs = candidate.runs.filter(dataset=gate.dataset).select_related("dataset_version").defer("breakdown")
     reasons = {run: _why_it_does_not_count(run, gate.dataset, default) for run in runs.order_by(*NEWEST_FIRST)}
     tally = f"Evaluations of this version on {gate.dataset}: {len(reasons)}."
-    if counting := next((run for run, reason in reasons.items() if reason is None), None):
-        return _judged(gate, counting, tally)
+    if lost_judges and any(run.judge_models for run, reason in reasons.items() if reason is None):
+        return PublishCheck(NAME, False, f"No evaluation counts while its judge is gone. {lost_judges[0]} {tally}")
+    if deciding := _deciding_runs(reasons):
+        return min((_judged(gate, run, tally) for run in deciding), key=lambda check: check.passed)
     if not reasons:
         return PublishCheck(NAME, False, f"This version has not been evaluated on {gate.dataset}.")
-    newest, reason = next(iter(reasons.items()))
-    return PublishCheck(NAME, False, f"No evaluation counts: {newest} {reason}. {tally}", newest.get_absolute_url())
+    latest, reason = next(iter(reasons.items()))
+    return PublishCheck(NAME, False, f"No evaluation counts: {latest} {reason}. {tally}", latest.get_absolute_url())
+
+
+def _deciding_runs(reasons: dict[Run, str | None]) -> list[Run]:
+    """Of those that count, in their mended form: the one that started last, and the one that ended last."""
+    counting = [run for run, reason in reasons.items() if reason is None]
+    mended = list({run.origin: run for run in reversed(counting)}.values())
+    ended = {run.number: run.finished_at or run.created_at for run in reasons}
+    return [mended[-1], max(mended, key=lambda run: ended[run.origin])] if mended else []
 
 
 def _judged(gate: PublishGate, run: Run, tally: str) -> PublishCheck:

@@ -89,12 +89,12 @@ class Grading:
         evaluators: Sequence[Evaluator],
         sample: Sample,
         bench: Bench,
-        earlier: Sequence[dict[str, Any]] | None = None,
+        earlier: Sequence[dict[str, Any] | None] | None = None,
     ) -> None:
         """`earlier` are verdicts of these evaluators on this answer. Those that were reached stand."""
         self.costs: list[Decimal | None] = []  # of the judges asked here
         self._evaluators = evaluators
-        reached = {at: one for at, one in enumerate(earlier or ()) if one["outcome"] != "none"}
+        reached = {at: one for at, one in enumerate(earlier or ()) if one and one["outcome"] != "none"}
         self._found = [
             _as_verdict(reached[at]) if at in reached else _begin(evaluator, sample, bench)
             for at, evaluator in enumerate(evaluators)

@@ -63,6 +63,7 @@ class Result(Graded):
     name = models.CharField(max_length=200)
     case_digest = models.CharField(max_length=16)
     passes = models.PositiveSmallIntegerField()
+    standing = models.CharField(max_length=20, choices=Outcome, help_text="Its outcome when it serves as a baseline.")
     flaky = models.BooleanField()
     change = models.CharField(max_length=10, help_text="Against the baseline: regressed, improved, unproven or empty.")
 

@@ -10,7 +10,7 @@ from evals.results import tally
 from evals.results.models import AttemptResult, Result
 from evals.runs.attempts import Attempt
 from evals.runs.models import NEWEST_FIRST, Run, Status
-from evals.scoring.cases import cause_of, change_since, disagree, outcome_of_attempts
+from evals.scoring.cases import cause_of, change_since, disagree, outcome_of_attempts, standing
 from evals.scoring.statistics import percentile
 from orchestrator.jobs.calls import ErrorKind
 from orchestrator.storage.bulk import insert_rows
@@ -88,15 +88,13 @@ class Recorder:
 
     def _result_row(self, attempts: list[Row], case: Attempt) -> Row:
         outcomes = [attempt["outcome"] for attempt in attempts]
-        row = (
-            attempts[0]
-            if len(attempts) == 1
-            else _combined(attempts, outcome_of_attempts(outcomes, self._run.min_passes))
-        )
+        needed = self._run.min_passes
+        row = attempts[0] if len(attempts) == 1 else _combined(attempts, outcome_of_attempts(outcomes, needed))
         return row | {
             "name": case.name,
             "case_digest": case.digest[:16],
             "passes": outcomes.count("passed"),
+            "standing": standing(outcomes, needed),
             "flaky": disagree(outcomes),
             "change": "",
         }
@@ -105,7 +103,7 @@ class Recorder:
         baseline, by_name = self._run.baseline_id, {result["name"]: result for result in results}
         others = Result.objects.filter(run__in=[*self._like_runs, *filter(None, [baseline])], name__in=by_name)
         before = {}
-        for run_id, name, digest, outcome in others.values_list("run_id", "name", "case_digest", "outcome"):
+        for run_id, name, digest, outcome in others.values_list("run_id", "name", "case_digest", "standing"):
             result = by_name[name]
             if run_id == baseline:
                 before[name] = outcome
@@ -132,10 +130,10 @@ def _like_runs(run: Run) -> set[Any]:
     """The latest runs of the same agent version under the same evaluators and judge, each in its mended form."""
     earlier = run.candidate.runs.filter(dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin)
     earlier = earlier.filter(rescore_of=None).exclude(retry__status=Status.COMPLETED).select_related("dataset_version")
-    alike = [other.id for other in earlier.order_by(*NEWEST_FIRST)[:20] if judged_alike(run, other)]
+    alike = [other.id for other in earlier.order_by(*NEWEST_FIRST)[:20] if _judged_alike(run, other)]
     return set(alike[: FLAKY_WITHIN - 1])
 
 
-def judged_alike(one: Run, other: Run) -> bool:
+def _judged_alike(one: Run, other: Run) -> bool:
     same_default = one.default_judge == other.default_judge or not one.dataset_version.uses_default_judge
     return same_default and repr(one.dataset_version.plan) == repr(other.dataset_version.plan)

@@ -59,7 +59,7 @@ def run_dataset(actor: Member, dataset: Dataset, data: DatasetRun) -> Run:
 
 @transaction.atomic
 def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]:
-    """The first version is the baseline of the others, which wait for it. The draft comes last."""
+    """Unless a baseline is named, the first version is that of the others, which wait for it. The draft comes last."""
     actor.workspace.lock()
     version = published_version(dataset, data.dataset_version)
     chosen = [actor.fetch(Candidate, id=one) for one in data.candidate_ids] + (
@@ -68,7 +68,10 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
     first, *others = dict.fromkeys(chosen)
     if not 1 <= len(others) <= MOST_COMPARED:
         raise Invalid.at("candidateIds", f"Choose from 2 to {MOST_COMPARED + 1} different versions.")
-    baseline = _start(actor, version, first, data.model_copy(update={"max_regressions": None}))
+    if data.baseline_run_id:
+        return [_start(actor, version, candidate, data) for candidate in (first, *others)]
+    has_its_own = choose_baseline(actor, version, first, None) is not None
+    baseline = _start(actor, version, first, data if has_its_own else data.model_copy(update={"max_regressions": None}))
     return [baseline, *(_start(actor, version, other, data, baseline) for other in others)]
 
 

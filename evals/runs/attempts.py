@@ -24,7 +24,7 @@ class Attempt:
     position: int
     number: int
     deaths: int
-    earlier_verdicts: list[dict[str, Any]] | None
+    earlier_verdicts: list[dict[str, Any] | None] | None
     name: str
     digest: str
     tags: list[str]

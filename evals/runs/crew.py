@@ -3,9 +3,9 @@
 import asyncio
 import threading
 from collections import deque
-from decimal import Decimal
 
 from evals.runs.attempts import Attempt
+from evals.runs.budget import Budget
 from orchestrator.jobs.calls import Call, ErrorKind, Invoke
 from orchestrator.jobs.models import Traffic
 from orchestrator.robots.runtime import HeldLease
@@ -16,8 +16,7 @@ class Crew:
 
     def __init__(self, invoke: Invoke, lease: HeldLease, loop: asyncio.AbstractEventLoop) -> None:
         self.fatal: str | None = None
-        self.allowance: Decimal | None = None
-        self._spent: Decimal | None = Decimal(0)  # None once a cost was not known
+        self.budget = Budget()
         self._invoke = invoke
         self._lease = lease
         self._loop = loop
@@ -64,35 +63,30 @@ class Crew:
     async def _work(self) -> None:
         try:
             while self._todo and len(self._workers) <= self._slots and not self.fatal and self._lease.is_fresh:
-                if self._may_spend():
+                if self.budget.allows_a_call():
                     await self._advance(self._todo.popleft())
+                elif not (exhausted := self.budget.exhausted):
+                    await asyncio.sleep(0.1)  # until the calls in flight show what is left
+                else:
+                    self.fatal = exhausted
         finally:
             self._workers.discard(asyncio.current_task())
             if self._lease.is_fresh:
                 self._needs_driver.set()
 
     async def _advance(self, attempt: Attempt) -> None:
+        self.budget.reserve()
         if attempt.grading:
             await attempt.grading.ask_judges()
-            self._count(attempt.grading.costs)
+            self.budget.settle(attempt.grading.costs)
             self._answered.append(attempt)
             return
         call = attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
         await self._invoke(call)
-        self._count([None if call.is_unpriced else call.cost or Decimal(0)])
+        self.budget.settle([call.cost] if call.is_unpriced or call.cost is not None else [])
         if call.error_kind == ErrorKind.SETUP:
             self.fatal = call.error  # the case stays pending, for when the run is resumed
         else:
             self._answered.append(attempt)
         if call.error_kind:
             await asyncio.sleep(0)  # a call that failed before any I/O has not let the others run
-
-    def _count(self, costs: list[Decimal | None]) -> None:
-        self._spent = None if self._spent is None or None in costs else self._spent + sum(filter(None, costs))
-
-    def _may_spend(self) -> bool:
-        if self.allowance is not None and self._spent is None:
-            self.fatal = "A model did not report its usage, so the spending cap cannot be kept."
-        elif self.allowance is not None and (self._spent or 0) >= self.allowance:
-            self.fatal = "It reached its spending cap."
-        return not self.fatal

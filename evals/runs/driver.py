@@ -74,7 +74,7 @@ class Driver:
         return checked
 
     def _assign(self, attempts: list[Attempt]) -> None:
-        self._crew.allowance = self._ledger.allowance
+        self._crew.budget.allowance = self._ledger.allowance
         self._crew.assign(attempts, 0 if self._leaving else self._slots)
 
     def _settle(self, answered: list[Attempt], checked: list[Attempt]) -> None:

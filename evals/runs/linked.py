@@ -1,12 +1,14 @@
 """New runs that take over another's answers, so that nothing is paid for twice. The other run never changes."""
 
-from typing import Any
+from collections.abc import Iterator
+from typing import Any, NamedTuple
 
 from django.db import transaction
 from django.db.models import Case, F, UUIDField, Value, When
 
+from evals.evaluators.judge import DEFAULT_MODEL, LlmJudge
 from evals.results.models import attempts_of
-from evals.results.recorder import NOT_THE_AGENTS_OWN, judged_alike
+from evals.results.recorder import NOT_THE_AGENTS_OWN
 from evals.runs.actions import cases_of, create_run, published_version
 from evals.runs.models import PendingCase, Run
 from orchestrator import jsontext
@@ -74,48 +76,56 @@ def rescore_run(actor: Member, run: Run, data: Rescore) -> Run:
             f"A re-score needs a version of the dataset newer than v{run.dataset_version.version}.",
             code="no_newer_version",
         )
-    rescore = create_run(actor, version, run.candidate, **_inherited(run), rescore_of=run)
+    if earlier := run.dataset.runs.filter(rescore_of=run, dataset_version=version).first():
+        message = f"{run} was already re-scored on v{version.version}, as {earlier}."
+        raise Conflict(message, code="already_rescored", runId=str(earlier.id))
+    rescore = create_run(actor, version, run.candidate, **_inherited(run) | {"known_cost": 0}, rescore_of=run)
     insert_rows(PendingCase, _with_stored_answers(rescore, run))
     audit(actor, "run.rescored", run)
     return rescore
 
 
 def _with_stored_answers(rescore: Run, run: Run) -> list[dict[str, Any]]:
-    """An answer is of use while its case's inputs are the same. Its verdicts are too, if nothing else changed."""
-    same_judging = judged_alike(rescore, run)
-    before = {name: rest for name, *rest in _contents(cases_of(run))}
-    stored = {
-        (position, attempt): rest
-        for position, attempt, *rest in attempts_of(run).values_list("position", "attempt", "job_id", "verdicts")
-    }
+    """An answer is of use while its case's inputs are the same."""
+    before = {case.name: case for case in _questions(run)}
+    attempts = attempts_of(run).values_list("position", "attempt", "job_id", "verdicts")
+    stored = {(position, attempt): (job_id, verdicts) for position, attempt, job_id, verdicts in attempts}
     rows = []
-    for name, case_id, position, inputs, checks in _contents(cases_of(rescore)):
-        _, old_position, old_inputs, old_checks = before.get(name, [None] * 4)
+    for case in _questions(rescore):
+        old = before.get(case.name)
         for attempt in range(1, rescore.repeats + 1):
-            job_id, verdicts = stored[old_position, attempt] if inputs == old_inputs else (None, None)
-            kept = verdicts if same_judging and checks == old_checks else None
-            rows.append(
-                {
-                    "run_id": rescore.id,
-                    "case_id": case_id,
-                    "position": position,
-                    "attempt": attempt,
-                    "job_id": job_id,
-                    "verdicts": kept,
-                }
-            )
+            row = {"run_id": rescore.id, "case_id": case.id, "position": case.position, "attempt": attempt}
+            if old is None or old.inputs != case.inputs:
+                rows.append(row | {"job_id": None, "verdicts": None})
+                continue
+            job_id, verdicts = stored[old.position, attempt]
+            # A judge that has answered this very question is not asked again: that would be a second roll.
+            judged = {question: verdict for question, verdict in zip(old.questions, verdicts, strict=False) if question}
+            rows.append(row | {"job_id": job_id, "verdicts": [judged.get(question) for question in case.questions]})
     return rows
 
 
-def _contents(cases: Any) -> Any:
-    for name, case_id, position, inputs, *checks in cases.values_list(
-        "name", "id", "position", "inputs", "expected", "evaluators"
-    ).iterator():
-        yield name, case_id, position, jsontext.dumps(inputs), jsontext.dumps(checks)
+class _Questions(NamedTuple):
+    id: int
+    name: str
+    position: int
+    inputs: str
+    questions: list[int]  # for each judge, a hash of all that it is given but the answer; 0 for other evaluators
+
+
+def _questions(run: Run) -> Iterator[_Questions]:
+    for case in cases_of(run).iterator():
+        questions = [
+            hash(repr((one.model_dump(), case.expected, one.model_name == DEFAULT_MODEL and run.default_judge)))
+            if isinstance(one, LlmJudge)
+            else 0
+            for one in run.dataset_version.plan.for_case(case.evaluators, case.expected is not None)
+        ]
+        yield _Questions(case.id, case.name, case.position, jsontext.dumps(case.inputs), questions)
 
 
 def _inherited(run: Run) -> dict[str, Any]:
-    return {name: getattr(run, name) for name in _INHERITED} | {"known_cost": 0}
+    return {name: getattr(run, name) for name in _INHERITED} | {"known_cost": None if run.known_cost is None else 0}
 
 
 def _require_completed(run: Run) -> None:

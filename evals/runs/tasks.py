@@ -30,6 +30,9 @@ def _drive(run: Run, lease: HeldLease) -> None:
     robot, ledger = this_robot(), Ledger(run, lease.id)
     if not ledger.join():
         return
+    if run.baseline and not run.baseline.is_completed:
+        ledger.leave(f"Its baseline, {run.baseline}, stopped before its end. Resume that one first.")
+        return
     try:
         invoke = (
             _never if run.rescore_of_id else build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)

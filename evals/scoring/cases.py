@@ -17,6 +17,12 @@ def outcome_of_attempts(outcomes: Sequence[str], min_passes: int) -> str:
     return "error" if set(outcomes) == {"error"} else "failed"
 
 
+def standing(outcomes: Sequence[str], min_passes: int) -> str:
+    """The outcome as a baseline vouches for it: a case that failed only with the help of errors may have been fine."""
+    outcome = outcome_of_attempts(outcomes, min_passes)
+    return "error" if outcome == "failed" and len(outcomes) - outcomes.count("failed") >= min_passes else outcome
+
+
 def disagree(outcomes: Iterable[str]) -> bool:
     """A missing verdict says nothing about the agent, so it is no disagreement."""
     seen = set(outcomes)
@@ -24,7 +30,7 @@ def disagree(outcomes: Iterable[str]) -> bool:
 
 
 def change_since(before: str | None, now: str) -> str:
-    """ "unproven" is a case that does not pass now, and of which the baseline cannot say that it failed already."""
+    """`before` is the baseline's standing. A case is "unproven" if it does not pass, and did not plainly fail there."""
     if now == "passed":
         return "improved" if before in NOT_PASSING else ""
     if now not in NOT_PASSING or before == "failed":

@@ -8,7 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from evals.datasets.models import Dataset
 from evals.results.models import Result
 from evals.results.queries import ResultFilter
-from evals.runs.models import Run, Status
+from evals.runs.models import NEWEST_FIRST, Run, Status
 from evals.runs.queries import listed
 from evals.trends.charts import Chart, column
 from orchestrator.pages.formats import duration, money, percent
@@ -22,8 +22,10 @@ CASES = 40
 @page(get="evaluations.view")
 def trends(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
     dataset = actor.fetch(Dataset, id=dataset_id)
-    whole = dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True).exclude(retry__status=Status.COMPLETED)
-    runs = list(listed(whole).defer("breakdown")[:RUNS])[::-1]
+    whole = dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, rescore_of=None).exclude(
+        retry__status=Status.COMPLETED
+    )
+    runs = list(listed(whole).order_by(*NEWEST_FIRST).defer("breakdown")[:RUNS])[::-1]
     search = ResultFilter.parse(filters(request, "search")).search
     context = {
         "dataset": dataset,

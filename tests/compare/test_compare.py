@@ -5,7 +5,7 @@ import pytest
 
 from orchestrator.pages.diffs import diff, short_diff
 from tests.support.api import fields, numbered
-from tests.support.scripts import OUTAGE, Script, edit_case, rerun
+from tests.support.scripts import OUTAGE, Script, edit_case, follow_up, rerun
 from tests.support.servers import completion
 
 
@@ -143,3 +143,20 @@ def test_outages_make_a_run_look_neither_cheaper_nor_quicker(api, serve):
     run = rerun(api, baseline)
     assert (run["errors"], compare(api, baseline, run)["costChange"]) == (3, pytest.approx(0))
     assert run["latency"]["p50"] >= 0.2
+
+
+def test_runs_that_wait_for_a_baseline_stop_with_it_and_lose_no_regression(api, serve, release):
+    agents = [api.http_agent(serve(lambda request: release.wait() and "OK")), api.http_agent(serve("no"))]
+    dataset = api.dataset(numbered(2))
+    api.post(f"{dataset['path']}/versions")
+    body = {"candidateIds": [api.candidate(agent)["id"] for agent in agents], "maxRegressions": 0}
+    baseline, run = api.post(f"{dataset['path']}/comparisons", body)["runs"]
+    api.post(f"/evaluations/runs/{baseline['id']}/cancel")
+    assert "Resume that one first" in api.finish(run)["error"]
+    release.set()
+    follow_up(api, baseline, "resume")
+    assert follow_up(api, run, "resume")["regressions"] == 2
+
+    body |= {"candidateIds": body["candidateIds"][::-1], "baselineRunId": baseline["id"]}
+    runs = api.post(f"{dataset['path']}/comparisons", body)["runs"]
+    assert [api.finish(one)["gate"]["status"] for one in runs] == ["failed", "passed"]

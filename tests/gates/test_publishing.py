@@ -247,3 +247,22 @@ def test_rolling_back_needs_no_new_evaluation_and_is_audited(api, gated):
         gated.publish(candidate)
     gated.evaluate({0: "no"})
     assert (gated.publish()["status"], audited(api)[-1]) == ("live", "agent.rolled_back")
+
+
+def test_an_older_run_that_is_resumed_and_fails_after_a_newer_one_passed(api, serve, release):
+    gated = Gated(api, lambda script: serve(lambda request: release.wait() and script(request)))
+    older = gated.start()
+    api.post(f"/evaluations/runs/{older['id']}/cancel")
+    release.set()
+    gated.evaluate()
+    gated.script.answers = {0: "no"}
+    follow_up(api, older, "resume")
+    assert "Run 1" in gated.refusal()
+
+
+def test_a_run_whose_judge_is_gone(api, serve):
+    connection = api.connection(serve(completion('{"pass": true}')))
+    gated = Gated(api, serve, scoringConfig={"mode": "llm_judge", "model": f"{connection['name']}:m"})
+    assert gated.evaluate()["avgScore"] == 1
+    api.call("DELETE", f"/connections/{connection['id']}")
+    assert "judge is gone" in gated.refusal()

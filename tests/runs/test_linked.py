@@ -39,7 +39,7 @@ def test_a_retry_asks_only_for_the_missing_verdict(api, serve):
     )
     retry = follow_up(api, run, "retry")
     assert [verdict["outcome"] for verdict in api.results(retry)[0]["verdicts"]] == ["failed", "passed"]
-    assert (len(agent.requests), len(judge.requests), retry["totalCost"]) == (1, 3, run["judgeCost"])
+    assert (len(agent.requests), len(judge.requests), retry["judgeCost"]) == (1, 3, run["judgeCost"])
 
 
 def test_a_rescore_judges_stored_answers_and_never_calls_the_agent(api, serve):
@@ -63,6 +63,10 @@ def test_a_rescore_does_not_give_an_unchanged_case_a_second_roll_at_the_judge(ap
     judge = serve(lambda request: completion('{"pass": false}' if len(judge.requests) == 1 else '{"pass": true}'))
     scoring = {"scoringConfig": {"mode": "llm_judge", "model": f"{api.connection(judge)['name']}:m"}}
     run = api.evaluate(api.http_agent(serve("OK")), numbered(1), scoring)
-    edit_case(api, run["datasetId"], "case-0", tags=["new"])
+    api.patch(f"/evaluations/datasets/{run['datasetId']}", {"evaluators": [{"type": "contains"}]})
     api.post(f"/evaluations/datasets/{run['datasetId']}/versions")
     assert (follow_up(api, run, "rescore")["failed"], len(judge.requests)) == (1, 1)
+    assert api.post(f"/evaluations/runs/{run['id']}/rescore", expect=409)["code"] == "already_rescored"
+    edit_case(api, run["datasetId"], "case-0", expectedOutput="O")
+    api.post(f"/evaluations/datasets/{run['datasetId']}/versions")
+    assert (follow_up(api, run, "rescore")["passed"], len(judge.requests)) == (1, 2)

@@ -128,3 +128,20 @@ def test_subtotals_by_tag_evaluator_and_cause(api, serve):
     assert sorted(run["breakdown"]["causes"].values()) == [1, 2]
     found = api.http.get(f"/evaluations/runs/{run['id']}/results", params={"cause": run["results"][1]["cause"]}).json()
     assert [one["name"] for one in found["items"]] == ["case-1", "case-3"]
+
+
+def test_an_outage_among_a_baselines_repeats_hides_no_regression_and_makes_no_improvement(api, serve):
+    script = Script({n: ["OK", OUTAGE] for n in range(8)})
+    baseline = api.evaluate(api.http_agent(serve(script)), numbered(8), repeats=2, concurrency=1)
+    script.answers = dict.fromkeys(range(8), "no")
+    assert rerun(api, baseline, baselineRunId=baseline["id"], maxRegressions=0)["gate"]["status"] == "inconclusive"
+    script.answers = {}
+    compared = api.get(f"/evaluations/compare?baseline={baseline['id']}&candidate={rerun(api, baseline)['id']}")
+    assert "cannot be told" in compared["summary"]
+
+
+@pytest.mark.parametrize(("cap", "calls"), [(0.01, 1), (0.55, 6)])
+def test_concurrency_does_not_carry_a_run_far_past_its_cap(api, serve, cap, calls):
+    server = serve(completion("OK"))
+    agent = api.prompt_agent(server, connection=api.connection(server, prices={"input": 800, "output": 1000}))
+    assert api.evaluate(agent, numbered(30), maxCost=cap, concurrency=10)["done"] == len(server.requests) == calls

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from evals.evaluators.base import Verdict
 from evals.runs.models import Run
-from evals.scoring.cases import cause_of, change_since, outcome_of_attempts
+from evals.scoring.cases import cause_of, change_since, outcome_of_attempts, standing
 from evals.scoring.outcomes import combine
 
 PASSED, FAILED, NONE = (Verdict(outcome, "") for outcome in ("passed", "failed", "none"))
@@ -112,9 +112,11 @@ def test_turning_a_verdict_into_an_error_or_no_verdict_never_raises_a_score_or_o
             assert after.gate.status != "passed" or before.gate.status == "passed"
 
 
-@given(st.sampled_from(OUTCOMES), st.sampled_from(["error", "ungraded", None]), st.none() | attempts)
-def test_a_failure_in_the_baseline_never_opens_a_gate_either(before, spoiled, now):
-    statuses = [run_of([[now]], [one], max_regressions=0).gate.status for one in (before, spoiled)]
+@given(st.lists(st.sampled_from(OUTCOMES), min_size=1, max_size=4), st.none() | attempts, st.data())
+def test_a_failure_in_the_baseline_never_opens_a_gate_either(before, now, data):
+    needed, at = data.draw(st.integers(1, len(before))), data.draw(st.integers(0, len(before) - 1))
+    spoiled = [*before[:at], data.draw(st.sampled_from(["error", "ungraded"])), *before[at + 1 :]]
+    statuses = [run_of([[now]], [standing(one, needed)], max_regressions=0).gate.status for one in (before, spoiled)]
     assert statuses[1] != "passed" or statuses[0] == "passed"
 
 
