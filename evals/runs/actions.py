@@ -2,7 +2,7 @@ from typing import Annotated, Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Max, UUIDField, Value
+from django.db.models import Max, QuerySet, UUIDField, Value
 from pydantic import Field, StrictBool
 
 from agents.candidates.actions import snapshot_draft
@@ -10,7 +10,7 @@ from agents.candidates.models import Candidate
 from agents.definitions import actions as agents
 from agents.invocation.targets import resolve
 from evals.datasets import actions as datasets
-from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.models import Dataset, DatasetVersion, VersionCase
 from evals.datasets.queries import has_any_tag
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.judges.resolution import current_default
@@ -149,7 +149,7 @@ def create_run(actor: Member, version: DatasetVersion, candidate: Candidate, **c
     return run
 
 
-def cases_of(run: Run) -> Any:
+def cases_of(run: Run) -> QuerySet[VersionCase]:
     cases = run.dataset_version.cases.all()
     return cases.filter(has_any_tag(run.tags)) if run.tags else cases
 
