@@ -61,7 +61,6 @@ def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Data
         columns |= {"edited": True, "revision": dataset.revision + 1}
     dataset.change(**columns)
     if rescored:
-        vars(dataset).pop("plan", None)
         _check_scoring(dataset)
     audit(actor, "dataset.changed", dataset)
     return dataset
@@ -70,7 +69,6 @@ def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Data
 def open_draft(dataset: Dataset) -> None:
     """Call first in any transaction that reads or changes the draft's cases as a whole."""
     dataset.lock()
-    vars(dataset).pop("plan", None)
     refuse_archived(dataset)
 
 

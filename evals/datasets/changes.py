@@ -81,8 +81,9 @@ def review_draft(dataset: Dataset) -> Review:
     )
     troubles: dict[str, tuple[int, str]] = {}
     judges = set()
+    plan = dataset.plan
     for kind in kinds:
-        evaluators = dataset.plan.for_case(kind["evaluators"], kind["has_expected"])
+        evaluators = plan.for_case(kind["evaluators"], kind["has_expected"])
         judges |= {evaluator.model_name for evaluator in evaluators if isinstance(evaluator, LlmJudge)}
         if trouble := _trouble(evaluators, kind["has_expected"]):
             count, example = troubles.get(trouble, (0, kind["example"]))

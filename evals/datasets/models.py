@@ -1,4 +1,3 @@
-from functools import cached_property
 from typing import Any
 
 from django.db import models
@@ -27,7 +26,7 @@ class Scored(Record):
     class Meta:
         abstract = True
 
-    @cached_property
+    @property
     def plan(self) -> Plan:
         return Plan(self.scoring_type, self.scoring_config, self.evaluators)
 

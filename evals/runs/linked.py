@@ -114,12 +114,13 @@ class _Questions(NamedTuple):
 
 
 def _questions(run: Run) -> Iterator[_Questions]:
+    plan = run.dataset_version.plan
     for case in cases_of(run).iterator():
         questions = [
             hash(repr((one.model_dump(), case.expected, one.model_name == DEFAULT_MODEL and run.default_judge)))
             if isinstance(one, LlmJudge)
             else 0
-            for one in run.dataset_version.plan.for_case(case.evaluators, case.expected is not None)
+            for one in plan.for_case(case.evaluators, case.expected is not None)
         ]
         yield _Questions(case.id, case.name, case.position, jsontext.dumps(case.inputs), questions)
 
