@@ -39,9 +39,9 @@ class Changes:
         counts = {kind: sum(found == kind for found, _ in self.cases) for kind in ("added", "changed", "removed")}
         return counts | {"reordered": self.reordered, "scoringChanged": bool(self.scoring)}
 
-    @property
-    def only_adds(self) -> bool:
-        return not self.reordered and not self.scoring and all(kind == "added" for kind, _ in self.cases)
+    def moves_a_gate(self, dataset: Dataset) -> bool:
+        only_adds = not self.reordered and not self.scoring and all(kind == "added" for kind, _ in self.cases)
+        return not only_adds and dataset.gates.exists()
 
     def describe(self, cases: list[tuple[str, str]]) -> list[dict[str, Any]]:
         """Some of `cases`, each with its fields that differ."""

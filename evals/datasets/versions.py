@@ -32,7 +32,7 @@ def publish_dataset(actor: Member, dataset: Dataset, data: NewVersion, *, implic
     digest = _draft_digest(dataset)
     if newest is None or newest.digest != digest:
         review, changes = review_draft(dataset), changes_of(dataset)
-        if not changes.only_adds and dataset.gates.exists():
+        if changes.moves_a_gate(dataset):
             _allow_moving_a_gate(actor, dataset, implicitly)
         newest = dataset.versions.create(
             version=newest.version + 1 if newest else 1,

@@ -82,13 +82,12 @@ def publish(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespon
     review = review_draft(dataset)
     warnings = review.warnings + unresolved_judges(review.judge_models, actor.workspace)
     changes = changes_of(dataset)
-    moves_a_gate = not changes.only_adds and dataset.gates.exists()
     context = {
         "dataset": dataset,
         "form": form,
         "summary": changes.summary,
         "warnings": warnings,
-        "moves_a_gate": moves_a_gate,
+        "moves_a_gate": changes.moves_a_gate(dataset),
     }
     return render(request, "datasets/publish.html", context)
 
