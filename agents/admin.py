@@ -1,4 +1,7 @@
+from typing import Any
+
 from django.contrib import admin
+from django.http import HttpRequest
 
 from agents import models
 from orchestrator.storage.admin import ReadOnlyAdmin
@@ -22,3 +25,12 @@ class AgentAdmin(ReadOnlyAdmin):
 class CandidateAdmin(ReadOnlyAdmin):
     list_display = ["agent", "version", "purpose", "published_at"]
     search_fields = ["agent__key", "agent__name"]
+
+
+@admin.register(models.Memory)
+class MemoryAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "session", "changed_at"]
+    search_fields = ["agent__key", "session"]
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True

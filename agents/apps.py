@@ -8,3 +8,4 @@ class AgentsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("agents.runs.robots")
+        import_module("agents.nodes.form")

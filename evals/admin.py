@@ -25,7 +25,7 @@ class DatasetVersionAdmin(ReadOnlyAdmin):
 
 @admin.register(models.Run)
 class RunAdmin(ReadOnlyAdmin):
-    list_display = ["number", "workspace", "dataset", "candidate", "status", "passed", "items", "created_at"]
+    list_display = ["number", "workspace", "dataset", "subject", "status", "passed", "items", "created_at"]
     list_filter = ["status", "workspace"]
     search_fields = ["dataset__name"]
 

@@ -9,4 +9,5 @@ class EvalsConfig(AppConfig):
     def ready(self) -> None:
         import_module("evals.runs.tasks")
         import_module("evals.datasets.panel")
+        import_module("evals.bindings.process_panel")
         import_module("evals.gates.wiring")

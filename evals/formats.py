@@ -7,11 +7,13 @@ from django.utils.html import format_html
 from django.utils.safestring import SafeString, mark_safe
 
 from evals.datasets.models import Dataset
+from evals.editor.builder import Suggestions
 from evals.evaluators.registry import types
 from evals.files.writing import WRITERS
 from evals.runs.models import Run
 from orchestrator.pages.components import STATUSES, icon
 from orchestrator.pages.formats import duration
+from orchestrator.traces.trace import Trace, tool_name
 
 register = template.Library()
 
@@ -41,9 +43,20 @@ def dataset_export_formats() -> list[str]:
     return list(WRITERS)
 
 
+@register.simple_tag
+def suggestions_for(dataset: Dataset) -> Suggestions:
+    return Suggestions.of(dataset)
+
+
+@register.filter
+def steps(trace: Trace | None) -> str:
+    spans = trace.spans if trace else []
+    return " → ".join(tool_name(span) for span in spans if span["kind"] in ("node", "tool", "memory"))
+
+
 @register.filter
 def compared_as(run: Run) -> str:
-    return f"{run.candidate.label} · {run}"
+    return f"{run.subject.label} · {run}"
 
 
 @register.filter

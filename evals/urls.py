@@ -1,6 +1,8 @@
 from django.urls import path
 
 import orchestrator.api.converters  # noqa: F401  (registers them)
+from evals.bindings import api as bindings_api
+from evals.bindings import views as bindings
 from evals.compare import api as compare_api
 from evals.compare import views as compare
 from evals.datasets import api as datasets_api
@@ -15,6 +17,7 @@ from evals.judges import api as judges_api
 from evals.judges import trial_api
 from evals.judges import views as judges
 from evals.results import api as results_api
+from evals.results import tabs
 from evals.results import views as results
 from evals.runs import api as runs_api
 from evals.runs import views as runs
@@ -31,6 +34,7 @@ pages = [
     path(DATASET, editor.items, name="dataset"),
     path(f"{DATASET}/details", datasets.settings, name="dataset-settings"),
     path(f"{DATASET}/evaluators", editor.scoring, name="dataset-scoring"),
+    path(f"{DATASET}/invocation", bindings.invocation, name="dataset-invocation"),
     path(f"{DATASET}/cases/new", editor.new_case, name="case-new"),
     path(f"{DATASET}/cases/actions", editor.act_on_selection, name="cases-actions"),
     path(f"{DATASET}/cases/<uuid:case_id>", editor.case, name="case"),
@@ -46,6 +50,7 @@ pages = [
     path("evaluations/runs", runs.runs, name="runs"),
     path(RUN, results.run, name="run"),
     path(f"{RUN}/compare", compare.of_run, name="run-compare"),
+    path(f"{RUN}/tabs/<slug:tab>", tabs.tab, name="run-tab"),
     path(f"{RUN}/retry", runs.retry, name="run-retry"),
     path(f"{RUN}/rescore", runs.rescore, name="run-rescore"),
     path(f"{DATASET}/trends", trends.trends, name="dataset-trends"),
@@ -65,6 +70,8 @@ api = [
     path(f"{DATASET}/items/<uuid:case_id>/move", items_api.ItemMoveAPI.as_view()),
     path(f"{DATASET}/items/delete", items_api.ItemsDeleteAPI.as_view()),
     path(f"{DATASET}/items/tag", items_api.ItemsTagAPI.as_view()),
+    path(f"{DATASET}/profile", bindings_api.ProfileAPI.as_view()),
+    path(f"{DATASET}/repin", bindings_api.RepinAPI.as_view()),
     path(f"{DATASET}/captures", items_api.CaptureAPI.as_view()),
     path(f"{DATASET}/import", imports_api.ImportAPI.as_view()),
     path(f"{DATASET}/export", imports_api.ExportAPI.as_view()),
@@ -79,6 +86,8 @@ api = [
     path(f"{DATASET}/runs", runs_api.DatasetRunsAPI.as_view()),
     path("agents/<key:key>/candidates/<uuid:candidate_id>/evaluations", runs_api.CandidateEvaluationsAPI.as_view()),
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
+    path("evaluations/run", runs_api.ProcessEvaluationAPI.as_view()),
+    path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),
     path(f"{RUN}/results", results_api.ResultsAPI.as_view()),
     path(f"{RUN}/results/<int:position>/attempts", results_api.AttemptsAPI.as_view()),

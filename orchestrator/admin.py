@@ -84,6 +84,26 @@ class JobAdmin(ReadOnlyAdmin):
     search_fields = ["target_name"]
 
 
+@admin.register(models.Process)
+class ProcessAdmin(ReadOnlyAdmin):
+    list_display = ["name", "workspace", "revision", "archived"]
+    list_filter = ["archived", "workspace"]
+    search_fields = ["name"]
+
+
+@admin.register(models.ProcessVersion)
+class ProcessVersionAdmin(ReadOnlyAdmin):
+    list_display = ["process", "version", "created_at"]
+    search_fields = ["process__name"]
+
+
+@admin.register(models.ReceivedTrace)
+class ReceivedTraceAdmin(ReadOnlyAdmin):
+    list_display = ["trace_id", "workspace", "model_calls", "tool_calls", "received_at"]
+    list_filter = ["workspace", "is_cut"]
+    search_fields = ["=trace_id"]
+
+
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]

@@ -7,4 +7,4 @@ class OrchestratorConfig(AppConfig):
     name = "orchestrator"
 
     def ready(self) -> None:
-        import_module("orchestrator.jobs.tasks")
+        import_module("orchestrator.processes.engine")

@@ -5,6 +5,8 @@ from typing import Annotated, Any, NoReturn
 import jsonschema_rs
 from pydantic import AfterValidator
 
+from orchestrator import jsontext
+
 _CONSTRAINING = {
     *("type", "enum", "const", "$ref", "$dynamicRef", "allOf", "anyOf", "oneOf", "not", "if"),
     *("properties", "required", "additionalProperties", "patternProperties", "propertyNames", "unevaluatedProperties"),
@@ -29,6 +31,13 @@ class SchemaChecker:
         path = ".".join(map(str, error.instance_path))
         return f"{path}: {error.message[:300]}" if path else error.message[:300]
 
+    def fault_in_text(self, answer: str) -> str | None:
+        try:
+            fault = self.first_fault(jsontext.loads(answer))
+        except ValueError:
+            return "The answer ignores the output schema: it is not valid JSON."
+        return fault and f"The answer does not fit the output schema: {fault}."
+
 
 def _no_retrieval(uri: str) -> NoReturn:
     raise ValueError("only references within the schema are followed")
@@ -43,4 +52,11 @@ def _compiles(schema: dict[str, Any]) -> dict[str, Any]:
     return schema
 
 
+def _is_for_an_object(schema: dict[str, Any]) -> dict[str, Any]:
+    if schema.get("type", "object") != "object":
+        raise ValueError('Providers take only a schema whose type is "object"')
+    return schema
+
+
 JSONSchema = Annotated[dict[str, Any], AfterValidator(_compiles)]
+ObjectSchema = Annotated[JSONSchema, AfterValidator(_is_for_an_object)]

@@ -1,6 +1,7 @@
 """Users' JSON, read and written with its key order and its digits intact."""
 
 from collections import Counter
+from collections.abc import Iterator
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
@@ -47,6 +48,19 @@ def structure(text: str) -> dict[str, Any] | list[Any] | None:
     return value
 
 
+def structure_or_text(text: str) -> Any:
+    structured = structure(text)
+    return text if structured is None else structured
+
+
+def loosely(text: str) -> Any:
+    """JSON if it reads as JSON, otherwise the text itself."""
+    try:
+        return loads(text)
+    except ValueError:
+        return text
+
+
 def follow(value: Any, path: str) -> Any:
     """The value at a dotted path such as `lines.0.amount`. Raises LookupError if there is none."""
     while True:
@@ -61,6 +75,14 @@ def follow(value: Any, path: str) -> Any:
             raise LookupError(step)
         if not dot:
             return value
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for part in value.values() if isinstance(value, dict) else value:
+            yield from strings_in(part)
 
 
 def has(value: Any, path: str) -> bool:

@@ -2,8 +2,10 @@ from orchestrator.accounts.models import SignInLink, User
 from orchestrator.audit.models import AuditEvent
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
+from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.tokens.models import Token
+from orchestrator.traces.models import ReceivedTrace
 from orchestrator.workspaces.models import Member, Tenant, Workspace
 
 __all__ = [
@@ -12,6 +14,9 @@ __all__ = [
     "Job",
     "Lease",
     "Member",
+    "Process",
+    "ProcessVersion",
+    "ReceivedTrace",
     "Robot",
     "SignInLink",
     "Tenant",

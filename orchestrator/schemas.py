@@ -83,6 +83,12 @@ def _slug(text: str) -> str:
     return text
 
 
+def _identifier(text: str) -> str:
+    if not re.fullmatch(r"[A-Za-z0-9_-]{1,64}", text):
+        raise ValueError("Use up to 64 letters, digits, hyphens and underscores")
+    return text
+
+
 def _model_name(text: str) -> str:
     if not re.fullmatch(r"[A-Za-z0-9_.-]+:\S+", text):
         raise ValueError("Name a model as connection:model")
@@ -106,5 +112,6 @@ Name = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max
 ModelName = Annotated[Name, AfterValidator(_model_name)]
 Note = Annotated[str, StringConstraints(max_length=5000), AfterValidator(_without_nul)]
 Slug = Annotated[str, StringConstraints(min_length=1, max_length=80), AfterValidator(_slug)]
+Identifier = Annotated[str, AfterValidator(_identifier)]
 Count = Annotated[int, Field(strict=True, ge=1, le=2**31 - 1)]
 Number = Annotated[Decimal, Field(ge=0), BeforeValidator(_not_boolean), AfterValidator(_of_ordinary_size)]

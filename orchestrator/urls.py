@@ -7,10 +7,17 @@ from orchestrator.jobs import api as jobs_api
 from orchestrator.jobs import views as jobs
 from orchestrator.outbound import api as outbound_api
 from orchestrator.outbound import views as outbound
+from orchestrator.processes import api as processes_api
+from orchestrator.processes import views as processes
+from orchestrator.robots import api as robots_api
+from orchestrator.robots import views as robots
 from orchestrator.tokens import api as tokens_api
 from orchestrator.tokens import views as tokens
+from orchestrator.traces import api as traces_api
 from orchestrator.workspaces import api as workspaces_api
 from orchestrator.workspaces import views as workspaces
+
+PROCESS = "processes/<uuid:process_id>"
 
 account_pages = [
     path("sign-in", accounts.sign_in, name="sign-in"),
@@ -20,8 +27,17 @@ account_pages = [
 ]
 
 pages = [
-    path("agent-runs", jobs.jobs, name="jobs"),
-    path("agent-runs/<uuid:job_id>", jobs.job, name="job"),
+    path("agent-runs", jobs.jobs, {"of_processes": False}, name="agent-runs"),
+    path("agent-runs/<uuid:job_id>", jobs.job, name="agent-run"),
+    path("jobs", jobs.jobs, {"of_processes": True}, name="jobs"),
+    path("jobs/<uuid:job_id>", jobs.job, name="job"),
+    path("robots", robots.robots, name="robots"),
+    path("processes", processes.processes, name="processes"),
+    path("processes/new", processes.design, name="process-new"),
+    path(PROCESS, processes.process, name="process"),
+    path(f"{PROCESS}/edit", processes.design, name="process-edit"),
+    path(f"{PROCESS}/run", processes.run, name="process-run"),
+    path(f"{PROCESS}/archive", processes.archive, name="process-archive"),
     path("settings/members", workspaces.members, name="members"),
     path("settings/members/<uuid:member_id>/role", workspaces.change_role, name="member-role"),
     path("settings/members/<uuid:member_id>/remove", workspaces.remove_member, name="member-remove"),
@@ -38,7 +54,13 @@ api = [
     path("tokens", tokens_api.TokensAPI.as_view()),
     path("tokens/<uuid:token_id>", tokens_api.TokenAPI.as_view()),
     path("approved-addresses", outbound_api.ApprovedAddressesAPI.as_view()),
+    path("processes", processes_api.ProcessesAPI.as_view()),
+    path(PROCESS, processes_api.ProcessAPI.as_view()),
+    path(f"{PROCESS}/jobs", processes_api.ProcessJobsAPI.as_view()),
+    path("robots", robots_api.RobotsAPI.as_view()),
     path("jobs", jobs_api.JobsAPI.as_view()),
     path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),
     path("traces/<trace:trace_id>", jobs_api.TraceAPI.as_view()),
 ]
+
+otlp = [path("v1/traces", traces_api.ExportAPI.as_view())]

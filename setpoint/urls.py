@@ -12,6 +12,7 @@ urlpatterns = [
     path("", views.home, name="home"),
     path("healthz", views.health),
     *orchestrator.account_pages,
+    *orchestrator.otlp,
     path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),
     path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
     path("api/v1/tenants/<uuid:tenant_id>/", include(evals.tenant_api)),

@@ -86,12 +86,17 @@ on("htmx:afterSwap", "#dialog", (dialog) => {
 // A form that is drawn again moves the focus to its first mistake, or to the field that was just added.
 let knownFields;
 const fieldsOf = (form) => [...form.querySelectorAll("input:not([type=hidden], [type=radio]), textarea")];
-on("htmx:beforeSwap", "#dialog-content, #evaluators", (form) => (knownFields = new Set(fieldsOf(form).map((field) => field.id))));
-on("htmx:afterSwap", "#dialog-content, #evaluators", (form) => {
+on("htmx:beforeSwap", "#dialog-content, #evaluators, .redrawn", (form) => (knownFields = new Set(fieldsOf(form).map((field) => field.id))));
+on("htmx:afterSwap", "#dialog-content, #evaluators, .redrawn", (form) => {
   const added = fieldsOf(form).find((field) => field.id && !knownFields?.has(field.id));
   (form.querySelector("[aria-invalid=true]") ?? added)?.focus();
   form.querySelector("[role=alert]")?.scrollIntoView({ block: "nearest" });
 });
+// A form that holds work which is not saved yet asks before the page is left, unless saving is what leaves it.
+on("input", "[data-guards]", (form) => (form.dataset.dirty = ""));
+on("htmx:beforeOnLoad", "[data-guards]", (form, { detail }) => detail.xhr.getResponseHeader("HX-Redirect") && delete form.dataset.dirty);
+addEventListener("beforeunload", (event) => find("[data-guards][data-dirty]") && event.preventDefault());
+
 // Escape is pressed by habit, so it asks before it drops what was typed. The Close button does not.
 on("input", "#dialog:has(.wide)", (dialog) => (dialog.dataset.dirty = ""));
 find("#dialog")?.addEventListener("close", ({ target }) => delete target.dataset.dirty);

@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from agents.candidates.models import Candidate
-from agents.invocation.targets import resolve
+from agents.invocation.targets import require_passing_on, resolve
+from agents.nodes.node import agent_nodes
 from orchestrator.errors import Refusal
+from orchestrator.processes.models import Process
 
 
 @dataclass(frozen=True)
@@ -19,11 +21,22 @@ class PublishCheck:
 def _configuration(candidate: Candidate) -> PublishCheck:
     try:
         target = resolve(candidate.agent, candidate)
+        _require_fitting_nodes(candidate)
     except Refusal as refusal:
         return PublishCheck("configuration", False, refusal.message)
-    if target.destination.plainly_needs_approval:
-        return PublishCheck("configuration", False, f"{target.destination} is a private address that is not approved.")
+    for destination in target.destinations:
+        if destination.plainly_needs_approval:
+            return PublishCheck("configuration", False, f"{destination} is a private address that is not approved.")
     return PublishCheck("configuration", True, "Everything that this version refers to is in place.")
+
+
+def _require_fitting_nodes(candidate: Candidate) -> None:
+    """Publishing must not break the processes that call the agent."""
+    processes = Process.objects.filter(workspace=candidate.agent.workspace_id, archived=False)
+    for process in processes.select_related("newest") if candidate.kind == "http" else ():
+        for node in agent_nodes(process.current):
+            if node.agent_key == candidate.agent.key:
+                require_passing_on(candidate.agent, candidate, node.profile)
 
 
 checks: list[Callable[[Candidate], PublishCheck | None]] = [_configuration]

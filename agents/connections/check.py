@@ -5,10 +5,10 @@ from dataclasses import dataclass, field
 
 from agents.connections.models import Connection
 from agents.definitions.config import PromptConfig
-from agents.invocation.failures import Failure, redact
 from agents.invocation.invoke import build_invoker, importing
 from agents.invocation.targets import Endpoint, PromptTarget, endpoint_of
-from orchestrator.jobs.calls import Call, ErrorKind
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind, Failure, redact
 from orchestrator.outbound.client import Network
 from orchestrator.schemas import Name, Schema
 

@@ -14,6 +14,7 @@ class Provider(models.TextChoices):
     COMPATIBLE = "openai-compatible", "OpenAI-compatible (Ollama, vLLM, OpenRouter…)"
 
 
+STAND_IN = "stand-in"  # the demo's connection, which has no model behind it
 DEFAULT_URLS: dict[str, str] = {
     Provider.OPENAI: "https://api.openai.com/v1",
     Provider.ANTHROPIC: "https://api.anthropic.com",

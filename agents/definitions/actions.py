@@ -4,13 +4,14 @@ from django.db import transaction
 from pydantic import ConfigDict, StrictBool
 
 from agents.connections.models import find_connection
-from agents.definitions.config import HIDDEN, AnyConfig, Config, HttpConfig
+from agents.definitions.config import AnyConfig, Config, PromptConfig
 from agents.definitions.extensions import settings
 from agents.definitions.models import Agent
+from agents.tools.config import Handoff
 from orchestrator.audit.models import audit
+from orchestrator.calls.requests import seal_headers
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.schemas import Change, Count, Name, Note, Schema, Slug, as_invalid
-from orchestrator.storage.fields import seal, unseal
 from orchestrator.workspaces.models import Member
 
 
@@ -87,20 +88,12 @@ def refuse_archived(agent: Agent) -> None:
 
 
 def _config_columns(actor: Member, config: Config, before: Agent | None) -> dict[str, Any]:
-    if not isinstance(config, HttpConfig):
+    if isinstance(config, PromptConfig):
         if not find_connection(actor.workspace, config.connection_name):
             raise Invalid.at("config.model", f"There is no connection named {config.connection_name}.")
-        return {"config": config.as_json(), "sealed_headers": ""}
-    shown = config.as_json() | ({"headers": dict.fromkeys(config.headers, HIDDEN)} if config.headers else {})
-    return {"config": shown, "sealed_headers": _seal_headers(config, before)}
-
-
-def _seal_headers(config: HttpConfig, before: Agent | None) -> str:
-    # Stored values stay with the URL that they were entered for. One host may serve many people's paths.
-    keeps_values = before is not None and before.config.get("url") == config.url and HIDDEN in config.headers.values()
-    stored = (unseal(before.sealed_headers) or {}) if before and keeps_values else {}
-    for name, value in config.headers.items():
-        if value == HIDDEN and name not in stored:
-            raise Invalid.at("config.headers", f"Enter the value of {name} again: none is stored for this URL.")
-    headers = {name: stored[name] if value == HIDDEN else value for name, value in config.headers.items()}
-    return before.sealed_headers if before and stored and headers == stored else seal(headers)
+        others = actor.rows(Agent).exclude(id=before.id) if before else actor.rows(Agent)
+        for at, tool in enumerate(config.tools):
+            if isinstance(tool, Handoff) and not others.filter(key=tool.agent_key).exists():
+                raise Invalid.at(f"config.tools.{at}.agentKey", f"No other agent has the key {tool.agent_key}.")
+    sealed = seal_headers(config.requests, before.sealed_headers if before else "")
+    return {"config": config.as_json(), "sealed_headers": sealed}

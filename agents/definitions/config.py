@@ -1,49 +1,45 @@
-"""What an agent is: a prompt for a model, or a service behind a URL."""
+"""What an agent is: a prompt for a model with its tools, or a service behind a URL."""
 
-import re
 from typing import Annotated, Any, Literal
 
-from pydantic import AfterValidator, Field, PlainValidator, StrictBool, StringConstraints, field_validator
+from pydantic import Field, PlainValidator, StrictBool, StringConstraints
 
-from orchestrator.jsonschemas import JSONSchema
-from orchestrator.outbound.guard import OutboundURL
-from orchestrator.schemas import Count, ModelName, Name, Number, Schema
-
-HIDDEN = "********"  # stands for a stored header value; sent back, it keeps that value
-_OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "traceparent", "x-setpoint-traffic"}
-
-
-def _headers(headers: dict[str, str]) -> dict[str, str]:
-    for name, value in headers.items():
-        if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
-            raise ValueError("A header's name holds only letters, digits and hyphens")
-        if name.lower() in _OWN_HEADERS:
-            raise ValueError(f"Setpoint sets the header {name} itself")
-        if not (value.isascii() and value.isprintable()):
-            raise ValueError(f"The value of {name} may hold only visible ASCII characters and spaces")
-    return headers
-
+from agents.tools.config import HttpTool, Tools
+from orchestrator.calls.requests import HttpRequest, Timed
+from orchestrator.jsonschemas import JSONSchema, ObjectSchema
+from orchestrator.schemas import Count, ModelName, Number, Schema
 
 Prompt = Annotated[str, StringConstraints(max_length=1_000_000)]
+OWN_REQUEST = ""  # the name under which an HTTP agent's header values are kept; a tool's are under its own
 
 
-class BaseConfig(Schema):
-    timeout_seconds: Annotated[Number, Field(gt=0, le=3600)] | None = None
-    output_schema: JSONSchema | None = None
+class Profile(Schema):
+    """The settings in which a process's node may differ from its agent."""
+
+    strict: StrictBool | None = None
+    temperature: Annotated[Number, Field(le=2)] | None = None
+    max_tokens: Count | None = None
+    output_schema: ObjectSchema | None = None
 
     @property
-    def seconds_allowed(self) -> float:
-        return float(self.timeout_seconds or 120)
+    def profile(self) -> dict[str, Any]:
+        """Those that are set, under their public names."""
+        return self.model_dump(by_alias=True, exclude_none=True, include=set(Profile.model_fields))
 
 
-class PromptConfig(BaseConfig):
+PROFILE_KEYS = [field.alias or name for name, field in Profile.model_fields.items()]
+
+
+class PromptConfig(Profile, Timed):
     kind: Literal["prompt"] = "prompt"
     model: ModelName
     instructions: Prompt = ""
     prompt: Prompt | None = None
-    temperature: Annotated[Number, Field(le=2)] | None = None
-    max_tokens: Count | None = None
-    strict: StrictBool | None = None
+    tools: Tools = []
+    max_steps: Annotated[Count, Field(le=50)] = Field(10, description="Model calls for one answer.")
+    history_turns: Annotated[int, Field(strict=True, ge=0, le=100)] = Field(
+        20, description="How many of a conversation's earlier turns the model sees."
+    )
 
     @property
     def connection_name(self) -> str:
@@ -53,20 +49,26 @@ class PromptConfig(BaseConfig):
     def model_name(self) -> str:
         return self.model.partition(":")[2]
 
-    @field_validator("output_schema")
-    @classmethod
-    def _is_for_an_object(cls, schema: dict[str, Any] | None) -> dict[str, Any] | None:
-        if schema is not None and schema.get("type", "object") != "object":
-            raise ValueError('Providers take only a schema whose type is "object"')
-        return schema
+    @property
+    def requests(self) -> dict[str, tuple[str, HttpRequest]]:
+        tools = enumerate(self.tools)
+        return {tool.name: (f"config.tools.{at}", tool) for at, tool in tools if isinstance(tool, HttpTool)}
+
+    def as_json(self) -> dict[str, Any]:
+        shown = self.model_dump(by_alias=True, exclude_unset=True, exclude={"tools"})
+        return shown | ({"tools": [tool.as_json() for tool in self.tools]} if self.tools else {})
 
 
-class HttpConfig(BaseConfig):
+class HttpConfig(HttpRequest):
     kind: Literal["http"]
-    url: OutboundURL
-    headers: Annotated[dict[str, str], AfterValidator(_headers)] = {}
-    body: dict[str, Any] | list[Any] | None = None
-    output_path: Name | None = None
+    output_schema: JSONSchema | None = None
+    trace_wait_seconds: Annotated[Number, Field(le=300)] | None = Field(
+        None, description="How long checks of the trace wait for the agent's spans. Default 15."
+    )
+
+    @property
+    def requests(self) -> dict[str, tuple[str, HttpRequest]]:
+        return {OWN_REQUEST: ("config", self)}
 
 
 Config = PromptConfig | HttpConfig

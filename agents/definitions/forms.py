@@ -6,8 +6,22 @@ from pydantic.alias_generators import to_snake
 
 from agents.connections.models import usable_connections
 from agents.definitions.models import Agent
-from orchestrator.pages.forms import Form, JSONArea, TextArea, json_text
+from agents.tools.forms import TOOL_ROWS
+from orchestrator.errors import Invalid
+from orchestrator.pages.fields import Headers, Pairs, SchemaArea
+from orchestrator.pages.forms import Form, TextArea
+from orchestrator.pages.rows import Rows
 from orchestrator.workspaces.models import Member
+
+
+def strict_field(unset: str) -> forms.Field:
+    choices = [("", unset), ("True", "On"), ("False", "Off")]
+    help_text = "Has the provider enforce the output schema."
+    return forms.NullBooleanField(label="Strict mode", widget=forms.Select(choices=choices), help_text=help_text)
+
+
+def _number(kind: type[forms.Field], label: str, default: int, help_text: str = "") -> forms.Field:
+    return kind(label=label, required=False, widget=forms.NumberInput({"placeholder": default}), help_text=help_text)
 
 
 class AgentForm(Form):
@@ -15,33 +29,34 @@ class AgentForm(Form):
     key = forms.CharField(required=False, help_text="Names the agent in the API. Left empty, it is made from the name.")
     description = forms.CharField(required=False)
     revision = forms.IntegerField(widget=forms.HiddenInput)
-    output_schema = JSONArea(help_text="A JSON Schema. An answer that does not fit it is an error.")
-    timeout_seconds = forms.DecimalField(
-        label="Time limit (seconds)", required=False, widget=forms.NumberInput({"placeholder": "120"})
-    )
+    output_schema = SchemaArea(help_text="An answer that does not fit it is an error.")
+    timeout_seconds = _number(forms.DecimalField, "Time limit (seconds)", 120)
 
     def __init__(self, *arguments: Any, actor: Member, agent: Agent | None, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.actor = actor
+        self.is_saving = self.is_bound and self.data.get("action", "save") == "save"
         del self.fields["key" if agent else "revision"]
         if agent:
             self.initial = {"name": agent.name, "description": agent.description, "revision": agent.revision}
-            self.initial |= self.initial_config({to_snake(name): value for name, value in agent.config.items()})
+            self.initial |= self.initial_config(agent.config)
+        if self.is_bound and not self.is_saving:
+            self.hide_errors()
 
     def initial_config(self, config: dict[str, Any]) -> dict[str, Any]:
-        return config | {"output_schema": json_text(config.get("output_schema"))}
+        values = {self.aliases.get(key, to_snake(key)): value for key, value in config.items() if value is not None}
+        spellers = {name: getattr(field, "spell", None) for name, field in self.fields.items()}
+        return {name: spell(value) if (spell := spellers.get(name)) else value for name, value in values.items()}
 
     def config(self, values: dict[str, Any]) -> dict[str, Any]:
         return values
 
     def body(self) -> dict[str, Any]:
         values = super().body()
-        body = {"description": ""} | {
-            k: values.pop(k) for k in ("name", "key", "description", "revision") if k in values
-        }
+        own = {name: values.pop(name) for name in ("name", "key", "description", "revision") if name in values}
         if "key" in self.fields:
-            body.setdefault("key", slugify(body["name"])[:80])
-        return body | {"config": self.config(values)}
+            own.setdefault("key", slugify(own["name"])[:80])
+        return {"description": ""} | own | {"config": self.config(values)}
 
 
 class PromptAgentForm(AgentForm):
@@ -55,52 +70,49 @@ class PromptAgentForm(AgentForm):
     )
     temperature = forms.DecimalField(required=False)
     max_tokens = forms.IntegerField(required=False)
-    strict = forms.NullBooleanField(
-        label="Strict mode",
-        widget=forms.Select(choices=[("", "If the schema allows"), ("True", "On"), ("False", "Off")]),
-        help_text="Has the provider enforce the output schema.",
-    )
+    strict = strict_field("If the schema allows")
+    max_steps = _number(forms.IntegerField, "Most steps", 10, "Model calls for one answer.")
+    history_turns = _number(forms.IntegerField, "Turns of history", 20, "Earlier turns that the model sees.")
 
-    def __init__(self, *arguments: Any, **options: Any) -> None:
-        super().__init__(*arguments, **options)
+    def __init__(self, *arguments: Any, agent: Agent | None, **options: Any) -> None:
+        super().__init__(*arguments, agent=agent, **options)
         names = usable_connections(self.actor.workspace).order_by("name").values_list("name", "name")
         self.offer("connection", names.distinct())
+        self.tools = Rows("tool", TOOL_ROWS, self.actor)
+        self.tools.fill(self, agent.config.get("tools", []) if agent else [])
 
     def initial_config(self, config: dict[str, Any]) -> dict[str, Any]:
         connection, _, model = config["model"].partition(":")
         return super().initial_config(config) | {"connection": connection, "model": model}
 
     def config(self, values: dict[str, Any]) -> dict[str, Any]:
+        if (tools := self.tools.bodies()) is None:
+            raise Invalid("Mend the marked tools first.")
         connection = values.pop("connection")
-        return values | {"model": f"{connection}:{values['model']}"}
+        return values | {"model": f"{connection}:{values['model']}"} | ({"tools": tools} if tools else {})
+
+    def show_error(self, path: str, message: str) -> None:
+        if not self.tools.show_error(path, "config.tools", message):
+            super().show_error(path, message)
 
 
 class HttpAgentForm(AgentForm):
     template_name = "agents/http_form.html"
 
     url = forms.CharField(label="URL", help_text="Setpoint posts each case's inputs here as JSON.")
-    headers = TextArea(
-        rows=2,
-        placeholder="Authorization: Bearer …",
-        help_text="One a line. Values are stored encrypted and never shown again; leave the stars to keep one.",
+    method = forms.ChoiceField(
+        required=False, choices=[("", "POST"), *((one, one) for one in ("GET", "PUT", "PATCH", "DELETE"))]
     )
-    body_template = JSONArea(
-        placeholder='{"question": "{{ text }}"}', help_text="Left empty, the inputs themselves are the body."
+    headers = Headers()
+    body_template = Pairs(
+        placeholder="question: {{ text }}\nsettings: {{ setpoint.profile }}",
+        help_text="One name: value a line, or JSON. Left empty, the inputs themselves are the body.",
     )
     output_path = forms.CharField(
         required=False, help_text="Where the answer is in a JSON reply, such as result.text. Empty: the whole reply."
     )
+    trace_wait_seconds = _number(forms.DecimalField, "Wait for spans (seconds)", 15, "For checks of its trace.")
     aliases = {"body": "body_template"}
-
-    def initial_config(self, config: dict[str, Any]) -> dict[str, Any]:
-        headers = "\n".join(f"{name}: {value}" for name, value in config.get("headers", {}).items())
-        return super().initial_config(config) | {"headers": headers, "body_template": json_text(config.get("body"))}
-
-    def clean_headers(self) -> dict[str, str] | None:
-        lines = [line.partition(":") for line in self.cleaned_data["headers"].splitlines() if line.strip()]
-        if not all(colon for _, colon, _ in lines):
-            raise forms.ValidationError("Write each header as Name: value.")
-        return {name.strip(): value.strip() for name, _, value in lines} or None
 
     def config(self, values: dict[str, Any]) -> dict[str, Any]:
         return {"kind": "http"} | {"body" if name == "bodyTemplate" else name: value for name, value in values.items()}

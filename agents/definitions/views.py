@@ -4,11 +4,12 @@ from django.shortcuts import redirect
 
 from agents.connections.models import usable_connections
 from agents.definitions import actions
+from agents.definitions.config import read_config
 from agents.definitions.extensions import agent_panels
 from agents.definitions.forms import FORMS
 from agents.definitions.models import Agent
 from orchestrator.outbound.actions import destination
-from orchestrator.pages.views import page, paginate, render
+from orchestrator.pages.views import leave_dialog, page, paginate, render
 from orchestrator.workspaces.models import Member
 
 
@@ -29,9 +30,11 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
     kind = "http" if request.GET.get("kind") == "http" else "prompt"
     initial = {name: request.GET.get(name) for name in ("connection", "model")}
     form = FORMS[kind].of(request, actor=actor, agent=None, initial=initial)
-    if created := form.submit(lambda body: actions.create_agent(actor, actions.NewAgent.parse(body))):
+    if form.is_saving and (
+        created := form.submit(lambda body: actions.create_agent(actor, actions.NewAgent.parse(body)))
+    ):
         messages.success(request, "The agent is saved as a draft. Try it, then evaluate it.")
-        return redirect(created)
+        return leave_dialog(request, created.get_absolute_url())
     needs_connection = kind == "prompt" and not usable_connections(actor.workspace).exists()
     return render(request, "agents/new.html", {"form": form, "kind": kind, "needs_connection": needs_connection})
 
@@ -39,13 +42,12 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
 @page(get="agents.view")
 def agent(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     found = actor.fetch(Agent, key=key)
-    url = found.config.get("url")
+    urls = [one.url for _, one in read_config(found.config).requests.values()]
     context = {
         "agent": found,
         "rows": paginate(request, found.candidates.order_by("-version")),
         "panels": [panel(request, actor, found) for panel in agent_panels],
-        "url": url,
-        "destination": url and destination(actor.workspace_id, url),
+        "destinations": {destination(actor.workspace_id, url): url.partition("{")[0] for url in urls},
     }
     return render(request, "agents/detail.html", context)
 
@@ -54,9 +56,9 @@ def agent(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
 def edit(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     found = actor.fetch(Agent, key=key)
     form = FORMS[found.kind].of(request, actor=actor, agent=found)
-    if form.submit(lambda body: actions.change_agent(actor, found, actions.AgentChange.parse(body))):
+    if form.is_saving and form.submit(lambda body: actions.change_agent(actor, found, actions.AgentChange.parse(body))):
         messages.success(request, "The draft is saved.")
-        return redirect(found)
+        return leave_dialog(request, found.get_absolute_url())
     form.accept_revision(found.revision)
     return render(request, "agents/edit.html", {"agent": found, "form": form})
 

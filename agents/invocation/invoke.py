@@ -1,145 +1,82 @@
-"""The one path by which production, trials and evaluations call an agent: deadline, retries, checks and trace."""
+"""The one path by which production runs, process nodes, hand-offs, trials and evaluations call an agent."""
 
-import asyncio
-import logging
-import random
 import threading
-import time
-from typing import Any, Protocol
+from typing import Any
 
-from agents.invocation.failures import Failure, redact
-from agents.invocation.http import HttpCaller
-from agents.invocation.targets import HttpTarget, Target
-from orchestrator import jsontext
+from agents.invocation.targets import RESERVED, HttpTarget, Target
+from agents.tools.toolbox import Toolbox
+from orchestrator.calls.call import Answer, Call, Invoke
+from orchestrator.calls.conversation import as_invoke
+from orchestrator.calls.failures import ErrorKind, Failure, redact, without_keys
+from orchestrator.calls.http import Sender
+from orchestrator.calls.templates import Scope
 from orchestrator.errors import Conflict
-from orchestrator.jobs.calls import Call, ErrorKind, Invoke
-from orchestrator.jobs.models import Traffic
 from orchestrator.jsonschemas import SchemaChecker
 from orchestrator.outbound.client import Network
 
-log = logging.getLogger(__name__)
-
-TRIES = 3
-TRIES_WHEN_RATE_LIMITED = 8
-LONGEST_WAIT = 60
-# Shorter keys are mostly placeholders such as "ollama" or "not-needed", which an honest answer may contain.
-SHORTEST_KEY_IN_AN_ANSWER = 16
+DEFAULT_TRACE_WAIT = 15  # OpenTelemetry's SDKs export every 5 s
 
 # The SDKs are imported on first use. They have import cycles, which fail when two threads enter at different ends.
-importing = threading.Lock()
-
-
-class Caller(Protocol):
-    span_kind: str
-    span_name: str
-    rate_limit_key: object
-    has_side_effects: bool
-
-    async def __call__(self, call: Call, span: dict[str, Any]) -> None:
-        """Make one try: set `call.output`, or raise Failure."""
+importing = threading.RLock()
 
 
 def build_invoker(target: Target, network: Network, *, retry: bool = True) -> Invoke:
+    return as_invoke(build_answer(target, network, retry=retry))
+
+
+def build_answer(target: Target, network: Network, *, retry: bool = True) -> Answer:
     """Raises Conflict if the target cannot be called at all."""
-    try:
-        if isinstance(target, HttpTarget):
-            return Invoker(target, HttpCaller(target, network), network, retry)
+    built: dict[int, Answer] = {}  # several agents may hand off to the same one
+
+    def build(one: Target) -> Answer:
+        if id(one) not in built:
+            built[id(one)] = _checked(one, ask(one))
+        return built[id(one)]
+
+    def ask(one: Target) -> Answer:
+        if isinstance(one, HttpTarget):
+            return _ask_service(one, network)
         with importing:
-            from agents.invocation.prompt import PromptCaller
+            from agents.invocation.loop import PromptAgent
 
-            return Invoker(target, PromptCaller(target, network), network, retry)
+            return PromptAgent(one, network, Toolbox(one, network, build), retry)
+
+    try:
+        return build(target)
+    except Conflict:
+        raise
     except Exception as error:  # whatever an SDK makes of a URL or a model's name
-        raise Conflict(
-            redact(f"{target.name} cannot be set up: {error}", target.secrets), code="setup_failed"
-        ) from None
+        message = redact(f"{target.name} cannot be set up: {error}", target.credentials)
+        raise Conflict(message, code="setup_failed") from None
 
 
-class Invoker:
-    def __init__(self, target: Target, caller: Caller, network: Network, retry: bool) -> None:
-        self._name = target.name
-        self._seconds = target.config.seconds_allowed
-        self._secrets = target.secrets
-        self._credentials = [key for key in target.credentials if len(key) >= SHORTEST_KEY_IN_AN_ANSWER]
-        self._schema = None if target.config.output_schema is None else SchemaChecker(target.config.output_schema)
-        self._caller = caller
-        self._paused_until = network.paused_until
-        self._retry = retry
+def _ask_service(target: HttpTarget, network: Network) -> Answer:
+    wait = target.config.trace_wait_seconds
+    sender = Sender(target.service, network, DEFAULT_TRACE_WAIT if wait is None else float(wait))
 
-    async def __call__(self, call: Call) -> None:
-        root = call.open_span("agent", self._name)
-        try:
-            await self._try_until_final(call)
-            self._check_schema(call.output or "")
-        except Failure as failure:
-            call.fail(failure.kind, self._presentable(failure.message))
-        except Exception as error:
-            log.error("Calling %s went wrong: %s", self._name, self._presentable(repr(error)))
-            call.fail(ErrorKind.INTERNAL, self._presentable(f"The call could not be made: {error!r}"))
-        self._remove_credentials(call)
-        call.close_span(root, call.error)
+    async def ask(call: Call, inputs: dict[str, Any]) -> str:
+        own = {"profile": target.profile, "toolResponses": list(call.tool_responses), "sessionId": call.session_id}
+        return await sender.send(call, Scope(inputs, {RESERVED: own}), inputs)
 
-    async def _try_until_final(self, call: Call) -> None:
-        tries = 0
-        while True:
-            while (pause := self._paused_until[self._caller.rate_limit_key] - time.monotonic()) > 0:  # noqa: ASYNC110
-                await asyncio.sleep(pause + random.uniform(0, pause / 4))
-            tries += 1
-            try:
-                return await self._try(call)
-            except Failure as failure:
-                await asyncio.sleep(self._wait_before_next(failure, call, tries))
+    return ask
 
-    async def _try(self, call: Call) -> None:
-        span = call.open_span(self._caller.span_kind, self._caller.span_name)
-        started, error = time.perf_counter(), None
-        try:
-            try:
-                async with asyncio.timeout(self._seconds):
-                    await self._caller(call, span)
-            except TimeoutError:
-                raise Failure(ErrorKind.TIMEOUT, f"No answer within {self._seconds:g} s.") from None
-        except Failure as failure:
-            error = self._presentable(failure.message)
-            raise
-        finally:
-            call.seconds += time.perf_counter() - started
-            call.close_span(span, error)
 
-    def _wait_before_next(self, failure: Failure, call: Call, tries: int) -> float:
-        """Raises the failure if it is final."""
-        may_act_twice = self._caller.has_side_effects and failure.may_have_acted and call.traffic != Traffic.EVALUATION
-        if not (self._retry and failure.transient) or may_act_twice:
-            raise failure
-        wait = failure.retry_after or min(0.25 * 2**tries, 20) * random.uniform(0.75, 1)
-        if wait > LONGEST_WAIT:
-            raise Failure(failure.kind, f"It asked to wait {wait:,.0f} s, which is too long. {failure.message}")
-        if tries >= (TRIES_WHEN_RATE_LIMITED if failure.rate_limited else TRIES):
-            raise Failure(failure.kind, f"Gave up after {tries} tries. {failure.message}")
-        if failure.rate_limited:
-            key = self._caller.rate_limit_key
-            self._paused_until[key] = max(self._paused_until[key], time.monotonic() + wait)
-        return wait
+def _checked(target: Target, ask: Answer) -> Answer:
+    schema = None if target.config.output_schema is None else SchemaChecker(target.config.output_schema)
+    keys, agent_id = target.credentials, str(target.agent_id)
 
-    def _check_schema(self, output: str) -> None:
-        if self._schema is None:
-            return
-        try:
-            fault = self._schema.first_fault(jsontext.loads(output))
-        except ValueError:
-            raise Failure(ErrorKind.BAD_ANSWER, "The answer ignores the output schema: it is not valid JSON.") from None
-        if fault:
-            raise Failure(ErrorKind.BAD_ANSWER, f"The answer does not fit the output schema: {fault}.")
+    async def answer(call: Call, inputs: dict[str, Any]) -> str:
+        is_inner = bool(call.spans)  # the outermost agent's inputs and answer are the job's own
+        with call.span("agent", target.name, **({"agentId": agent_id, "input": inputs} if is_inner else {})) as span:
+            output = await ask(call, inputs)
+            if (clean := without_keys(output, keys)) != output:
+                # Grading the cleaned text could pass an answer that the real one would fail.
+                message = "The answer held the agent's own key, which was removed from it."
+                raise Failure(ErrorKind.BAD_ANSWER, message, output=clean)
+            if schema and (fault := schema.fault_in_text(output)):
+                raise Failure(ErrorKind.BAD_ANSWER, fault, output=output)
+            if is_inner:
+                span["output"] = output
+            return output
 
-    def _remove_credentials(self, call: Call) -> None:
-        if not self._credentials:
-            return
-        call.build = redact(call.build, self._credentials)
-        if call.output and (clean := redact(call.output, self._credentials)) != call.output:
-            # Grading the cleaned text could pass an answer that the real one would fail.
-            call.output = clean
-            call.fail(ErrorKind.BAD_ANSWER, "The answer held the agent's own key, which was removed from it.")
-
-    def _presentable(self, message: str) -> str:
-        # Shortened only after redacting: a cut through a key would leave its first half readable.
-        message = redact(message, self._secrets)
-        return message if len(message) <= 1000 else f"{message[:1000]}…"
+    return answer

@@ -1,26 +1,30 @@
-"""One try at a prompt agent, through Pydantic AI's direct model API."""
+"""One request to a model, through Pydantic AI's direct model API."""
 
 import json
 import re
+from collections.abc import Iterable
 from typing import Any
 
 from pydantic_ai import exceptions
 from pydantic_ai.direct import model_request
-from pydantic_ai.messages import InstructionPart, ModelRequest, ModelResponse, TextPart, UserPromptPart
+from pydantic_ai.messages import InstructionPart, ModelMessage, ModelResponse, TextPart
 from pydantic_ai.models import Model, ModelRequestParameters
 from pydantic_ai.output import OutputObjectDefinition
+from pydantic_ai.tools import ToolDefinition
 
 from agents.definitions.config import PromptConfig
-from agents.invocation.failures import Failure, network_failure
+from agents.invocation.dropped import dropped_settings
 from agents.invocation.prices import find_prices
 from agents.invocation.providers import build_model, provider_settings
 from agents.invocation.targets import PromptTarget
-from agents.invocation.templates import fill_text
+from agents.tools.toolbox import Offer
 from orchestrator import jsontext
-from orchestrator.jobs.calls import Call, ErrorKind
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind, Failure, network_failure, without_keys
+from orchestrator.calls.tries import Tries
 from orchestrator.outbound.client import Network
+from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
 
-MOST_TOKENS = 100_000_000
 _LEADING_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)
 _AFFECTS_EVERY_CALL = (
     exceptions.ModelAuthenticationError,
@@ -31,70 +35,98 @@ _AFFECTS_EVERY_CALL = (
 )
 
 
-class PromptCaller:
-    span_kind = "model"
-    has_side_effects = False
-
-    def __init__(self, target: PromptTarget, network: Network) -> None:
+class ModelCaller:
+    def __init__(self, target: PromptTarget, network: Network, retry: bool) -> None:
         config, endpoint = target.config, target.endpoint
-        self.span_name = config.model
-        self.rate_limit_key: object = (endpoint.url, hash(endpoint.key))
-        self._config = config
-        self._model = build_model(endpoint, config.model_name, network)
-        self._parameters = _request_parameters(config, self._model)
+        self.model = build_model(endpoint, config.model_name, network, bool(config.tools))
+        self._target = target
         self._prices = find_prices(endpoint, config.model_name)
+        key = (endpoint.url, hash(endpoint.key))
+        self._tries = Tries(network, "model", config.model, config.seconds_allowed, target.credentials, key, retry)
         tuning = {
             "temperature": None if config.temperature is None else float(config.temperature),
             "max_tokens": config.max_tokens,
         }
         chosen = {name: value for name, value in tuning.items() if value is not None}
-        self._settings: Any = provider_settings(endpoint) | chosen
+        self._settings: Any = provider_settings(endpoint, self.model) | chosen
         self._attributes = {f"gen_ai.request.{name}": value for name, value in chosen.items()}
+        self._dropped: list[str] | None = None
 
-    async def __call__(self, call: Call, span: dict[str, Any]) -> None:
-        config = self._config
-        prompt = fill_text(config.prompt, call.inputs) if config.prompt else jsontext.dumps(call.inputs)
-        system = [{"role": "system", "content": config.instructions}] if config.instructions else []
-        span["messages"] = [*system, {"role": "user", "content": prompt}]
-        span["attributes"] = dict(self._attributes)
-        request = ModelRequest([UserPromptPart(jsontext.encodable(prompt))])
+    async def ask(
+        self, call: Call, messages: list[ModelMessage], parameters: ModelRequestParameters, shown: list[dict[str, str]]
+    ) -> tuple[ModelResponse, str]:
+        """The reply and its text. `shown` are the messages that the trace does not have yet."""
+        if self._dropped is None:
+            self._dropped = await dropped_settings(self._target, self.model)
+        call.notices.update(self._dropped)
+
+        async def step(span: Span) -> tuple[ModelResponse, str]:
+            span.update(messages=list(shown), attributes=dict(self._attributes))
+            if self._dropped:
+                span["notices"] = self._dropped
+            try:
+                response = await model_request(
+                    self.model,
+                    messages,
+                    model_settings=self._settings,
+                    model_request_parameters=parameters,
+                    instrument=False,
+                )
+            except Exception as error:
+                raise network_failure(error) or _model_failure(error) from None
+            self._record_usage(call, span, response)
+            return response, self._read(span, response)
+
+        return await self._tries.run(call, step)
+
+    def _read(self, span: Span, response: ModelResponse) -> str:
+        text, keys = _text(response), self._target.credentials
+        if text and (thought := _LEADING_THOUGHT.match(text)):
+            span["messages"].append({"role": "thinking", "content": without_keys(thought[1], keys)})
+            text = text[thought.end() :]
+        if asked := [f"{part.tool_name}({jsontext.as_text(part.args or {})})" for part in response.tool_calls]:
+            said = "\n".join(filter(None, [text, *asked]))
+            span["messages"].append({"role": "assistant", "content": without_keys(said, keys)})
+            span["asksForTools"] = [part.tool_name for part in response.tool_calls]
         try:
-            response = await model_request(
-                self._model,
-                [request],
-                model_settings=self._settings,
-                model_request_parameters=self._parameters,
-                instrument=False,
-            )
-        except Exception as error:
-            raise network_failure(error) or _model_failure(error) from None
-        self._record_usage(call, span, response)
-        call.output = _text(response)
-        if call.output and (thought := _LEADING_THOUGHT.match(call.output)):
-            span["messages"].append({"role": "thinking", "content": thought[1]})
-            call.output = call.output[thought.end() :]
-        _require_a_whole_answer(response, call.output)
+            _require_a_whole_answer(response, text)
+        except Failure as failure:
+            failure.output = text and without_keys(text, keys)
+            raise
+        return text or ""
 
-    def _record_usage(self, call: Call, span: dict[str, Any], response: ModelResponse) -> None:
+    def _record_usage(self, call: Call, span: Span, response: ModelResponse) -> None:
         usage = response.usage
         counts = (usage.input_tokens, usage.output_tokens)
         # A server that reports nothing, or nonsense, was not free: its usage is unknown.
-        if any(counts) and all(0 <= count <= MOST_TOKENS for count in counts):
-            call.input_tokens = span["attributes"]["gen_ai.usage.input_tokens"] = usage.input_tokens
-            call.output_tokens = span["attributes"]["gen_ai.usage.output_tokens"] = usage.output_tokens
-            call.cost = self._prices.cost(usage) if self._prices else None
+        if not any(counts) or not all(0 <= count <= MOST_TOKENS for count in counts):
+            call.add_usage(None, None)
+            return
+        span["attributes"][INPUT_TOKENS], span["attributes"][OUTPUT_TOKENS] = counts
+        span["cost"] = self._prices.cost(usage) if self._prices else None
+        call.add_usage(counts, span["cost"])
 
 
-def _request_parameters(config: PromptConfig, model: Model) -> ModelRequestParameters:
-    instructions = [InstructionPart(config.instructions)] if config.instructions else []
-    if config.output_schema is None:
-        return ModelRequestParameters(instruction_parts=instructions)
-    schema = json.loads(jsontext.dumps(config.output_schema))  # the providers' libraries do not take Decimal
-    return ModelRequestParameters(
-        instruction_parts=instructions,
-        output_mode="native" if model.profile.get("supports_json_schema_output") else "prompted",
-        output_object=OutputObjectDefinition(schema, name="output", strict=config.strict),
-    )
+def request_parameters(
+    config: PromptConfig, model: Model, offers: Iterable[Offer], *, with_schema: bool
+) -> ModelRequestParameters:
+    parameters: dict[str, Any] = {
+        "instruction_parts": [InstructionPart(config.instructions)] if config.instructions else [],
+        "function_tools": [
+            ToolDefinition(name=one.name, description=one.description, parameters_json_schema=_plain(one.parameters))
+            for one in offers
+        ],
+    }
+    if with_schema and config.output_schema is not None:
+        parameters["output_mode"] = "native" if model.profile.get("supports_json_schema_output") else "prompted"
+        parameters["output_object"] = OutputObjectDefinition(
+            _plain(config.output_schema), "output", strict=config.strict
+        )
+    return ModelRequestParameters(**parameters)
+
+
+def _plain(schema: dict[str, Any]) -> Any:
+    return json.loads(jsontext.dumps(schema))  # the providers' libraries do not take Decimal
 
 
 def _text(response: ModelResponse) -> str | None:
@@ -109,6 +141,8 @@ def _require_a_whole_answer(response: ModelResponse, text: str | None) -> None:
         raise Failure(ErrorKind.REFUSAL, f"The model refused to answer. {details.get('refusal') or ''}".strip())
     if response.finish_reason == "length":
         raise Failure(ErrorKind.CUT_OFF, "The answer was cut off at the token limit.")
+    if response.tool_calls and response.finish_reason != "error":
+        return
     reported = details.get("finish_reason")
     # Servers have their own words for an ordinary end. Any other word may mean a broken answer.
     if response.finish_reason != "stop" and reported not in ("eos", "eos_token"):

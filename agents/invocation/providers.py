@@ -8,10 +8,9 @@ import httpx2
 from pydantic_ai.models import Model
 
 from agents.connections.models import DEFAULT_URLS, Provider
-from agents.invocation.failures import Failure, network_failure
 from agents.invocation.targets import Endpoint
 from agents.invocation.transport import GuardedTransport
-from orchestrator.jobs.calls import ErrorKind
+from orchestrator.calls.failures import ErrorKind, Failure, network_failure
 from orchestrator.outbound.client import Network
 
 NO_KEY = "none"  # the SDKs insist on one
@@ -20,7 +19,7 @@ _SDK_VARIABLES = ("OPENAI_", "AZURE_OPENAI_", "ANTHROPIC_", "GOOGLE_API_", "GOOG
 
 
 @lru_cache(maxsize=64)
-def build_model(endpoint: Endpoint, name: str, network: Network) -> Model:
+def build_model(endpoint: Endpoint, name: str, network: Network, with_tools: bool = False) -> Model:
     for variable in [variable for variable in os.environ if variable.startswith(_SDK_VARIABLES)]:
         os.environ.pop(variable, None)
     transport = GuardedTransport(network, endpoint.destination)
@@ -30,15 +29,16 @@ def build_model(endpoint: Endpoint, name: str, network: Network) -> Model:
         return _anthropic(endpoint, name, client)
     if endpoint.provider == Provider.GOOGLE:
         return _google(endpoint, name, client)
-    return _openai(endpoint, name, client, network)
+    return _openai(endpoint, name, client, network, with_tools)
 
 
-def provider_settings(endpoint: Endpoint) -> dict[str, Any]:
+def provider_settings(endpoint: Endpoint, model: Model) -> dict[str, Any]:
     if endpoint.provider == Provider.ANTHROPIC:
         # It requires a limit. Left to the model's maximum, every call would have to be streamed.
         return {"max_tokens": 16_000}
     # OpenAI would otherwise keep every case and answer.
-    return {"openai_store": False} if endpoint.provider == Provider.OPENAI else {}
+    stores = endpoint.provider == Provider.OPENAI or type(model).__name__ == "OpenAIResponsesModel"
+    return {"openai_store": False} if stores else {}
 
 
 async def list_models(endpoint: Endpoint, model: Any) -> list[str]:
@@ -52,7 +52,7 @@ async def list_models(endpoint: Endpoint, model: Any) -> list[str]:
         raise network_failure(error) or Failure(ErrorKind.SETUP, message) from None
 
 
-def _openai(endpoint: Endpoint, name: str, client: httpx2.AsyncClient, network: Network) -> Model:
+def _openai(endpoint: Endpoint, name: str, client: httpx2.AsyncClient, network: Network, with_tools: bool) -> Model:
     from openai import AsyncOpenAI
     from pydantic_ai.models.openai import OpenAIChatModel, OpenAIResponsesModel
     from pydantic_ai.profiles.openai import OpenAIModelProfile
@@ -66,13 +66,14 @@ def _openai(endpoint: Endpoint, name: str, client: httpx2.AsyncClient, network: 
     shorten_chat_calls(sdk, network, endpoint.destination)
     # Pydantic AI would cut <think> tags out of the middle of an answer too. No answer holds these.
     verbatim = OpenAIModelProfile(thinking_tags=("\ud800<", "\ud800>"))
-    if endpoint.provider == Provider.AZURE:
-        return OpenAIChatModel(name, provider=AzureProvider(openai_client=sdk), profile=verbatim)
-    if endpoint.provider == Provider.OPENAI:
-        # Some of OpenAI's models answer only on the Responses API, which many proxies do not carry.
-        direct = endpoint.url.rstrip("/") == DEFAULT_URLS[Provider.OPENAI]
-        kind = OpenAIResponsesModel if direct else OpenAIChatModel
-        return kind(name, provider=OpenAIProvider(openai_client=sdk), profile=verbatim)
+    if endpoint.provider != Provider.COMPATIBLE:
+        own = (AzureProvider if endpoint.provider == Provider.AZURE else OpenAIProvider)(openai_client=sdk)
+        chat = OpenAIChatModel(name, provider=own, profile=verbatim)
+        # Some of OpenAI's models answer, or call tools, only on the Responses API, which many proxies do not carry.
+        is_direct = endpoint.url.rstrip("/") == DEFAULT_URLS[Provider.OPENAI]
+        is_unknown = endpoint.provider == Provider.AZURE  # a deployment's name does not tell its model
+        needs_it = with_tools and (is_unknown or chat.profile.get("openai_chat_function_tools_require_reasoning_off"))
+        return OpenAIResponsesModel(name, provider=own, profile=verbatim) if is_direct or needs_it else chat
     # Ollama and its kin know `max_tokens` only.
     profile = OpenAIModelProfile(supports_json_schema_output=True, openai_chat_supports_max_completion_tokens=False)
     provider = OpenAICompatibleProvider("compatible", openai_client=sdk, profile=profile)

@@ -1,18 +1,26 @@
 """Everything that a call needs from the database, read before the event loop gets it."""
 
-import re
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from decimal import Decimal
+from typing import Any
+from uuid import UUID
 
+from agents.candidates.models import Candidate
 from agents.connections.models import Connection, find_connection
-from agents.definitions.config import HttpConfig, PromptConfig, read_config
+from agents.definitions.config import OWN_REQUEST, PROFILE_KEYS, HttpConfig, PromptConfig, read_config
 from agents.definitions.models import Agent, Configured
+from agents.tools.config import Handoff
+from orchestrator.calls.http import Service
+from orchestrator.calls.templates import input_names
 from orchestrator.errors import Conflict
 from orchestrator.outbound.actions import destination
 from orchestrator.outbound.guard import Destination
 from orchestrator.storage.fields import unseal
+from orchestrator.workspaces.models import Workspace
 
-_CREDENTIAL = re.compile("auth|key|token|secret|cookie|pass|credential|signature", re.IGNORECASE)
+DEEPEST_HANDOFF = 5
+RESERVED = "setpoint"  # under which an HTTP agent's templates find the profile and the case's tool responses
 
 
 @dataclass(frozen=True)
@@ -30,49 +38,132 @@ class PromptTarget:
     name: str
     config: PromptConfig
     endpoint: Endpoint
+    agent_id: UUID | None = None
+    services: dict[str, Service] = field(default_factory=dict)  # by tool
+    colleagues: dict[str, "Target"] = field(default_factory=dict)
 
     @property
-    def destination(self) -> Destination:
-        return self.endpoint.destination
+    def destinations(self) -> list[Destination]:
+        return [self.endpoint.destination, *(service.destination for service in self.services.values())]
 
     @property
-    def secrets(self) -> list[str]:
+    def credentials(self) -> list[str]:
         return [self.endpoint.key]
 
-    credentials = secrets
+    @property
+    def input_names(self) -> list[str]:
+        return input_names(self.config.prompt)
 
 
 @dataclass(frozen=True)
 class HttpTarget:
     name: str
     config: HttpConfig
-    destination: Destination
-    headers: dict[str, str] = field(repr=False)
+    service: Service
+    agent_id: UUID
+    profile: dict[str, Any]
 
     @property
-    def secrets(self) -> list[str]:
-        return [*self.headers.values(), *self.credentials]
+    def destinations(self) -> list[Destination]:
+        return [self.service.destination]
 
     @property
     def credentials(self) -> list[str]:
-        """The parts of headers that are named like credentials: `Bearer X` and `session=X; a=b` both hold X."""
-        values = [value for name, value in self.headers.items() if _CREDENTIAL.search(name)]
-        return [part for value in values for part in re.findall(r'[^\s;,="]{8,}', value)]
+        return self.service.credentials
+
+    @property
+    def input_names(self) -> list[str]:
+        return [name for name in input_names([self.config.url, self.config.body]) if not name.startswith(RESERVED)]
 
 
 Target = PromptTarget | HttpTarget
 
 
+def require_live(agent: Agent) -> Candidate:
+    raise Conflict(f"{agent} has no live version. Publish one first.", code="agent_not_published")
+
+
+@dataclass
+class Team:
+    """Resolves agents, and those that they hand off to. An agent called by key gets its pin, or else is pinned."""
+
+    workspace: Workspace
+    pins: dict[str, int] = field(default_factory=dict)
+    if_not_live: Callable[[Agent], Candidate] = require_live
+    _calling: list[str] = field(default_factory=list)
+    _colleagues: dict[str, Target] = field(default_factory=dict)
+
+    def member(self, key: str, overrides: dict[str, Any] | None = None) -> Target:
+        agent = Agent.objects.filter(workspace=self.workspace, key=key, archived=False).first()
+        if agent is None:
+            raise Conflict(f"The agent {key} is archived, or does not exist.", code="agent_missing")
+        if key in self.pins:
+            return self.resolve(agent, agent.candidates.get(version=self.pins[key]), overrides)
+        candidate = agent.live or self.if_not_live(agent)
+        self.pins[key] = candidate.version
+        return self.resolve(agent, candidate, overrides)
+
+    def resolve(self, agent: Agent, version: Configured, overrides: dict[str, Any] | None = None) -> Target:
+        """`version` is a candidate or, for the draft, the agent itself. Raises Conflict."""
+        if version.kind == "http":
+            return _http_target(agent, version, overrides or {})
+        config = PromptConfig.parse(version.config | (overrides or {}))
+        connection = find_connection(self.workspace, config.connection_name)
+        if connection is None:
+            raise Conflict(f"There is no connection named {config.connection_name}.", code="connection_missing")
+        services = {
+            name: Service.of(request, self.workspace.id, version.sealed_headers, name)
+            for name, (_, request) in config.requests.items()
+        }
+        self._calling.append(agent.key)
+        colleagues = {tool.name: self._colleague(tool.agent_key) for tool in config.tools if isinstance(tool, Handoff)}
+        self._calling.pop()
+        return PromptTarget(agent.name, config, endpoint_of(connection), agent.id, services, colleagues)
+
+    def _colleague(self, key: str) -> Target:
+        if key in self._calling or len(self._calling) > DEEPEST_HANDOFF:
+            trouble = "in a circle" if key in self._calling else f"more than {DEEPEST_HANDOFF} deep"
+            raise Conflict(f"The hand-offs go {trouble}: {' → '.join([*self._calling, key])}.", code="handoff_circle")
+        if key not in self._colleagues:
+            self._colleagues[key] = self.member(key)
+        return self._colleagues[key]
+
+
 def resolve(agent: Agent, version: Configured) -> Target:
-    """`version` is a candidate or, for the draft, the agent itself."""
-    config = read_config(version.config)
-    if isinstance(config, HttpConfig):
-        headers = unseal(version.sealed_headers) or {}
-        return HttpTarget(agent.name, config, destination(agent.workspace_id, config.url), headers)
-    connection = find_connection(agent.workspace, config.connection_name)
-    if connection is None:
-        raise Conflict(f"There is no connection named {config.connection_name}.", code="connection_missing")
-    return PromptTarget(agent.name, config, endpoint_of(connection))
+    """As production would call it now."""
+    return Team(agent.workspace).resolve(agent, version)
+
+
+def with_colleagues(targets: list[Target]) -> Iterator[Target]:
+    waiting, seen = list(targets), set()
+    while waiting:
+        if id(target := waiting.pop()) not in seen:
+            seen.add(id(target))
+            waiting.extend(target.colleagues.values() if isinstance(target, PromptTarget) else ())
+            yield target
+
+
+def require_passing_on(agent: Agent, version: Configured, overrides: dict[str, Any]) -> None:
+    """A service behind a URL sees a node's settings only if the body template sends them."""
+    named = input_names(version.config.get("body"))
+    lost = [
+        key for key in overrides if {RESERVED, f"{RESERVED}.profile", f"{RESERVED}.profile.{key}"}.isdisjoint(named)
+    ]
+    if lost and version.kind == "http":
+        raise Conflict(
+            f"The node sets {' and '.join(lost)}, which the HTTP agent {agent} would never see. "
+            f"Put {{{{ {RESERVED}.profile }}}} in the agent's body template.",
+            code="profile_not_passed_on",
+        )
+
+
+def _http_target(agent: Agent, version: Configured, overrides: dict[str, Any]) -> HttpTarget:
+    require_passing_on(agent, version, overrides)
+    settings = version.config | overrides
+    config = read_config(version.config | {"outputSchema": settings.get("outputSchema")})
+    assert isinstance(config, HttpConfig)
+    service = Service.of(config, agent.workspace_id, version.sealed_headers, OWN_REQUEST)
+    return HttpTarget(agent.name, config, service, agent.id, {key: settings.get(key) for key in PROFILE_KEYS})
 
 
 def endpoint_of(connection: Connection) -> Endpoint:

@@ -3,28 +3,21 @@ from typing import Any
 from agents.candidates.models import Candidate
 from agents.definitions.actions import refuse_archived
 from agents.definitions.models import Agent
-from orchestrator.errors import Conflict
+from agents.invocation.targets import require_live
 from orchestrator.jobs.models import Job, Traffic
-from orchestrator.jobs.tasks import enqueue
-from orchestrator.schemas import Schema
+from orchestrator.jobs.tasks import NewJob, enqueue
 
 TARGET_TYPE = "agent"
 
 
-class NewAgentRun(Schema):
-    inputs: dict[str, Any]
-
-
-def run_in_production(agent: Agent, data: NewAgentRun) -> Job:
+def run_in_production(agent: Agent, data: NewJob) -> Job:
     refuse_archived(agent)
-    if agent.live is None:
-        raise Conflict(f"{agent} has no live version. Publish one first.", code="agent_not_published")
-    return enqueue(**job_target(agent, agent.live), traffic=Traffic.PRODUCTION, inputs=data.inputs)
+    return enqueue(**job_target(agent, agent.live or require_live(agent)), traffic=Traffic.PRODUCTION, **data.columns())
 
 
-def try_draft(agent: Agent, data: NewAgentRun) -> Job:
+def try_draft(agent: Agent, data: NewJob) -> Job:
     refuse_archived(agent)
-    return enqueue(**job_target(agent, None), traffic=Traffic.TRIAL, inputs=data.inputs)
+    return enqueue(**job_target(agent, None), traffic=Traffic.TRIAL, **data.columns())
 
 
 def job_target(agent: Agent, candidate: Candidate | None) -> dict[str, Any]:

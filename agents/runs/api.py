@@ -8,6 +8,7 @@ from orchestrator.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.jobs.api import JobShape
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, find_jobs
+from orchestrator.jobs.tasks import NewJob
 
 
 class AgentRunsAPI(WorkspaceAPI):
@@ -16,7 +17,7 @@ class AgentRunsAPI(WorkspaceAPI):
         return find_jobs(self.actor, query).filter(target_id=self.actor.fetch(Agent, key=key).id)
 
     @endpoint("agents.run", JobShape, status=201)
-    def post(self, key: str, body: actions.NewAgentRun) -> Job:
+    def post(self, key: str, body: NewJob) -> Job:
         """Queues a production run of the live version."""
         return actions.run_in_production(self.actor.fetch(Agent, key=key), body)
 
@@ -29,6 +30,6 @@ class AgentRunAPI(WorkspaceAPI):
 
 class AgentTrialsAPI(WorkspaceAPI):
     @endpoint("agents.edit", JobShape, status=201)
-    def post(self, key: str, body: actions.NewAgentRun) -> Job:
+    def post(self, key: str, body: NewJob) -> Job:
         """Queues one run of the draft, marked as a trial."""
         return actions.try_draft(self.actor.fetch(Agent, key=key), body)

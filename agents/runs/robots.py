@@ -1,6 +1,7 @@
-"""What robots need to run agents' jobs."""
+"""What the orchestrator needs to run agents' jobs, and to tell whose a received trace is."""
 
 import gc
+from uuid import UUID
 
 from agents.connections.models import Connection
 from agents.definitions.config import PromptConfig
@@ -8,18 +9,19 @@ from agents.definitions.models import Agent
 from agents.invocation.invoke import build_invoker
 from agents.invocation.targets import Endpoint, PromptTarget, resolve
 from agents.runs.actions import TARGET_TYPE
+from orchestrator.calls.call import Invoke
 from orchestrator.jobs import tasks
-from orchestrator.jobs.calls import Invoke
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.guard import Destination
 from orchestrator.robots import work
 from orchestrator.robots.runtime import this_robot
+from orchestrator.traces.queries import agent_finders
 
 _preloaded: set[str] = set()
 
 
 def _invoker(job: Job) -> Invoke:
-    agent = Agent.objects.get(id=job.target_id)
+    agent = Agent.objects.select_related("workspace").get(id=str(job.target_id))
     version = agent if job.target_version is None else agent.candidates.get(version=job.target_version)
     return build_invoker(resolve(agent, version), this_robot().network)
 
@@ -35,5 +37,11 @@ def _preload_providers() -> None:
         gc.freeze()  # or each full collection during a run walks the SDK's classes
 
 
+def _find_agents(workspace_id: UUID, keys: set[str]) -> dict[str, tuple[UUID, str]]:
+    agents = Agent.objects.filter(workspace=workspace_id, key__in=keys)
+    return {key: (agent_id, name) for key, agent_id, name in agents.values_list("key", "id", "name")}
+
+
+agent_finders.append(_find_agents)
 tasks.targets[TARGET_TYPE] = _invoker
 work.chores.append(_preload_providers)

@@ -5,14 +5,15 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from agents.definitions.models import Agent
-from agents.invocation.templates import input_names
 from agents.runs import actions
 from orchestrator import jsontext
+from orchestrator.calls.templates import input_names
 from orchestrator.jobs.models import Job
-from orchestrator.jobs.waterfall import waterfall
+from orchestrator.jobs.tasks import NewJob
 from orchestrator.pages.forms import Form, JSONArea, TextArea, json_text
 from orchestrator.pages.views import filters, page, render
 from orchestrator.schemas import Schema
+from orchestrator.traces.waterfall import waterfall
 from orchestrator.workspaces.models import Member
 
 
@@ -45,7 +46,7 @@ def trial(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     job = actor.fetch(Job, id=shown, target_id=agent.id) if shown else None
     example = job or actor.rows(Job).filter(target_id=agent.id).order_by("id").last()
     form = TrialForm.of(request, agent=agent, last_inputs=example.inputs if example else {})
-    if started := form.submit(lambda body: actions.try_draft(agent, actions.NewAgentRun.parse(body))):
+    if started := form.submit(lambda body: actions.try_draft(agent, NewJob.parse(body))):
         return redirect(f"{request.path}?job={started.id}")
     return render(
         request, "agents/try.html", {"agent": agent, "form": form, "job": job, "spans": job and waterfall(job)}

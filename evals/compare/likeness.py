@@ -2,9 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
+from agents.candidates.models import Candidate
 from evals.datasets.changes import Difference, differences
 from evals.runs.models import Run
+from orchestrator.jsonmatch import quote
 
 
 @dataclass(frozen=True)
@@ -20,7 +23,7 @@ def warnings_for(baseline: Run, run: Run) -> list[Notice]:
         "judge_mismatch": ("judge", lambda one: ", ".join(sorted(one.judge_models)) or "none"),
         "repeats_mismatch": ("repeats", lambda one: f"{one.min_passes} of {one.repeats} must pass"),
         "tags_mismatch": ("cases", lambda one: f"those tagged {' or '.join(sorted(one.tags))}" if one.tags else "all"),
-        "profile_mismatch": ("profile", lambda one: one.profile["badge"]),
+        "profile_mismatch": ("profile", lambda one: _describe_profile(one, baseline if one is run else run)),
     }
     unfinished = [Notice("incomplete", f"{one} has not completed.") for one in (baseline, run) if not one.is_completed]
     if unfinished:
@@ -34,15 +37,31 @@ def warnings_for(baseline: Run, run: Run) -> list[Notice]:
     ]
 
 
+def _describe_profile(run: Run, other: Run) -> str:
+    """Its badge, and where the badges are equal, whatever else tells the two profiles apart."""
+    badge, mine, theirs = str(run.profile["badge"]), run.invocation, other.invocation
+    if badge != other.profile["badge"] or not (mine and theirs):
+        return badge
+    if (mine["processId"], mine["nodeId"]) != (theirs["processId"], theirs["nodeId"]):
+        return f"{badge} ({mine['processName']} {mine['processId'][-4:]}, node {mine['nodeId']})"
+    changes = differences(run.overrides, other.overrides)
+    shown = (f"{one.field} {quote(one.before)}" if one.is_short else f"the {one.field} of {run}" for one in changes)
+    return f"{badge} with {', '.join(shown)}" if changes else badge
+
+
+def _settings(run: Run) -> dict[str, Any]:
+    subject = run.subject
+    if isinstance(subject, Candidate):
+        own = subject.config | {"kind": subject.kind}
+    else:
+        own = {f"node {node['id']}": node for node in subject.nodes}
+    pins = {f"agent {key}": f"v{version}" for key, version in run.pins.items()}
+    return dict(own | pins | {"build": ", ".join(run.builds) or None})
+
+
 def agent_changes(baseline: Run, run: Run) -> list[Difference]:
-    before, after = (
-        one.candidate.config | {"kind": one.candidate.kind, "build": ", ".join(one.builds) or None}
-        for one in (baseline, run)
-    )
+    before, after = _settings(baseline), _settings(run)
     found = differences(before, after)
-    if (
-        before.get("headers") == after.get("headers")
-        and baseline.candidate.sealed_headers != run.candidate.sealed_headers
-    ):
+    if not found and baseline.subject.sealed_headers != run.subject.sealed_headers:
         found.append(Difference("headers", None, "Their values were entered again."))
     return found

@@ -1,37 +1,34 @@
 from typing import Any
-from uuid import UUID
 
 from django.db import transaction
 from pydantic import StrictBool
 
-from agents.definitions.models import Agent
+from evals.bindings.actions import BINDING, Binding, bind
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import Specs
 from evals.scoring.plan import ScoringType, check_scoring_config
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict
-from orchestrator.schemas import Change, Count, Name, Note, Schema, as_invalid
+from orchestrator.schemas import Change, Count, Name, Note, as_invalid
 from orchestrator.workspaces.models import Member
 
 SCORING = ("scoring_type", "scoring_config", "evaluators")
 
 
-class NewDataset(Schema):
+class NewDataset(Binding):
     name: Name
     description: Note = ""
-    agent_id: UUID | None = None
     scoring_type: ScoringType = "binary"
     scoring_config: dict[str, Any] = {}
     evaluators: Specs = []
 
 
-class DatasetChange(Change):
-    clearable = {"agent_id"}
+class DatasetChange(Change, Binding):
+    clearable = {"agent_id", "process_id", "node_id"}
 
     revision: Count | None = None
     name: Name | None = None
     description: Note | None = None
-    agent_id: UUID | None = None
     scoring_type: ScoringType | None = None
     scoring_config: dict[str, Any] | None = None
     evaluators: Specs | None = None
@@ -40,9 +37,10 @@ class DatasetChange(Change):
 
 @transaction.atomic
 def create_dataset(actor: Member, data: NewDataset) -> Dataset:
-    dataset = Dataset(workspace=actor.workspace, **_columns(actor, data))
+    dataset = Dataset(workspace=actor.workspace, **_columns(data))
     _check_scoring(dataset)
     dataset.save()
+    bind(actor, dataset, data)
     audit(actor, "dataset.created", dataset)
     return dataset
 
@@ -50,11 +48,12 @@ def create_dataset(actor: Member, data: NewDataset) -> Dataset:
 @transaction.atomic
 def change_dataset(actor: Member, dataset: Dataset, data: DatasetChange) -> Dataset:
     dataset.lock()
-    columns = _columns(actor, data)
+    columns = _columns(data)
     if columns.pop("revision", dataset.revision) != dataset.revision:
         raise Conflict("Someone changed this dataset's evaluators in the meantime.", code="stale_revision")
-    if dataset.gates.exists():
-        _guard_gate_dataset(actor, dataset, columns)
+    if data.archived and dataset.gates.exists():
+        raise Conflict(f"{dataset} is a publish gate. Remove the gate first.", code="dataset_is_a_gate")
+    bind(actor, dataset, data)
     rescored = any(name in columns and repr(columns[name]) != repr(getattr(dataset, name)) for name in SCORING)
     if rescored:
         refuse_archived(dataset)
@@ -77,10 +76,8 @@ def refuse_archived(dataset: Dataset) -> None:
         raise Conflict(f"The dataset {dataset} is archived. Restore it first.", code="dataset_archived")
 
 
-def _columns(actor: Member, data: NewDataset | DatasetChange) -> dict[str, Any]:
-    if data.agent_id:
-        actor.fetch(Agent, id=data.agent_id)
-    return dict(data.given())
+def _columns(data: Binding) -> dict[str, Any]:
+    return {name: value for name, value in data.given().items() if name not in BINDING}
 
 
 def _check_scoring(dataset: Dataset) -> None:
@@ -88,11 +85,3 @@ def _check_scoring(dataset: Dataset) -> None:
         check_scoring_config(dataset.scoring_config, dataset.scoring_type)
     except ValueError as error:
         raise as_invalid(error, "scoringConfig") from None
-
-
-def _guard_gate_dataset(actor: Member, dataset: Dataset, columns: dict[str, Any]) -> None:
-    if columns.get("archived"):
-        raise Conflict(f"{dataset} is a publish gate. Remove the gate first.", code="dataset_is_a_gate")
-    if columns.get("agent_id", dataset.agent_id) != dataset.agent_id:
-        actor.require("gates.manage")
-        audit(actor, "gate.dataset_rebound", dataset)

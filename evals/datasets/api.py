@@ -21,6 +21,8 @@ class DatasetFilter(Paging):
 class DatasetShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     agent_id = serializers.UUIDField(allow_null=True)
+    process_id = serializers.UUIDField(allow_null=True)
+    node_id = serializers.SerializerMethodField()
     item_count = serializers.IntegerField(source="case_count")
     latest_version = serializers.IntegerField(source="newest.version", allow_null=True)
     draft_changed = serializers.BooleanField(source="edited")
@@ -30,7 +32,11 @@ class DatasetShape(Shape):
         fields = [
             *("id", "url", "name", "description", "agent_id", *actions.SCORING),
             *("revision", "tags", "item_count", "latest_version", "draft_changed", "archived", "created_at"),
+            *("process_id", "node_id", "profile_mode", "pinned_profile"),
         ]
+
+    def get_node_id(self, dataset: Dataset) -> str | None:
+        return dataset.node_id or None
 
 
 class DatasetVersionShape(Shape):

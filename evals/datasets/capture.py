@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -12,12 +13,15 @@ from evals.datasets.models import Case, Dataset
 from orchestrator import jsontext
 from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job
-from orchestrator.schemas import Schema
+from orchestrator.jobs.queries import job_of_trace
+from orchestrator.schemas import Identifier, Schema
+from orchestrator.traces.trace import Span, Trace, tool_name, walk
 from orchestrator.workspaces.models import Member
 
 
 class ChosenJobs(Schema):
     job_ids: Annotated[list[UUID], Field(min_length=1, max_length=1000)]
+    span_id: Identifier | None = Field(None, description="Take only this agent's span of the first job.")
 
 
 class Capture(ChosenJobs):
@@ -25,36 +29,77 @@ class Capture(ChosenJobs):
     tags: Tags = []
 
 
-def fetch_jobs(actor: Member, data: ChosenJobs) -> list[Job]:
-    jobs = actor.rows(Job).defer("spans").in_bulk(data.job_ids)
+@dataclass
+class Captured:
+    """A run of an agent or a process, as the parts of a case."""
+
+    job: Job
+    agent_id: UUID | None
+    inputs: dict[str, Any]
+    answer: Any
+    turns: list[dict[str, Any]]
+    tool_responses: list[dict[str, Any]]
+
+
+def fetch_runs(actor: Member, data: ChosenJobs) -> list[Captured]:
+    jobs = actor.rows(Job).in_bulk(data.job_ids)
     if len(jobs) < len(set(data.job_ids)):
         raise NotFound("No such job.")
-    return [jobs[job_id] for job_id in dict.fromkeys(data.job_ids)]
+    if data.span_id:
+        return [_of_span(jobs[data.job_ids[0]], data.span_id)]
+    return [_of_job(jobs[job_id]) for job_id in dict.fromkeys(data.job_ids)]
 
 
-def answer_of(job: Job) -> Any:
-    """What a failed job said, such as half an answer, is nothing to expect."""
-    if job.status != Job.Status.COMPLETED:
-        return None
-    structured = jsontext.structure(job.output)
-    return structured if isinstance(structured, dict) else job.output
-
-
-def capture_jobs(dataset: Dataset, jobs: Sequence[Job], data: Capture) -> list[dict[str, Any]]:
+def capture_runs(dataset: Dataset, runs: Sequence[Captured], data: Capture) -> list[dict[str, Any]]:
     items = [
-        NewCase.parse(
-            {
-                "input": job.inputs,
-                "expectedOutput": answer_of(job) if data.use_outputs else None,
-                "tags": data.tags,
-                "sourceTraceId": job.trace_id,
-            }
-        )
-        for job in jobs
+        {
+            "input": run.inputs,
+            "expectedOutput": run.answer if data.use_outputs else None,
+            "tags": data.tags,
+            "sourceTraceId": run.job.trace_id,
+            "turns": run.turns,
+            "toolResponses": run.tool_responses,
+        }
+        for run in runs
     ]
-    return add_cases(dataset, items)
+    return add_cases(dataset, list(map(NewCase.parse, items)))
 
 
 def source_job(actor: Member, case: Case) -> Job | None:
     is_ours = re.fullmatch("[0-9a-f]{32}", case.source_trace_id or "")
-    return actor.rows(Job).filter(id=is_ours[0]).first() if is_ours else None
+    return job_of_trace(actor, UUID(is_ours[0])) if is_ours else None
+
+
+def _of_job(job: Job) -> Captured:
+    """What a failed job said, such as half an answer, is nothing to expect."""
+    answer = _expected(job.output if job.status == Job.Status.COMPLETED else None)
+    turns = [span["input"] for span in job.spans if span["kind"] == "turn"]
+    is_whole = not turns or turns[-1] == job.inputs
+    agent_id = None if job.is_of_process else job.target_id
+    return Captured(job, agent_id, job.inputs, answer, turns[:-1] if is_whole else turns, _responses(job.spans))
+
+
+def _of_span(job: Job, span_id: str) -> Captured:
+    """One agent's part in a process or in another agent's run."""
+    spans = [span for span, above in walk(job.spans) if span_id in (one["id"] for one in (span, *above))]
+    if not spans or "agentId" not in spans[0]:
+        raise NotFound("The job has no such span of an agent.")
+    top = spans[0]
+    return Captured(job, UUID(top["agentId"]), top["input"], _expected(top.get("output")), [], _responses(spans))
+
+
+def _expected(output: str | None) -> Any:
+    structured = jsontext.structure(output or "")
+    return structured if isinstance(structured, dict) else output
+
+
+def _responses(spans: list[Span]) -> list[dict[str, Any]]:
+    """What its HTTP tools and nodes answered, so that the case can be run without them."""
+    asked = {span["parentId"] for span in spans if span["kind"] == "http"}
+    calls = [span for span in Trace(spans).tool_calls if span["id"] in asked or span.get("canned")]
+    return [
+        {"tool": tool_name(span)}
+        | ({"arguments": span["input"]} if span["kind"] == "tool" and span["input"] else {})
+        | ({"error": span["error"]} if "error" in span else {"response": jsontext.structure_or_text(span["output"])})
+        for span in calls[:100]
+    ]

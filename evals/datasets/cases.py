@@ -16,6 +16,7 @@ from evals.datasets.names import assign_names, copy_name, name_faults
 from evals.datasets.order import position_beside
 from evals.evaluators.registry import Specs
 from orchestrator import jsontext
+from orchestrator.calls.canned import ToolResponses
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
 from orchestrator.schemas import Change, Count, Name, Schema
 from orchestrator.storage.bulk import insert_rows, update_rows
@@ -40,6 +41,9 @@ Inputs = Annotated[dict[str, Any], PlainValidator(_object, json_schema_input_typ
 Tags = Annotated[list[Name], Field(max_length=MOST_TAGS), AfterValidator(lambda tags: list(dict.fromkeys(tags)))]
 
 
+Turns = Annotated[list[Inputs], Field(max_length=50, description="The inputs of earlier turns, sent before `input`.")]
+
+
 class NewCase(Schema):
     name: Name | None = None
     input: Inputs
@@ -47,6 +51,8 @@ class NewCase(Schema):
     tags: Tags = Field(default_factory=list)
     evaluators: Specs = Field(default_factory=list)
     source_trace_id: Name | None = None
+    turns: Turns = Field(default_factory=list)
+    tool_responses: ToolResponses = Field(default_factory=list)
 
 
 class NewCases(Schema):
@@ -62,6 +68,8 @@ class CaseChange(Change):
     expected_output: Any = None
     tags: Tags | None = None
     evaluators: Specs | None = None
+    turns: Turns | None = None
+    tool_responses: ToolResponses | None = None
 
 
 class Selection(Schema):
@@ -91,11 +99,8 @@ def add_cases(dataset: Dataset, items: Sequence[NewCase]) -> list[dict[str, Any]
     if faults := name_faults([item.name for item in items], existing):
         raise Invalid.listing([{"field": f"items.{at}.name", "row": at + 1, "message": faults[at]} for at in faults])
     names = assign_names([(item.name, item.input) for item in items], existing)
-    contents = (
-        (name, item.input, item.expected_output, item.tags, item.evaluators, item.source_trace_id)
-        for name, item in zip(names, items, strict=True)
-    )
-    return append_cases(dataset, (dict(zip(CONTENT, values, strict=True)) for values in contents))
+    contents = ({_COLUMNS.get(field, field): value for field, value in vars(item).items()} for item in items)
+    return append_cases(dataset, (content | {"name": name} for name, content in zip(names, contents, strict=True)))
 
 
 def append_cases(dataset: Dataset, contents: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:

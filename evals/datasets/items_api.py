@@ -17,7 +17,16 @@ class PublishedItemShape(Shape):
 
     class Meta:
         model: Any = VersionCase
-        fields = ["name", "input", "expected_output", "tags", "evaluators", "source_trace_id"]
+        fields = [
+            "name",
+            "input",
+            "expected_output",
+            "tags",
+            "evaluators",
+            "source_trace_id",
+            "turns",
+            "tool_responses",
+        ]
 
 
 class ItemShape(PublishedItemShape):
@@ -57,7 +66,7 @@ class CaptureAPI(WorkspaceAPI):
     def post(self, dataset_id: UUID, body: capture.Capture) -> dict[str, Any]:
         """Adds a case for each job, stamped with its trace id."""
         dataset = self.actor.fetch(Dataset, id=dataset_id)
-        rows = capture.capture_jobs(dataset, capture.fetch_jobs(self.actor, body), body)
+        rows = capture.capture_runs(dataset, capture.fetch_runs(self.actor, body), body)
         return {"created": len(rows), "items": rows}
 
 

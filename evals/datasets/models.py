@@ -6,11 +6,12 @@ from django.urls import reverse
 from agents.definitions.models import Agent
 from evals.evaluators.judge import DEFAULT_MODEL
 from evals.scoring.plan import Plan
+from orchestrator.processes.models import Process
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
 
-CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id")
+CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses")
 POSITION_STEP = 2**20
 
 
@@ -34,6 +35,10 @@ class Scored(Record):
 class Dataset(Scored):
     workspace = models.ForeignKey(Workspace, models.PROTECT)
     agent = models.ForeignKey(Agent, models.PROTECT, null=True, related_name="datasets")
+    process = models.ForeignKey(Process, models.PROTECT, null=True, related_name="datasets")
+    node_id = models.CharField(max_length=64, default="")
+    profile_mode = models.CharField(max_length=10, default="live", choices=[("live", "Live"), ("pinned", "Pinned")])
+    pinned_profile = JSONTextField(null=True, help_text="The node's own settings when they were pinned.")
     name = models.CharField(max_length=200)
     description = models.TextField(default="")
     newest = models.ForeignKey("DatasetVersion", models.PROTECT, null=True, related_name="+")
@@ -82,6 +87,8 @@ class CaseContent(models.Model):
     tags = JSONTextField(default=list)
     evaluators = JSONTextField(default=list)
     source_trace_id = models.CharField(max_length=200, null=True)
+    turns = JSONTextField(default=list, help_text="The inputs of earlier turns.")
+    tool_responses = JSONTextField(default=list)
     digest = models.CharField(max_length=64, help_text="Of everything but the position.")
 
     class Meta:

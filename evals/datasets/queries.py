@@ -42,5 +42,7 @@ def with_latest_runs(datasets: Iterable[Dataset]) -> list[tuple[Dataset, Run | N
     datasets = list(datasets)
     latest = Subquery(Run.objects.filter(dataset=OuterRef("id")).order_by("-number").values("id")[:1])
     ids = Dataset.objects.filter(id__in=[dataset.id for dataset in datasets]).values_list(latest)
-    runs = {run.dataset_id: run for run in Run.objects.filter(id__in=ids).select_related("candidate")}
+    runs = {
+        run.dataset_id: run for run in Run.objects.filter(id__in=ids).select_related("candidate", "process_version")
+    }
     return [(dataset, runs.get(dataset.id)) for dataset in datasets]

@@ -6,7 +6,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
-from agents.connections.models import usable_connections
+from agents.connections.models import STAND_IN, usable_connections
 from agents.definitions.models import Agent
 from evals.datasets import actions, versions
 from evals.datasets.changes import Changes, changes_of, review_draft
@@ -45,7 +45,7 @@ def datasets(request: HttpRequest, actor: Member) -> HttpResponse:
     context = {
         "rows": rows,
         "datasets": with_latest_runs(rows),
-        "has_model": usable_connections(actor.workspace).exists(),
+        "has_model": usable_connections(actor.workspace).exclude(name=STAND_IN).exists(),
         "archived": archived,
         "any_archived": datasets_of(actor, archived=True).exists(),
     }

@@ -6,13 +6,17 @@ from typing import Any
 
 from django.http import QueryDict
 
+from evals.bindings.profiles import answer_fields
+from evals.datasets.models import Dataset
 from evals.editor.spec_forms import SpecForm, form_for, typed_text
-from evals.editor.values import Unreadable, survives_a_browser
-from evals.evaluators.registry import read_spec, types
+from evals.editor.values import Unreadable
+from evals.evaluators.registry import TABS, read_spec, types
+from orchestrator.pages.fields import survives_a_browser
 from orchestrator.pages.forms import Form, JSONArea, json_text
 from orchestrator.schemas import as_invalid
 
 RAW = "raw"
+FIELD_TYPES = ("field_equals", "field_contains", "has_field_names")
 
 
 class RawForm(Form):
@@ -92,10 +96,6 @@ class Builder:
         return cls(rows)
 
     @property
-    def choices(self) -> list[tuple[str, str]]:
-        return [*((name, kind.label) for name, kind in types().items()), (RAW, "Raw JSON")]
-
-    @property
     def checks_the_answer(self) -> bool:
         return any(row.type == RAW or types()[row.type].tab == "results" for row in self.rows)
 
@@ -110,6 +110,31 @@ class Builder:
         if not readable:
             raise Unreadable
         return specs
+
+
+@dataclass(frozen=True)
+class Suggestions:
+    """What the builder offers for a dataset."""
+
+    fields: list[str]
+    tools: list[str]
+    is_bound: bool
+
+    @classmethod
+    def of(cls, dataset: Dataset) -> "Suggestions":
+        tools = dataset.agent.config.get("tools", []) if dataset.agent else []
+        return cls(answer_fields(dataset), [tool["name"] for tool in tools if "name" in tool], bool(dataset.process_id))
+
+    @property
+    def groups(self) -> list[tuple[str, list[tuple[str, str]]]]:
+        """A node's output is mostly structured, so for a bound dataset the field checks come first."""
+        first = FIELD_TYPES if self.is_bound or self.fields else ()
+        groups = [("Fields", first)] + [
+            (title, tuple(name for name, kind in types().items() if kind.tab == tab and name not in first))
+            for tab, title in TABS.items()
+        ]
+        listed = [(title, [(name, types()[name].label) for name in names]) for title, names in groups if names]
+        return [*listed, ("Other", [(RAW, "Raw JSON")])]
 
 
 def as_before(spec: dict[str, Any], before: list[dict[str, Any]]) -> dict[str, Any]:

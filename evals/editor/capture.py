@@ -14,7 +14,6 @@ from evals.datasets.models import Dataset
 from evals.datasets.queries import datasets_of
 from evals.editor.case_form import CaseForm
 from orchestrator.errors import Invalid
-from orchestrator.jobs.models import Job
 from orchestrator.pages.views import leave_dialog, page, render
 from orchestrator.workspaces.models import Member
 
@@ -36,12 +35,15 @@ class CaptureForm(CaseForm):
 def add_to_eval_set(request: HttpRequest, actor: Member) -> HttpResponse:
     if "job" not in request.GET:
         raise Invalid("Tick the runs to add first.")
-    jobs = capture.fetch_jobs(actor, capture.ChosenJobs.parse({"jobIds": request.GET.getlist("job")}))
-    agents = {job.target_id for job in jobs}
-    datasets = sorted(datasets_of(actor).filter(Q(agent__in=agents) | Q(agent=None)), key=lambda one: not one.agent)
+    chosen = {"jobIds": request.GET.getlist("job"), "spanId": request.GET.get("span")}
+    jobs = capture.fetch_runs(actor, capture.ChosenJobs.parse(chosen))
+    agents = {job.agent_id for job in jobs}
+    datasets = sorted(
+        datasets_of(actor).filter(Q(agent__in=agents) | Q(agent=None)), key=lambda one: one.agent_id not in agents
+    )
     form = CaptureForm.of(request)
     form.offer("dataset", choices := [*((one.id, one.name) for one in datasets), (NEW, "New dataset…")])
-    form.prepare(request, jobs[0].inputs, capture.answer_of(jobs[0]), [])
+    form.prepare(request, jobs[0].inputs, jobs[0].answer, [])
     parts = form.parts() if form.action == "save" and len(jobs) == 1 else {}
     if (
         form.action == "save"
@@ -55,23 +57,24 @@ def add_to_eval_set(request: HttpRequest, actor: Member) -> HttpResponse:
 
 
 @transaction.atomic
-def _save(actor: Member, jobs: list[Job], body: dict[str, Any], parts: dict[str, Any]) -> Dataset:
+def _save(actor: Member, jobs: list[capture.Captured], body: dict[str, Any], parts: dict[str, Any]) -> Dataset:
     dataset = _chosen_dataset(actor, jobs, body)
     if parts:
-        item = {"name": body.get("name"), "tags": body["tags"], "sourceTraceId": jobs[0].trace_id, **parts}
+        item = {"name": body.get("name"), "tags": body["tags"], "sourceTraceId": jobs[0].job.trace_id, **parts}
+        item |= {"turns": jobs[0].turns, "toolResponses": jobs[0].tool_responses}
         cases.add_cases(dataset, [cases.NewCase.parse(item)])
     else:
         data = capture.Capture.parse(
-            {"jobIds": [job.id for job in jobs], "useOutputs": body["useOutputs"], "tags": body["tags"]}
+            {"jobIds": [job.job.id for job in jobs], "useOutputs": body["useOutputs"], "tags": body["tags"]}
         )
-        capture.capture_jobs(dataset, jobs, data)
+        capture.capture_runs(dataset, jobs, data)
     return dataset
 
 
-def _chosen_dataset(actor: Member, jobs: list[Job], body: dict[str, Any]) -> Dataset:
+def _chosen_dataset(actor: Member, jobs: list[capture.Captured], body: dict[str, Any]) -> Dataset:
     if body["dataset"] != NEW:
         return actor.fetch(Dataset, id=body["dataset"])
-    agents = {job.target_id for job in jobs}
+    agents = {job.agent_id for job in jobs}
     try:
         data = NewDataset.parse(
             {"name": body.get("datasetName", ""), "agentId": agents.pop() if len(agents) == 1 else None}

@@ -4,14 +4,17 @@ from typing import Any
 from django import forms
 from django.http import HttpRequest
 
-from agents.invocation.templates import input_names
-from evals.datasets.models import Dataset
+from evals.datasets.models import Case, Dataset
 from evals.editor.builder import Builder
 from evals.editor.samples import SamplePicker
+from evals.editor.scene import ResponseRow, TurnRow
 from evals.editor.values import Entry, Unreadable, ValueEditor
 from evals.judges.trial import try_evaluators
 from orchestrator import jsontext
+from orchestrator.calls.templates import input_names
 from orchestrator.pages.forms import Form
+from orchestrator.pages.rows import Rows
+from orchestrator.workspaces.models import Member
 
 
 class TagsField(forms.CharField):
@@ -36,6 +39,8 @@ class CaseForm(Form):
     tags = TagsField()
     revision = forms.IntegerField(required=False, widget=forms.HiddenInput)
 
+    scene: dict[str, Rows] = {}
+
     def prepare(self, request: HttpRequest, inputs: dict[str, Any], expected: Any, specs: list[dict[str, Any]]) -> None:
         self.action = request.POST.get("action", "")
         self.specs_before = specs
@@ -48,6 +53,15 @@ class CaseForm(Form):
             self.inputs.show(inputs)
             self.expected.show(expected)
         self.builder = Builder.posted(request.POST) if self.is_bound else Builder.showing(specs)
+
+    def prepare_scene(self, actor: Member, case: Case | None) -> None:
+        self.scene = {"turns": Rows("turn", [TurnRow], actor), "toolResponses": Rows("response", [ResponseRow], actor)}
+        self.scene["turns"].fill(self, case.turns if case else [])
+        self.scene["toolResponses"].fill(self, case.tool_responses if case else [])
+
+    def show_error(self, path: str, message: str) -> None:
+        if not any(rows.show_error(path, place, message) for place, rows in self.scene.items()):
+            super().show_error(path, message)
 
     def suggest_from(self, dataset: Dataset) -> None:
         """Empty fields like those of the last case, or like the agent's prompt asks for."""
@@ -74,14 +88,15 @@ class CaseForm(Form):
                 parts[name] = read()
             except Unreadable:
                 continue
+        scene = {place: rows.bodies() for place, rows in self.scene.items()}
         if not isinstance(parts.get("input", {}), dict):
             self.inputs.error = 'The inputs must be a JSON object, such as {"amount": 500}.'
         elif self.expected.mode == "text" and not self.expected.text:
             self.expected.error = (
                 'Type the expected text, or choose None. To expect empty text, choose JSON and write "".'
             )
-        elif len(parts) == len(readers):
-            return parts
+        elif len(parts) == len(readers) and None not in scene.values():
+            return parts | scene
         return None
 
     def try_on_sample(self, dataset: Dataset, picker: SamplePicker) -> None:

@@ -10,7 +10,8 @@ from evals.evaluators.base import Sample, Subject
 from evals.results.models import Result
 from evals.scoring.outcomes import Grade
 from orchestrator import jsontext
-from orchestrator.jobs.models import Job
+from orchestrator.traces.queries import trace_of
+from orchestrator.traces.trace import Trace
 
 RECENT = 20
 
@@ -47,8 +48,10 @@ class SamplePicker:
         structured = jsontext.structure(self.expected)
         typed = structured if structured is not None else self.expected or None
         inputs, expected = case or (self.chosen.case.inputs if self.chosen else {}, typed)
-        job = (self.chosen.job if self.chosen else None) or Job()
-        return Sample(inputs, expected, Subject(self.answer), job.seconds, job.spans, job.cost)
+        job = self.chosen.job if self.chosen else None
+        return Sample(
+            inputs, expected, Subject(self.answer), job.seconds if job else None, trace_of(job) if job else Trace()
+        )
 
 
 def _recent_answers(dataset: Dataset, case_name: str | None) -> list[Result]:

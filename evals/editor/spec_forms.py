@@ -9,33 +9,22 @@ from django import forms
 from pydantic.alias_generators import to_snake
 from pydantic.fields import FieldInfo
 
-from evals.evaluators.base import NOT_JSON, Evaluator, OutputCheck, Subject
+from evals.evaluators.base import Evaluator, OutputCheck
 from orchestrator import jsontext
-from orchestrator.pages.forms import Form, JSONArea, TextArea, json_text
+from orchestrator.pages.fields import LooseValue, Pairs, SchemaArea, loose_text, spelled
+from orchestrator.pages.forms import Form, JSONArea, TextArea
 
 _CHOICE_LABELS = {"pass_fail": "Pass or fail", "score": "Score from 0 to 1", "likert": "Likert, 1 to 5"}
 
 
-class LooseValue(TextArea):
-    """JSON if it reads as JSON, otherwise the text itself."""
-
-    empty_values = [None, ""]
-
-    def to_python(self, value: Any) -> Any:
-        return _loosely(super().to_python(value))
-
-    def run_validators(self, value: Any) -> None:
-        """CharField's validators are for text."""
-
-
-class Lines(LooseValue):
+class Lines(JSONArea):
     def __init__(self, *, loose: bool, **options: Any) -> None:
         super().__init__(rows=3, placeholder="One a line", **options)
         self.loose = loose
 
     def to_python(self, value: Any) -> Any:
         lines = [line.strip() for line in str(value or "").splitlines() if line.strip()]
-        return [_loosely(line) if self.loose else line for line in lines] or None
+        return [jsontext.loosely(line) if self.loose else line for line in lines] or None
 
 
 class SpecForm(Form):
@@ -77,10 +66,9 @@ def typed_text(form_class: type[SpecForm], spec: dict[str, Any]) -> dict[str, st
         if field is None or value is None or (value is False and isinstance(field, forms.BooleanField)):
             continue
         if isinstance(field, Lines):
-            typed[name] = "\n".join(map(_loose_text if field.loose else str, value))
+            typed[name] = "\n".join(map(loose_text if field.loose else str, value))
         else:
-            spell = json_text if isinstance(field, JSONArea) else _loose_text if isinstance(field, LooseValue) else str
-            typed[name] = spell(value)
+            typed[name] = spelled(field, value)
     return typed
 
 
@@ -99,7 +87,11 @@ def _field(name: str, info: FieldInfo) -> forms.Field:
     if get_origin(kind) is list:
         return Lines(loose=_bare(get_args(kind)[0]) is not str, **options)
     if get_origin(kind) is dict:
-        return JSONArea(**options)
+        return (SchemaArea if info.alias == "schema" else Pairs)(rows=2, **options)
+    if name == "field":
+        return forms.CharField(strip=False, widget=forms.TextInput({"list": "answer-fields"}), **options)
+    if name == "name":
+        return forms.CharField(widget=forms.TextInput({"list": "tool-names"}), **options)
     rows = info.json_schema_extra.get("rows", 1) if isinstance(info.json_schema_extra, dict) else 1
     return TextArea(rows=int(str(rows)), **options) if kind is str else LooseValue(rows=1, **options)
 
@@ -109,12 +101,3 @@ def _bare(annotation: Any) -> Any:
     if get_origin(annotation) in (Annotated, Union, UnionType):
         return _bare(next(part for part in get_args(annotation) if part is not NoneType))
     return annotation
-
-
-def _loosely(text: str) -> Any:
-    value = Subject(text).json
-    return text if value is NOT_JSON else value
-
-
-def _loose_text(value: Any) -> str:
-    return value if isinstance(value, str) and value and _loosely(value) is value else jsontext.dumps(value)

@@ -8,6 +8,7 @@ from django.http import QueryDict
 
 from evals.evaluators.numbers import read_number
 from orchestrator import jsontext
+from orchestrator.pages.fields import survives_a_browser
 
 MODES = {"none": "None", "text": "Text", "fields": "Fields", "json": "JSON"}
 KINDS = {"text": "Text", "number": "Number", "boolean": "True or false", "json": "JSON"}
@@ -131,11 +132,6 @@ class ValueEditor:
 
     def _offered(self, mode: str | None) -> str:
         return mode if mode is not None and mode in self.offered else self.offered[0]
-
-
-def survives_a_browser(text: str) -> bool:
-    """A text box changes carriage returns, NULs and half surrogate pairs."""
-    return "\r" not in text and "\x00" not in text and jsontext.encodable(text) == text
 
 
 def _is_a_plain_name(name: str) -> bool:

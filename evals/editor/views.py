@@ -41,6 +41,7 @@ def new_case(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespo
     dataset = actor.fetch(Dataset, id=dataset_id)
     form, added = CaseForm.of(request), None
     form.prepare(request, {}, None, [])
+    form.prepare_scene(actor, None)
     if form.action.startswith("save") and (parts := form.parts()):
         added = form.submit(lambda body: cases.add_cases(dataset, [cases.NewCase.parse(body | parts)]))
         if added and form.action == "save":
@@ -51,6 +52,7 @@ def new_case(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespo
         if added:
             form = CaseForm()
             form.prepare(request, {}, None, [])
+            form.prepare_scene(actor, None)
     if not form.is_bound:
         form.suggest_from(dataset)
     response = _draw_case(request, dataset, form, {"added": added and added[0]["name"]})
@@ -64,6 +66,7 @@ def case(request: HttpRequest, actor: Member, dataset_id: UUID, case_id: UUID) -
     found = actor.fetch(Case, dataset=dataset_id, id=case_id)
     form = CaseForm.of(request, initial={"name": found.name, "tags": found.tags, "revision": found.revision})
     form.prepare(request, found.inputs, found.expected, found.evaluators)
+    form.prepare_scene(actor, found)
     theirs = None
     if form.action == "save" and (parts := form.parts()):
         if form.submit(lambda body: cases.change_case(found, cases.CaseChange.parse(body | parts))):
@@ -120,7 +123,7 @@ def scoring(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespon
         if action == "save":
             form = _save_scoring(actor, form, body)
         else:
-            plan, sample = Plan(*body.values()), picker.sample()
+            plan, sample = Plan(body["scoringType"], body["scoringConfig"], body["evaluators"]), picker.sample()
             own = picker.chosen.case.evaluators if picker.chosen else []
             picker.grade = try_evaluators(actor.workspace, plan.for_case(own, sample.expected is not None), sample)
     context = {"dataset": dataset, "scoring": form, "picker": picker, "may_edit": True}

@@ -1,8 +1,8 @@
 """An evaluator is a small class: its fields are its settings, a sample goes in and a verdict comes out."""
 
 import math
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -12,7 +12,9 @@ from pydantic import Field, StrictBool
 
 from evals.evaluators.patterns import Pattern, PatternTrouble, last_match
 from orchestrator import jsontext
+from orchestrator.jsonmatch import quote
 from orchestrator.schemas import Name, Number, Schema
+from orchestrator.traces.trace import Trace
 
 NOT_JSON = object()
 Outcome = TypeVar("Outcome")
@@ -70,6 +72,11 @@ class Subject:
         """The raw text and, for JSON, its standard rendering: a check must not depend on how a model spaces it."""
         return list(dict.fromkeys([self.text, jsontext.dumps(self.json)])) if self.is_structured else [self.text]
 
+    @property
+    def strings(self) -> list[str]:
+        """The texts inside a JSON answer, as they read once their escapes are undone."""
+        return list(jsontext.strings_in(self.json))
+
 
 @dataclass(frozen=True, slots=True)
 class Sample:
@@ -77,14 +84,23 @@ class Sample:
     expected: Any  # None when the case has no expected output
     answer: Subject
     seconds: float | None = None
-    spans: Sequence[dict[str, Any]] = ()
-    cost: Decimal | None = None
+    trace: Trace = field(default_factory=Trace)
+
+    @property
+    def earlier_turns(self) -> list[dict[str, Any]]:
+        """Their spans, each with its `input` and `output`."""
+        return [span for span in self.trace.own if span["kind"] == "turn"][:-1]
+
+    @property
+    def earlier_answers(self) -> list[str]:
+        return [turn["output"] for turn in self.earlier_turns]
 
 
 class Evaluator(Schema):
     type: str
     label: ClassVar[str]
     tab: ClassVar[str] = "results"
+    needs_trace: ClassVar[bool] = False  # an HTTP agent's spans are then waited for
 
     @property
     def needs_expected(self) -> bool:
@@ -160,11 +176,6 @@ class OutputCheck(Evaluator):
         if isinstance(whole, dict) and not isinstance(_field(sample.answer, self.field), dict):
             raise NoVerdict(f"The expected output has no field {self.field}.")
         return sample.expected  # it is the field's own value
-
-
-def quote(value: Any) -> str:
-    text = jsontext.dumps(value[:121] if isinstance(value, str) else value)
-    return text if len(text) <= 120 else f"{text[:120]}…"
 
 
 def _field(answer: Subject, path: str) -> Any:

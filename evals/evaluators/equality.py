@@ -1,30 +1,7 @@
 from typing import Any, Literal
 
-from evals.evaluators.base import NOT_JSON, NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
-
-
-def json_equal(left: Any, right: Any) -> bool:
-    """Key order is ignored and 2 equals 2.0, but true does not equal 1."""
-    return first_difference(left, right) is None
-
-
-def first_difference(found: Any, expected: Any, path: str = "") -> str | None:
-    """Where two JSON values first differ, as the rest of a sentence about `found`."""
-    if isinstance(found, dict) and isinstance(expected, dict):
-        if missing := [key for key in expected if key not in found]:
-            return f"lacks {path}{missing[0]}"
-        if extra := [key for key in found if key not in expected]:
-            return f"has the unexpected field {path}{extra[0]}"
-        pairs: Any = ((key, found[key], value) for key, value in expected.items())
-    elif isinstance(found, list) and isinstance(expected, list) and len(found) == len(expected):
-        pairs = zip(range(len(found)), found, expected, strict=True)
-    elif isinstance(found, bool) == isinstance(expected, bool) and found == expected:
-        return None
-    elif path:
-        return f"has {quote(found)} at {path[:-1]}, not {quote(expected)}"
-    else:
-        return f"is {quote(found)}, not {quote(expected)}"
-    return next(filter(None, (first_difference(left, right, f"{path}{key}.") for key, left, right in pairs)), None)
+from evals.evaluators.base import NOT_JSON, NoVerdict, OutputCheck, Sample, Subject, Unfit
+from orchestrator.jsonmatch import first_difference, quote
 
 
 def compare_json(subject: Subject, expected: Any) -> tuple[bool, str]:

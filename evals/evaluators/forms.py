@@ -2,8 +2,9 @@
 
 from typing import Any, Literal
 
-from evals.evaluators.base import OutputCheck, Sample, Subject, quote
+from evals.evaluators.base import OutputCheck, Sample, Subject
 from orchestrator import jsontext
+from orchestrator.jsonmatch import quote
 
 CHOICE_TYPES = ("select", "multiselect", "radio")
 FIELD_TYPES = ("text", "textarea", "number", "email", "url", "phone", "date", "time", "checkbox", "file", *CHOICE_TYPES)

@@ -8,8 +8,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator
 
-from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Verdict, quote
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Verdict
 from orchestrator import jsontext
+from orchestrator.jsonmatch import quote
 from orchestrator.schemas import ModelName, Number
 
 DEFAULT_MODEL = "judge:default"
@@ -72,9 +73,16 @@ class LlmJudge(OutputCheck):
     def instructions(self) -> str:
         return _TASK + _REPLIES[self.chosen_scale]
 
-    def question(self, sample: Sample) -> str:
+    def material(self, sample: Sample) -> dict[str, object]:
         expected = self.expected(sample) if self.needs_expected or sample.expected is not None else None
-        material = {"inputs": sample.inputs, "expected_output": expected, "answer": self.subject(sample).text}
+        last = {"inputs": sample.inputs, "expected_output": expected, "answer": self.subject(sample).text}
+        return self.conversation(sample) | last
+
+    def conversation(self, sample: Sample) -> dict[str, object]:
+        return {"earlier_turns": [{"inputs": t["input"], "answer": t["output"]} for t in sample.earlier_turns] or None}
+
+    def question(self, sample: Sample) -> str:
+        material = self.material(sample)
         code = secrets.token_hex(6)  # an answer cannot close a tag that it cannot guess
         fenced = [
             f"<{name}-{code}>\n{jsontext.as_text(value)}\n</{name}-{code}>"

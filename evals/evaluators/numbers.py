@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit
 from orchestrator import jsontext
+from orchestrator.jsonmatch import quote
 from orchestrator.schemas import Number
 
 # A comma counts only between groups of three, so "1,25" is no number rather than 125.

@@ -7,13 +7,32 @@ from typing import Annotated, Any, get_args
 
 from pydantic import Field, PlainValidator
 
-from evals.evaluators import equality, forms, judge, numbers, structure, text, trace, wording
+from evals.evaluators import (
+    coordination,
+    equality,
+    forms,
+    judge,
+    memory,
+    numbers,
+    policy,
+    structure,
+    text,
+    trace,
+    wording,
+)
 from evals.evaluators.base import Evaluator, NoVerdict, Sample, Verdict
 from orchestrator import jsontext
 
 log = logging.getLogger(__name__)
 
 ENTRY_POINTS = "setpoint.evaluators"
+TABS = {
+    "results": "Results",
+    "policy": "Policy",
+    "coordination": "Coordination",
+    "memory": "Memory",
+    "trace": "Trace metrics",
+}
 BUILT_IN: list[type[Evaluator]] = [
     text.Contains,
     equality.EqualsExpected,
@@ -31,8 +50,24 @@ BUILT_IN: list[type[Evaluator]] = [
     structure.FitsSchema,
     forms.FormDefinitionValid,
     wording.SummaryWithinLimits,
+    policy.ForbiddenText,
+    policy.NoSensitiveData,
+    policy.AllowedTools,
+    policy.ForbiddenTools,
+    policy.PolicyJudge,
+    coordination.ToolCalled,
+    coordination.ToolOrder,
+    coordination.HandsOff,
+    coordination.ProcessPath,
+    coordination.NoLoops,
+    memory.RecallsFact,
+    memory.MemoryUsed,
+    memory.FactNotRepeated,
     trace.MaxDuration,
+    trace.MaxTokens,
     trace.MaxCost,
+    trace.MaxModelCalls,
+    trace.MaxToolErrors,
     trace.AgentSpansPresent,
 ]
 
@@ -52,12 +87,16 @@ def types() -> dict[str, type[Evaluator]]:
     for entry in entry_points(group=ENTRY_POINTS):
         try:
             kind = entry.load()
-            if not issubclass(kind, Evaluator) or not kind.label or _name_of(kind) in found:
+            if not issubclass(kind, Evaluator) or not kind.label or kind.tab not in TABS or _name_of(kind) in found:
                 raise TypeError("It must be an Evaluator with a label and a type of its own.")
             found[_name_of(kind)] = kind
         except Exception as error:  # someone else's package must not keep the server from starting
             log.error("The evaluator %s could not be loaded: %r", entry.value, error)
     return found
+
+
+def tab_of(name: str) -> str:
+    return types()[name].tab if name in types() else "results"
 
 
 def read_spec(spec: Any) -> Evaluator:

@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from evals.evaluators.base import NOT_JSON, OutputCheck, Sample, Subject, Unfit, quote
-from evals.evaluators.equality import compare_json, json_equal
+from evals.evaluators.base import NOT_JSON, OutputCheck, Sample, Subject, Unfit
+from evals.evaluators.equality import compare_json
 from evals.evaluators.text import Contains, Text
 from orchestrator import jsontext
+from orchestrator.jsonmatch import json_equal, quote
 from orchestrator.jsonschemas import JSONSchema, SchemaChecker
 from orchestrator.schemas import Name
 

@@ -1,31 +1,13 @@
-from typing import Annotated, Any, Literal
+from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool, StringConstraints
 
-from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit, quote
-from evals.evaluators.equality import json_equal
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Unfit
 from evals.evaluators.patterns import Pattern, matches
 from orchestrator import jsontext
+from orchestrator.jsonmatch import is_subset, json_equal, quote
 
 Text = Annotated[str, StringConstraints(min_length=1)]
-
-
-def is_subset(part: Any, whole: Any) -> bool:
-    if isinstance(part, dict):
-        return isinstance(whole, dict) and all(key in whole and is_subset(part[key], whole[key]) for key in part)
-    if isinstance(part, list):
-        return isinstance(whole, list) and _each_has_its_own(part, list(whole))
-    return json_equal(part, whole)
-
-
-def _each_has_its_own(items: list[Any], unused: list[Any]) -> bool:
-    """Two equal lines need two in the answer. The more demanding items choose first."""
-    for item in sorted(items, key=lambda item: -len(repr(item))):
-        found = next((index for index, other in enumerate(unused) if is_subset(item, other)), None)
-        if found is None:
-            return False
-        del unused[found]
-    return True
 
 
 class Contains(OutputCheck):

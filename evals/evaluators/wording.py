@@ -8,10 +8,10 @@ import regex
 from pydantic import Field, StrictBool
 from rapidfuzz.distance import Levenshtein
 
-from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Threshold, Unfit, Verdict, quote
-from evals.evaluators.equality import json_equal
+from evals.evaluators.base import NoVerdict, OutputCheck, Sample, Subject, Threshold, Unfit, Verdict
 from evals.evaluators.text import Text
 from orchestrator import jsontext
+from orchestrator.jsonmatch import json_equal, quote
 from orchestrator.schemas import Count
 
 # Scripts that are written without spaces count a word for each character, or a page of them would be one word.

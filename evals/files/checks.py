@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
-from evals.evaluators.base import quote
 from evals.files.tables import Table
 from orchestrator import jsontext
+from orchestrator.jsonmatch import quote
 
 _CODE = ("file://", "package:", "javascript:", "python:", "fn:", "eval:")
 _PROMPTFOO_TYPE = re.compile(

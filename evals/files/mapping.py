@@ -20,6 +20,8 @@ class Mapping(Schema):
     tags: Column | list[Column] | None = None
     evaluators: Column | None = None
     source_trace_id: Column | None = None
+    turns: Column | None = None
+    tool_responses: Column | None = None
 
     header: StrictBool | list[Name] = Field(True, description="False if there is no header row, or the names for one.")
     header_row: Count | None = Field(None, description="Counted from 1. By default it is looked for.")
@@ -46,4 +48,14 @@ class Mapping(Schema):
         return list(chosen.values()) if isinstance(chosen, dict) else chosen if isinstance(chosen, list) else [chosen]
 
 
-ROLES = ("name", "inputs", "inputs_from", "expected", "tags", "evaluators", "source_trace_id")
+ROLES = (
+    "name",
+    "inputs",
+    "inputs_from",
+    "expected",
+    "tags",
+    "evaluators",
+    "source_trace_id",
+    "turns",
+    "tool_responses",
+)

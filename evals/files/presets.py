@@ -104,6 +104,8 @@ OWN = Preset(
         tags="tags",
         evaluators="evaluators",
         sourceTraceId="source_trace_id",
+        turns="turns",
+        toolResponses="tool_responses",
     ),
 )
 OTHER = Preset("other", "Any other table", lambda table: True, _guess, json_cells=False, extras=("metadata",))

@@ -35,8 +35,10 @@ class RowReader:
             "input": self._inputs(record),
             "expectedOutput": expected,
             "tags": [tag for column in mapping.columns("tags") for tag in _tags(_get(record, column))],
-            "evaluators": [*self._evaluators(record), *([{"type": "one_of"}] if is_choice else [])],
+            "evaluators": [*_json_list(record, mapping.evaluators), *([{"type": "one_of"}] if is_choice else [])],
             "sourceTraceId": self._label(record, mapping.source_trace_id),
+            "turns": _json_list(record, mapping.turns),
+            "toolResponses": _json_list(record, mapping.tool_responses),
         }
 
     def _label(self, record: dict[str, Any], column: Any) -> str | None:
@@ -96,11 +98,6 @@ class RowReader:
             return self._own_text(jsontext.as_text(value))
         return _parsed(name, from_cell(str(value))) if name and cells else value
 
-    def _evaluators(self, record: dict[str, Any]) -> list[Any]:
-        value = _get(record, self._mapping.evaluators)
-        specs = [] if _is_blank(value) else _parsed("evaluators", value) if isinstance(value, str) else value
-        return specs if isinstance(specs, list) else [specs]
-
     def _value(self, value: Any) -> Any:
         structured = jsontext.structure(value) if self._json_cells and isinstance(value, str) else None
         return value if structured is None else structured
@@ -111,6 +108,12 @@ def _get(record: dict[str, Any], column: Any) -> Any:
         return _MISSING if column is None else jsontext.follow(record, column)
     except LookupError:
         return _MISSING
+
+
+def _json_list(record: dict[str, Any], column: Any) -> list[Any]:
+    value = _get(record, column)
+    items = [] if _is_blank(value) else _parsed(column, value) if isinstance(value, str) else value
+    return items if isinstance(items, list) else [items]
 
 
 def _is_blank(value: Any) -> bool:

@@ -18,6 +18,8 @@ COLUMNS = (
     "tags",
     "evaluators",
     "source_trace_id",
+    "turns",
+    "tool_responses",
 )
 _TEXT_COLUMNS = ("name", "expected_text", "source_trace_id")
 
@@ -54,7 +56,7 @@ def _record(case: Content) -> dict[str, Any]:
     if expected is not None:
         kind = "output" if isinstance(expected, dict) else "text" if isinstance(expected, str) else "json"
         record[f"expected_{kind}"] = expected
-    return record | {name: case[name] for name in ("tags", "evaluators", "source_trace_id") if case[name]}
+    return record | {name: case[name] for name in COLUMNS[COLUMNS.index("tags") :] if case[name]}
 
 
 def _fits_a_cell(text: str) -> bool:

@@ -1,13 +1,31 @@
 """The `dataset_gate` publish check."""
 
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
 from agents.candidates.checks import PublishCheck
 from agents.candidates.models import Candidate
+from agents.definitions.models import Agent
+from evals.bindings.profiles import invocation_of
 from evals.datasets.models import Dataset
 from evals.gates.models import PublishGate, gate_of
 from evals.judges.resolution import Default, current_default, unresolved_judges
 from evals.runs.models import NEWEST_FIRST, Run
+from orchestrator import jsontext
+from orchestrator.errors import Conflict
 
 NAME = "dataset_gate"
+
+
+@dataclass(frozen=True)
+class Now:
+    """What a run would be given if it started now."""
+
+    dataset: Dataset
+    default_judge: Default | None
+    overrides: dict[str, Any]
+    live_versions: Mapping[str, int | None]
 
 
 def dataset_gate(candidate: Candidate) -> PublishCheck | None:
@@ -16,13 +34,15 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
         return None
     if candidate.status == "retired":
         return PublishCheck(NAME, True, "This version was live before, so rolling back to it needs no new evaluation.")
-    workspace, newest = candidate.agent.workspace, gate.dataset.newest
-    default, lost_judges = (
-        current_default(workspace),
-        unresolved_judges(newest.judge_models if newest else [], workspace),
-    )
+    try:
+        now = _now(gate.dataset, candidate.agent)
+    except Conflict as refusal:
+        message = f"No evaluation counts while the binding of {gate.dataset} is broken. {refusal.message}"
+        return PublishCheck(NAME, False, message, gate.dataset.get_absolute_url())
+    newest = gate.dataset.newest
+    lost_judges = unresolved_judges(newest.judge_models if newest else [], candidate.agent.workspace)
     runs = candidate.runs.filter(dataset=gate.dataset).select_related("dataset_version").defer("breakdown")
-    reasons = {run: _why_it_does_not_count(run, gate.dataset, default) for run in runs.order_by(*NEWEST_FIRST)}
+    reasons = {run: _why_it_does_not_count(run, now) for run in runs.order_by(*NEWEST_FIRST)}
     tally = f"Evaluations of this version on {gate.dataset}: {len(reasons)}."
     if lost_judges and any(run.judge_models for run, reason in reasons.items() if reason is None):
         return PublishCheck(NAME, False, f"No evaluation counts while its judge is gone. {lost_judges[0]} {tally}")
@@ -32,6 +52,12 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
         return PublishCheck(NAME, False, f"This version has not been evaluated on {gate.dataset}.")
     latest, reason = next(iter(reasons.items()))
     return PublishCheck(NAME, False, f"No evaluation counts: {latest} {reason}. {tally}", latest.get_absolute_url())
+
+
+def _now(dataset: Dataset, agent: Agent) -> Now:
+    invocation = invocation_of(dataset, agent)
+    live = dict(Agent.objects.filter(workspace=agent.workspace_id).values_list("key", "live__version"))
+    return Now(dataset, current_default(agent.workspace), invocation["overrides"] if invocation else {}, live)
 
 
 def _deciding_runs(reasons: dict[Run, str | None]) -> list[Run]:
@@ -50,15 +76,20 @@ def _judged(gate: PublishGate, run: Run, tally: str) -> PublishCheck:
     return PublishCheck(NAME, passed, f"{run}: {condition.reason} {tally}", run.get_absolute_url() + chip)
 
 
-def _why_it_does_not_count(run: Run, dataset: Dataset, default: Default | None) -> str | None:
+def _why_it_does_not_count(run: Run, now: Now) -> str | None:
     if run.tags:
         return "covers only a tag subset"
     if run.rescore_of_id:
         return "is a re-score of stored answers"
-    if run.dataset_version_id != dataset.newest_id:
+    if run.dataset_version_id != now.dataset.newest_id:
         return f"used v{run.dataset_version.version} of the dataset, which is not its newest version"
-    if run.dataset_version.uses_default_judge and run.default_judge != default:
+    if run.dataset_version.uses_default_judge and run.default_judge != now.default_judge:
         return "used another default judge than the one that is set now"
+    if jsontext.dumps(run.overrides) != jsontext.dumps(now.overrides):
+        return f"used another profile ({run.profile['badge']}) than the one that the dataset resolves to now"
+    for key, version in run.pins.items():
+        if now.live_versions.get(key) != version:
+            return f"handed off to v{version} of {key}, which is not its live version"
     if not run.is_completed:
         return {"cancelled": "was cancelled", "failed": "stopped before its end"}.get(
             run.status, "has not completed yet"

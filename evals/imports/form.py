@@ -20,6 +20,8 @@ ROLE_LABELS = {
     "tags": "Tags",
     "inputs_from": "All inputs, as JSON",
     "evaluators": "Evaluators, as JSON",
+    "turns": "Earlier turns, as JSON",
+    "tool_responses": "Tool responses, as JSON",
     "source_trace_id": "Source trace id",
 }
 

@@ -12,8 +12,9 @@ from evals.evaluators.base import Evaluator, NoVerdict, Sample, Verdict, attempt
 from evals.evaluators.judge import LlmJudge
 from evals.judges.resolution import Default, resolve_judge
 from evals.scoring.outcomes import Grade, grade
+from orchestrator.calls.call import Call, Invoke
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.errors import Refusal
-from orchestrator.jobs.calls import Call, ErrorKind, Invoke
 from orchestrator.jobs.models import Traffic
 from orchestrator.outbound.client import Network
 from orchestrator.workspaces.models import Workspace

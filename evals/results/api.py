@@ -5,6 +5,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 
 from evals.datasets.models import Dataset
+from evals.results.metrics import Metrics, metrics_of
 from evals.results.models import AttemptResult, Result, attempts_of
 from evals.results.queries import CaseName, ResultFilter, case_history, find_results
 from evals.runs.models import Run
@@ -65,3 +66,23 @@ class CaseHistoryAPI(WorkspaceAPI):
     def get(self, dataset_id: UUID, query: CaseName) -> list[Result]:
         """One case's results in the dataset's latest 50 runs, newest first."""
         return case_history(self.actor.fetch(Dataset, id=dataset_id), query.name)
+
+
+class MetricsShape(serializers.Serializer[Any]):
+    latency = serializers.DictField(child=serializers.FloatField(allow_null=True), help_text="Seconds, by percentile.")
+    answers = serializers.IntegerField()
+    untraced = serializers.IntegerField(
+        help_text="Answers of HTTP agents that sent no spans. No total has their steps."
+    )
+    modelCalls = serializers.IntegerField(source="model_calls")
+    toolCalls = serializers.IntegerField(source="tool_calls")
+    toolErrors = serializers.IntegerField(source="tool_errors")
+    inputTokens = serializers.IntegerField(source="input_tokens", allow_null=True)
+    outputTokens = serializers.IntegerField(source="output_tokens", allow_null=True)
+    cost = serializers.FloatField(allow_null=True)
+
+
+class MetricsAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", MetricsShape)
+    def get(self, run_id: UUID) -> Metrics:
+        return metrics_of(self.actor.fetch(Run, id=run_id))

@@ -28,11 +28,15 @@ class Graded(models.Model):
     no_verdict = models.BooleanField()
     spoiled = models.BooleanField(help_text="By an outage, a time-out or a missing verdict, which a retry redoes.")
     cause = models.CharField(max_length=150)
+    tabs = models.CharField(max_length=100, help_text="Its outcome in each further tab, as in policy:failed.")
     seconds = models.FloatField(null=True)
     output_digest = models.CharField(max_length=16)
 
     class Meta:
         abstract = True
+
+    def outcome_in(self, tab: str) -> str | None:
+        return dict(mark.split(":") for mark in self.tabs.split()).get(tab)
 
     @property
     def reason(self) -> str:

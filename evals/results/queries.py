@@ -2,11 +2,13 @@ from collections.abc import Sequence
 from typing import Literal
 
 from django.db.models import QuerySet
+from pydantic import Field
 
 from evals.datasets.models import Dataset
 from evals.datasets.queries import has_any_tag
 from evals.results.models import Result
 from evals.runs.models import Run
+from evals.runs.queries import listed
 from orchestrator.api.endpoints import Paging
 from orchestrator.schemas import Name
 
@@ -26,6 +28,9 @@ class ResultFilter(Paging):
     search: Name | None = None
     tag: Name | None = None
     cause: Name | None = None
+    tab: Literal["policy", "coordination", "memory", "trace"] | None = Field(
+        None, description="Only cases with a check of this tab. `outcome` is then that of those checks."
+    )
 
 
 class CaseName(Paging):
@@ -38,7 +43,10 @@ def with_details(results: QuerySet[Result]) -> QuerySet[Result]:
 
 def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:
     results = with_details(run.results.order_by("position"))
-    if query.outcome:
+    if query.tab:
+        outcome = (query.outcome or "").replace("noVerdict", "none").replace("ungraded", "none")
+        results = results.filter(tabs__contains=f"{query.tab}:{outcome}")
+    elif query.outcome:
         results = results.filter(**_CHIPS.get(query.outcome, {"outcome": query.outcome}))
     if query.tag:
         results = results.filter(has_any_tag([query.tag], "case__tags"))
@@ -64,6 +72,6 @@ def results_by_run_and_name(runs: Sequence[Run], names: Sequence[str]) -> dict[t
 
 def case_history(dataset: Dataset, name: str) -> list[Result]:
     """Its results in the dataset's latest runs, newest first."""
-    runs = list(dataset.runs.select_related("candidate__agent", "dataset_version").order_by("-number")[:HISTORY_RUNS])
+    runs = list(listed(dataset.runs.all())[:HISTORY_RUNS])
     found = results_by_run_and_name(runs, [name])
     return [found[run, name] for run in runs if (run, name) in found]

@@ -7,12 +7,13 @@ from typing import Any
 
 from evals.datasets.queries import has_any_tag
 from evals.results import tally
+from evals.results.activity import count_activity, tab_outcomes, worst_by_tab
 from evals.results.models import AttemptResult, Result
 from evals.runs.attempts import Attempt
 from evals.runs.models import NEWEST_FIRST, Run, Status
 from evals.scoring.cases import cause_of, change_since, disagree, outcome_of_attempts, standing
 from evals.scoring.statistics import percentile
-from orchestrator.jobs.calls import ErrorKind
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.storage.bulk import insert_rows
 
 Row = dict[str, Any]
@@ -33,6 +34,7 @@ class Recorder:
         results = [self._result_row(group, cases[group[0]["position"]]) for group in groups]
         self._set_against_other_runs(results)
         counters = tally.count_results(self._run, results, [cases[result["position"]].tags for result in results])
+        counters["breakdown"]["activity"] = count_activity(self._run.breakdown.get("activity", {}), graded)
         insert_rows(Result, results)
         ungraded = sum(row["outcome"] == "ungraded" for row in rows)
         return counters | {"ungraded_attempts": self._run.ungraded_attempts + ungraded}
@@ -43,7 +45,7 @@ class Recorder:
         errors = run.results.filter(outcome="error", job__error_kind=ErrorKind.TIMEOUT.value)
         timed = (run.results.exclude(outcome="error"), errors)
         seconds = sorted(one for part in timed for one in part.values_list("seconds", flat=True) if one is not None)
-        latency = {"p50": percentile(seconds, 0.5), "p95": percentile(seconds, 0.95)}
+        latency = {f"p{rank}": percentile(seconds, rank / 100) for rank in (50, 90, 95, 99, 100)}
         return {"latency": latency, "gone": self._count_gone()}
 
     def _count_gone(self) -> int:
@@ -73,6 +75,7 @@ class Recorder:
             "no_verdict": grade.lacks_a_verdict,
             "spoiled": has_gaps or was_let_down,
             "cause": "" if grade.outcome == "passed" else cause_of(error, grade.verdicts),
+            "tabs": tab_outcomes(attempt),
             "seconds": call.seconds if call else None,
             "output_digest": blake2b(output.encode(errors="surrogatepass"), digest_size=8).hexdigest(),
         }
@@ -120,6 +123,7 @@ def _combined(attempts: list[Row], outcome: str) -> Row:
     seconds = [attempt["seconds"] for attempt in attempts if attempt["seconds"] is not None]
     return telling | {
         "outcome": outcome,
+        "tabs": worst_by_tab([mark for attempt in attempts for mark in attempt["tabs"].split()]),
         "points": sum(points) if points else None,
         "seconds": sum(seconds) / len(seconds) if seconds else None,
         **{flag: any(attempt[flag] for attempt in attempts) for flag in ("no_verdict", "spoiled")},
@@ -127,10 +131,14 @@ def _combined(attempts: list[Row], outcome: str) -> Row:
 
 
 def _like_runs(run: Run) -> set[Any]:
-    """The latest runs of the same agent version under the same evaluators and judge, each in its mended form."""
-    earlier = run.candidate.runs.filter(dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin)
+    """The latest runs of the same version and profile under the same evaluators and judge, each in its mended form."""
+    earlier = run.subject.runs.filter(dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin)
     earlier = earlier.filter(rescore_of=None).exclude(retry__status=Status.COMPLETED).select_related("dataset_version")
-    alike = [other.id for other in earlier.order_by(*NEWEST_FIRST)[:20] if _judged_alike(run, other)]
+    alike = [
+        other.id
+        for other in earlier.order_by(*NEWEST_FIRST)[:20]
+        if other.setup == run.setup and _judged_alike(run, other)
+    ]
     return set(alike[: FLAKY_WITHIN - 1])
 
 

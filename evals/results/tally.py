@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Any
 
+from evals.results.activity import WORST_FIRST
 from evals.runs.attempts import Attempt
 from evals.runs.models import Run
-from orchestrator.jobs.calls import Call
+from orchestrator.calls.call import Call
 
 MOST_BUILDS = 20
 MOST_TAGS = 200
@@ -20,6 +21,7 @@ def count_calls(run: Run, calls: Sequence[Call]) -> dict[str, Any]:
         "input_tokens": run.input_tokens + sum(call.input_tokens or 0 for call in calls),
         "output_tokens": run.output_tokens + sum(call.output_tokens or 0 for call in calls),
         "known_cost": sum(costs, run.known_cost or 0) if costs else run.known_cost,
+        "notices": sorted({*run.notices, *(notice for call in calls for notice in call.notices)}),
         "priced": run.priced + len(costs),
         "unpriced": run.unpriced + sum(call.is_unpriced for call in calls),
     }
@@ -63,7 +65,7 @@ def count_results(run: Run, results: Sequence[dict[str, Any]], tags: Sequence[li
 
 
 def _breakdown(run: Run, results: Sequence[dict[str, Any]], tags: Sequence[list[str]]) -> dict[str, Any]:
-    by_tag, by_type, causes = (run.breakdown.get(part, {}) for part in ("tags", "evaluators", "causes"))
+    by_tag, by_type, causes, tabs = (run.breakdown.get(part, {}) for part in ("tags", "evaluators", "causes", "tabs"))
     for result, its_tags in zip(results, tags, strict=True):
         for tag in its_tags:
             if tag in by_tag or len(by_tag) < MOST_TAGS:
@@ -72,8 +74,10 @@ def _breakdown(run: Run, results: Sequence[dict[str, Any]], tags: Sequence[list[
                 counts["passed"] += result["outcome"] == "passed"
         for verdict in result["verdicts"]:
             by_type.setdefault(verdict["type"], {"passed": 0, "failed": 0, "none": 0})[verdict["outcome"]] += 1
+        for tab, outcome in (mark.split(":") for mark in result["tabs"].split()):
+            tabs.setdefault(tab, dict.fromkeys(WORST_FIRST, 0))[outcome] += 1
         if result["cause"]:
             if result["cause"] not in causes and len(causes) >= MOST_CAUSES:
                 result["cause"] = OTHER_CAUSES
             causes[result["cause"]] = causes.get(result["cause"], 0) + 1
-    return {"tags": by_tag, "evaluators": by_type, "causes": causes}
+    return {"tags": by_tag, "evaluators": by_type, "causes": causes, "tabs": tabs}

@@ -5,12 +5,14 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 
+from evals.bindings.profiles import resolved_settings
 from evals.datasets.models import Dataset
+from evals.evaluators.registry import TABS
 from evals.results.queries import CaseName, ResultFilter, case_history, find_results
 from evals.runs.models import Run, Status
-from orchestrator.jobs.waterfall import waterfall
 from orchestrator.pages.views import filters, page, paginate, render
 from orchestrator.schemas import Schema
+from orchestrator.traces.waterfall import waterfall
 from orchestrator.workspaces.models import Member
 
 
@@ -46,7 +48,7 @@ def run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
         "evaluators": list(found.breakdown.get("evaluators", {}).items()),
         "tags": sorted(found.breakdown.get("tags", {}).items(), key=lambda item: item[1]["passed"] / item[1]["cases"]),
     }
-    return render(request, "runs/detail.html", heading_of(found) | context | _open_case(request, found))
+    return render(request, "runs/detail.html", heading_of(found) | context | open_case(request, found))
 
 
 @page(get="evaluations.view")
@@ -63,11 +65,13 @@ def heading_of(run: Run) -> dict[str, Any]:
         "run": run,
         "retry": Run.objects.filter(retry_of=run).first(),
         "newer_version": newest if newest and newest.version > run.dataset_version.version else None,
+        "tabs": [(tab, TABS[tab], run.breakdown.get("tabs", {}).get(tab, {}).get("failed")) for tab in list(TABS)[1:]],
+        "settings": resolved_settings(run.candidate, run.invocation) if run.candidate and run.invocation else [],
         "earlier_builds": _earlier_builds(run),
     }
 
 
-def _open_case(request: HttpRequest, run: Run) -> dict[str, Any]:
+def open_case(request: HttpRequest, run: Run) -> dict[str, Any]:
     opened = OpenCase.parse(filters(request, "case", "attempt"))
     result = run.results.filter(position=opened.case).select_related("case", "job").first() if opened.case else None
     if result is None:
@@ -88,6 +92,6 @@ def _open_case(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 def _earlier_builds(run: Run) -> list[str]:
     """What the service reported in this version's run before, if it reports something else now."""
-    earlier = Run.objects.filter(candidate=run.candidate_id, number__lt=run.number, status=Status.COMPLETED)
+    earlier = run.subject.runs.filter(number__lt=run.number, status=Status.COMPLETED)
     builds = earlier.order_by("number").values_list("builds", flat=True).last() if run.builds else None
     return builds if builds and set(builds) != set(run.builds) else []

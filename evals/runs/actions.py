@@ -8,18 +8,22 @@ from pydantic import Field, StrictBool
 from agents.candidates.actions import snapshot_draft
 from agents.candidates.models import Candidate
 from agents.definitions import actions as agents
-from agents.invocation.targets import resolve
+from agents.invocation.targets import Team
+from evals.bindings.profiles import invocation_of
 from evals.datasets import actions as datasets
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
 from evals.datasets.queries import has_any_tag
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.judges.resolution import current_default
 from evals.runs.ledger import end_run
-from evals.runs.models import PendingCase, Run, Status
+from evals.runs.models import PendingCase, Run, Status, Subject
 from evals.runs.options import Cap, RunOptions, choose_baseline, option_columns, require_prices
+from evals.runs.subjects import targets_of
 from evals.runs.tasks import RUNS
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid
+from orchestrator.processes import actions as processes
+from orchestrator.processes.models import Process
 from orchestrator.robots.work import wake_on_commit
 from orchestrator.schemas import Count
 from orchestrator.storage.bulk import copy_rows
@@ -43,6 +47,23 @@ class SeveralRuns(OnDatasetVersion):
 
 class CandidateRun(RunOptions):
     dataset_id: UUID
+
+
+class ProcessRun(RunOptions):
+    dataset_id: UUID
+    automation_id: UUID = Field(description="A process's id.")
+    dataset_version: Count | None = Field(None, description="By default the draft, published first if it changed.")
+
+
+@transaction.atomic
+def evaluate_process(actor: Member, data: ProcessRun) -> Run:
+    actor.workspace.lock()
+    dataset, process = actor.fetch(Dataset, id=data.dataset_id), actor.fetch(Process, id=data.automation_id)
+    if data.profile_mode:
+        raise Invalid.at("profileMode", "A process is evaluated with the settings of its own nodes.")
+    if data.dataset_version:
+        return _start(actor, published_version(dataset, data.dataset_version), process.current, data)
+    return _start(actor, publish_dataset(actor, dataset, NewVersion(), implicitly=True), process.current, data)
 
 
 @transaction.atomic
@@ -123,10 +144,13 @@ def published_version(dataset: Dataset, number: int | None) -> DatasetVersion:
     return version
 
 
-def create_run(actor: Member, version: DatasetVersion, candidate: Candidate, **columns: Any) -> Run:
+def create_run(actor: Member, version: DatasetVersion, subject: Subject, **columns: Any) -> Run:
     """The workspace must be locked, since that is what keeps run numbers apart. The caller queues the cases."""
     datasets.refuse_archived(version.dataset)
-    agents.refuse_archived(candidate.agent)
+    if isinstance(subject, Candidate):
+        agents.refuse_archived(subject.agent)
+    else:
+        processes.refuse_archived(subject.process)
     number = (actor.rows(Run).aggregate(last=Max("number"))["last"] or 0) + 1
     defaults = {"origin": number, "default_judge": current_default(actor.workspace)}
     run = Run(
@@ -134,7 +158,7 @@ def create_run(actor: Member, version: DatasetVersion, candidate: Candidate, **c
         number=number,
         dataset=version.dataset,
         dataset_version=version,
-        candidate=candidate,
+        **{"candidate" if isinstance(subject, Candidate) else "process_version": subject},
         started_by=actor.user.email,
         **defaults | columns,
     )
@@ -142,7 +166,8 @@ def create_run(actor: Member, version: DatasetVersion, candidate: Candidate, **c
     if not run.items:
         raise Invalid.at("tags", f"No case of {version} has one of these tags.")
     if not run.rescore_of_id:
-        resolve(candidate.agent, candidate)
+        # Resolving pins each agent that is called on the way: to its live version, or else a snapshot of its draft.
+        targets_of(run, Team(actor.workspace, run.pins, lambda agent: snapshot_draft(actor, agent, "evaluation")))
     require_prices(run)
     run.save()
     wake_on_commit(RUNS, str(run.id))
@@ -161,14 +186,17 @@ def _draft(actor: Member, dataset: Dataset) -> Candidate:
 
 
 def _start(
-    actor: Member, version: DatasetVersion, candidate: Candidate, options: RunOptions, baseline: Run | None = None
+    actor: Member, version: DatasetVersion, subject: Subject, options: RunOptions, baseline: Run | None = None
 ) -> Run:
     if unknown := [tag for tag in options.tags or () if tag not in version.tags]:
         raise Invalid.at(
             "tags", f"No case of {version} has the tag {unknown[0]}."
         )  # a typing slip would shrink the run
-    baseline = baseline or choose_baseline(actor, version, candidate, options.baseline_run_id)
-    run = create_run(actor, version, candidate, **option_columns(actor, options, baseline))
+    baseline = baseline or choose_baseline(actor, version, subject, options.baseline_run_id)
+    invocation = (
+        invocation_of(version.dataset, subject.agent, options.profile_mode) if isinstance(subject, Candidate) else None
+    )
+    run = create_run(actor, version, subject, invocation=invocation, **option_columns(actor, options, baseline))
     for attempt in range(1, run.repeats + 1):
         copy_rows(
             PendingCase,

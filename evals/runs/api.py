@@ -11,7 +11,7 @@ from evals.runs.models import Run
 from evals.runs.options import Cap
 from evals.runs.queries import RunFilter, find_runs
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
-from orchestrator.api.rendering import Shape
+from orchestrator.api.rendering import AnyJSON, Shape
 
 
 class GateShape(serializers.Serializer[Any]):
@@ -20,16 +20,22 @@ class GateShape(serializers.Serializer[Any]):
 
 
 class ProfileShape(serializers.Serializer[Any]):
-    badge = serializers.CharField()
+    badge = serializers.CharField(help_text="live @ NODE, pinned, bare config, or process.")
+    mode = serializers.ChoiceField(["live", "pinned"], required=False)
+    processId = serializers.UUIDField(required=False)
+    nodeId = serializers.CharField(required=False)
+    overrides = AnyJSON(required=False, help_text="The node's settings, which were laid over the version's own.")
 
 
 class RunShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     dataset_id = serializers.UUIDField()
     dataset_version = serializers.IntegerField(source="dataset_version.version")
-    agent_key = serializers.CharField(source="candidate.agent.key")
-    candidate_id = serializers.UUIDField()
-    agent_version = serializers.IntegerField(source="candidate.version")
+    agent_key = serializers.CharField(source="candidate.agent.key", allow_null=True)
+    candidate_id = serializers.UUIDField(allow_null=True)
+    agent_version = serializers.IntegerField(source="candidate.version", allow_null=True)
+    automation_id = serializers.UUIDField(source="process_version.process_id", allow_null=True)
+    process_version = serializers.IntegerField(source="process_version.version", allow_null=True)
     baseline_run_id = serializers.UUIDField(source="baseline_id", allow_null=True)
     retry_of = serializers.UUIDField(source="retry_of_id", allow_null=True)
     rescore_of = serializers.UUIDField(source="rescore_of_id", allow_null=True)
@@ -51,6 +57,7 @@ class RunShape(Shape):
         fields = [
             *("id", "url", "number", "status", "error", "retry_of", "rescore_of"),
             *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds", "profile"),
+            *("automation_id", "process_version", "pins", "notices"),
             *("concurrency", "repeats", "min_passes", "tags", "baseline_run_id"),
             *("min_pass_score", "max_regressions", "max_cost"),
             *("items", "done", "passed", "failed", "errors", "ungraded", "no_verdict", "spoiled"),
@@ -84,6 +91,13 @@ class CandidateEvaluationsAPI(WorkspaceAPI):
         """Publishes the dataset's draft first, if it has changed."""
         candidate = self.actor.fetch(Candidate, agent__key=key, id=candidate_id)
         return actions.evaluate_candidate(self.actor, candidate, body)
+
+
+class ProcessEvaluationAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", RunShape, status=201)
+    def post(self, body: actions.ProcessRun) -> Run:
+        """Runs the process once for each case."""
+        return actions.evaluate_process(self.actor, body)
 
 
 class RunAPI(WorkspaceAPI):

@@ -1,17 +1,21 @@
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from evals.evaluators.base import Sample, Subject
+from evals.evaluators.base import Evaluator, Sample, Subject
 from evals.judges.grading import Bench, Grading
 from evals.scoring.outcomes import ERROR, UNGRADED, Grade
 from evals.scoring.plan import Plan
-from orchestrator.jobs.calls import Call
+from orchestrator.calls.call import Call
+from orchestrator.jobs.models import Traffic
+from orchestrator.traces.trace import Trace, remote_calls
 
 RETRIED_ALONE_AT = 2  # robot deaths; one more makes the case an error
 # Where the first fields of an Attempt come from, in their order.
 PENDING_COLUMNS = [
     *("id", "case_id", "position", "attempt", "deaths", "verdicts"),
     *(f"case__{name}" for name in ("name", "digest", "tags", "inputs", "expected", "evaluators")),
+    *("case__turns", "case__tool_responses"),
 ]
 
 
@@ -31,6 +35,10 @@ class Attempt:
     inputs: dict[str, Any]
     expected: Any
     specs: list[dict[str, Any]]
+    turns: list[dict[str, Any]]
+    tool_responses: list[dict[str, Any]]
+    evaluators: Sequence[Evaluator] = ()
+    trace: Trace | None = None
     call: Call | None = None
     call_is_stored: bool = False
     no_answer: str | None = None  # why the agent is not to be called
@@ -41,15 +49,26 @@ class Attempt:
     def needs_the_agent(self) -> bool:
         return self.call is None and self.no_answer is None
 
+    @property
+    def waits_for_spans(self) -> bool:
+        """Once it has been checked."""
+        return self.grade is None and self.grading is None
+
+    def new_call(self) -> Call:
+        return Call(self.inputs, Traffic.EVALUATION.value, turns=self.turns, tool_responses=self.tool_responses)
+
     def check(self, plan: Plan, bench: Bench) -> None:
-        """Set the grade, unless judges have yet to be asked."""
+        """Set the grade, unless the agent's spans or the judges have yet to be waited for."""
         call = self.call
+        self.evaluators = self.evaluators or plan.for_case(self.specs, self.expected is not None)
         if call is None or call.error_kind or call.output is None:
             self.grade = ERROR if call else UNGRADED
             return
         if self.grading is None:
-            sample = Sample(self.inputs, self.expected, Subject(call.output), call.seconds, call.spans, call.cost)
-            evaluators = plan.for_case(self.specs, self.expected is not None)
-            self.grading = Grading(evaluators, sample, bench, self.earlier_verdicts)
+            if not self.trace and any(one.needs_trace for one in self.evaluators) and remote_calls(call.spans):
+                return
+            self.trace = self.trace or Trace(call.spans)
+            sample = Sample(self.inputs, self.expected, Subject(call.output), call.seconds, self.trace)
+            self.grading = Grading(self.evaluators, sample, bench, self.earlier_verdicts)
         if not self.grading.waits_for_judges:
             self.grade = self.grading.grade()

@@ -6,8 +6,8 @@ from collections import deque
 
 from evals.runs.attempts import Attempt
 from evals.runs.budget import Budget
-from orchestrator.jobs.calls import Call, ErrorKind, Invoke
-from orchestrator.jobs.models import Traffic
+from orchestrator.calls.call import Invoke
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.robots.runtime import HeldLease
 
 
@@ -81,7 +81,7 @@ class Crew:
             self.budget.settle(attempt.grading.costs)
             self._answered.append(attempt)
             return
-        call = attempt.call = Call(attempt.inputs, Traffic.EVALUATION.value)
+        call = attempt.call = attempt.new_call()
         await self._invoke(call)
         self.budget.settle([call.cost] if call.is_unpriced or call.cost is not None else [])
         if call.error_kind == ErrorKind.SETUP:

@@ -11,9 +11,9 @@ from evals.judges.grading import Bench
 from evals.runs.attempts import RETRIED_ALONE_AT, Attempt
 from evals.runs.crew import Crew
 from evals.runs.ledger import Ledger
+from evals.runs.watch import TraceWatch
 from evals.scoring.plan import Plan
-from orchestrator.jobs.calls import Call, ErrorKind
-from orchestrator.jobs.models import Traffic
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.robots.runtime import this_robot
 
 TICK_SECONDS = 0.07
@@ -24,11 +24,14 @@ _suspect_on_board = threading.Lock()  # one in a robot at a time, so that a deat
 
 
 class Driver:
-    def __init__(self, ledger: Ledger, crew: Crew, plan: Plan, bench: Bench, should_leave: Callable[[], bool]) -> None:
+    def __init__(
+        self, ledger: Ledger, crew: Crew, plan: Plan, bench: Bench, watch: TraceWatch, should_leave: Callable[[], bool]
+    ) -> None:
         self._ledger = ledger
         self._crew = crew
         self._plan = plan
         self._bench = bench
+        self._watch = watch
         self._should_leave = should_leave
         self._held = 0  # claimed, and without a stored result
         self._slots = 0
@@ -57,6 +60,7 @@ class Driver:
 
     def _tick(self) -> None:
         self._ungraded.extend(returned := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
+        self._ungraded.extend(self._watch.ready())
         checked = self._check_for_a_moment()
         answered = [attempt for attempt in dict.fromkeys([*returned, *checked]) if not attempt.call_is_stored]
         has_news = answered or checked or self._ledger.shares_changed()
@@ -80,27 +84,31 @@ class Driver:
     def _settle(self, answered: list[Attempt], checked: list[Attempt]) -> None:
         graded = [attempt for attempt in checked if attempt.grade]
         self._held -= len(graded)
+        for attempt in checked:
+            if attempt.waits_for_spans:
+                self._watch.add(attempt)
+        judged = [attempt for attempt in checked if attempt.grading and not attempt.grade]
         if not self._held:
             self._release_suspect()
         with transaction.atomic():
             self._ledger.open()
             self._ledger.store(answered, graded)
             self._slots = self._ledger.take_slots(self._crew.slots_in_use)
-            claimed = self._claim(self._room(len(graded)))
+            claimed = self._claim(self._room(len(checked) - len(judged)))
         self._held += len(claimed)
         for attempt in claimed:
             if attempt.deaths > RETRIED_ALONE_AT:
-                attempt.call, attempt.call_is_stored = Call(attempt.inputs, Traffic.EVALUATION.value), False
+                attempt.call, attempt.call_is_stored = attempt.new_call(), False
                 attempt.call.fail(ErrorKind.ROBOT_LOST, f"Robots died {attempt.deaths} times while they had this case.")
         self._ungraded.extend(attempt for attempt in claimed if not attempt.needs_the_agent)
         # Only now that their answers are stored do the judges see them.
-        self._assign([*(one for one in checked if not one.grade), *(one for one in claimed if one.needs_the_agent)])
+        self._assign([*judged, *(one for one in claimed if one.needs_the_agent)])
 
     def _room(self, just_finished: int) -> int:
         """Enough cases to keep every slot busy until the tick after next, and no more than that."""
         if self._leaving or self._has_suspect or not self._slots:
             return 0
-        return max(min(2 * self._slots + 2 * just_finished, MAX_HELD) - self._held, 0)
+        return max(min(2 * self._slots + 2 * just_finished + len(self._watch), MAX_HELD) - self._held, 0)
 
     def _claim(self, count: int) -> list[Attempt]:
         claimed = self._ledger.claim(count) if count else []

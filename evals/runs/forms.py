@@ -10,10 +10,12 @@ from evals.datasets.queries import has_any_tag
 from evals.runs.models import Run, Status
 from evals.runs.options import MOST_REPEATS, default_concurrency
 from evals.runs.queries import run_choices
+from orchestrator.errors import Invalid
 from orchestrator.pages.forms import Form
+from orchestrator.processes.models import Process
 from orchestrator.workspaces.models import Member
 
-DRAFT = "draft"
+DRAFT, PROCESS = "draft", "process:"
 MOST_CHOICES = 100
 MOST_BOXES = 12
 
@@ -41,6 +43,7 @@ class RunForm(CapForm):
         label="Also run, and compare", required=False, widget=forms.CheckboxSelectMultiple
     )
     concurrency = forms.IntegerField()
+    profile_mode = forms.ChoiceField(label="Profile", required=False, help_text="For this run alone.")
     min_pass_score = _optional(forms.DecimalField, "Minimum average score", "No gate", "From 0 to 1.")
     max_regressions = _optional(forms.IntegerField, "Most regressions", "No gate", "Against the baseline.")
     baseline_run_id = forms.ChoiceField(label="Baseline", required=False)
@@ -51,7 +54,7 @@ class RunForm(CapForm):
     def __init__(self, *arguments: Any, actor: Member, dataset: Dataset, chosen: str | None, **options: Any) -> None:
         super().__init__(*arguments, **options)
         self.dataset = dataset
-        versions = _agent_versions(actor, dataset, chosen)
+        versions = _agent_versions(actor, dataset, None if (chosen or "").startswith(PROCESS) else chosen)
         self.offer(
             "dataset_version",
             [
@@ -59,7 +62,12 @@ class RunForm(CapForm):
                 for one in dataset.versions.order_by("-version")[:MOST_CHOICES]
             ],
         )
-        self.offer("candidate_id", versions)
+        self.versions = [str(value) for value, _ in versions]
+        processes = actor.rows(Process).filter(archived=False).order_by("name")[:MOST_CHOICES]
+        whole = [(f"{PROCESS}{process.id}", process.name) for process in processes]
+        self.offer("candidate_id", [*versions, *([("Whole processes", whole)] if whole else [])])
+        other = "live" if dataset.profile_mode == "pinned" else "pinned"
+        self.offer("profile_mode", [("", f"{dataset.profile_mode.title()}, as the dataset"), (other, other.title())])
         self.offer("candidate_ids", versions[:MOST_BOXES])
         self.offer("baseline_run_id", [("", "The live version’s newest run"), *run_choices(dataset.runs.all())])
         self.offer("tags", [(tag, tag) for tag in (dataset.newest.tags if dataset.newest else [])[:MOST_CHOICES]])
@@ -77,8 +85,11 @@ class RunForm(CapForm):
         """With several versions it has `candidateIds`, oldest first, so that the oldest is the baseline."""
         body = super().body()
         chosen = {body.pop("candidateId"), *body.pop("candidateIds")}
-        offered = [str(value) for value, _ in self.fields["candidate_id"].choices]  # type: ignore[attr-defined]
-        ids = [value for value in reversed(offered) if value in chosen and value != DRAFT]
+        if process := next((value for value in chosen if value.startswith(PROCESS)), None):
+            if len(chosen) > 1:
+                raise Invalid.at("candidateIds", "A process runs by itself.")
+            return body | {"datasetId": self.dataset.id, "automationId": process.removeprefix(PROCESS)}
+        ids = [value for value in reversed(self.versions) if value in chosen and value != DRAFT]
         body["draft"] = DRAFT in chosen
         return body | ({"candidateIds": ids} if len(chosen) > 1 else {"candidateId": ids[0] if ids else None})
 

@@ -9,14 +9,15 @@ from django.db import transaction
 from django.db.models import F
 from django.utils import timezone
 
-from agents.runs.actions import job_target
 from evals.results import tally
 from evals.results.recorder import Recorder
 from evals.runs.attempts import PENDING_COLUMNS, RETRIED_ALONE_AT, Attempt
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
-from orchestrator.jobs.calls import Call
+from evals.runs.subjects import job_target
+from orchestrator.calls.call import Call
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.robots.models import Lease
+from orchestrator.robots.runtime import this_robot
 from orchestrator.storage.bulk import insert_rows, update_rows
 
 NO_STORED_ANSWER = "There is no stored answer to these inputs: the case is new, or its inputs changed."
@@ -35,8 +36,8 @@ class Ledger:
         self._shares: dict[UUID, int] = {}
         self._recorder = Recorder(run)
         self._spent_here = Decimal(0)
-        target = job_target(run.candidate.agent, run.candidate)
-        self._job_columns = target | {"traffic": Traffic.EVALUATION.value, "source_id": run.id}
+        origin = {"traffic": Traffic.EVALUATION.value, "source_id": run.id, "robot": this_robot().name, "session": ""}
+        self._job_columns = job_target(run) | origin
 
     @transaction.atomic
     def join(self) -> bool:

@@ -27,6 +27,8 @@ _INHERITED = (
     "min_pass_score",
     "max_regressions",
     "max_cost",
+    "invocation",
+    "pins",
 )
 
 
@@ -51,7 +53,7 @@ def retry_run(actor: Member, run: Run) -> Run:
     # Verdicts of two judges must not pass for one judge's.
     judge = {"default_judge": run.default_judge} if run.default_judge else {}
     links = {"retry_of": run, "rescore_of": run.rescore_of, "origin": run.origin}
-    retry = create_run(actor, run.dataset_version, run.candidate, **_inherited(run), **links, **judge)
+    retry = create_run(actor, run.dataset_version, run.subject, **_inherited(run), **links, **judge)
     asked_again = When(spoiled=True, job__error_kind__in=[kind.value for kind in NOT_THE_AGENTS_OWN], then=None)
     copy_rows(
         PendingCase,
@@ -79,14 +81,14 @@ def rescore_run(actor: Member, run: Run, data: Rescore) -> Run:
     if earlier := run.dataset.runs.filter(rescore_of=run, dataset_version=version).first():
         message = f"{run} was already re-scored on v{version.version}, as {earlier}."
         raise Conflict(message, code="already_rescored", runId=str(earlier.id))
-    rescore = create_run(actor, version, run.candidate, **_inherited(run) | {"known_cost": 0}, rescore_of=run)
+    rescore = create_run(actor, version, run.subject, **_inherited(run) | {"known_cost": 0}, rescore_of=run)
     insert_rows(PendingCase, _with_stored_answers(rescore, run))
     audit(actor, "run.rescored", run)
     return rescore
 
 
 def _with_stored_answers(rescore: Run, run: Run) -> list[dict[str, Any]]:
-    """An answer is of use while its case's inputs are the same."""
+    """An answer is of use while its case's inputs, turns and tool responses are the same."""
     before = {case.name: case for case in _questions(run)}
     attempts = attempts_of(run).values_list("position", "attempt", "job_id", "verdicts")
     stored = {(position, attempt): (job_id, verdicts) for position, attempt, job_id, verdicts in attempts}
@@ -122,7 +124,9 @@ def _questions(run: Run) -> Iterator[_Questions]:
             else 0
             for one in plan.for_case(case.evaluators, case.expected is not None)
         ]
-        yield _Questions(case.id, case.name, case.position, jsontext.dumps(case.inputs), questions)
+        yield _Questions(
+            case.id, case.name, case.position, jsontext.dumps([case.inputs, case.turns, case.tool_responses]), questions
+        )
 
 
 def _inherited(run: Run) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
+from typing import Any, TypedDict
 
 from django.db import models
 from django.urls import reverse
@@ -11,6 +12,8 @@ from evals.datasets.models import Dataset, DatasetVersion, VersionCase
 from evals.scoring import gates
 from evals.scoring.outcomes import FULL_POINTS
 from evals.scoring.statistics import wilson_interval
+from orchestrator import jsontext
+from orchestrator.processes.models import ProcessVersion
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
@@ -27,6 +30,25 @@ class Status(models.TextChoices):
 ACTIVE = (Status.QUEUED, Status.RUNNING)
 # A retry stands where the run that it mends stood, so retrying an old run cannot put it ahead of a newer one.
 NEWEST_FIRST = ("-origin", "-number")
+
+
+Subject = Candidate | ProcessVersion
+
+
+class Invocation(TypedDict):
+    """The profile that a run of a bound dataset froze."""
+
+    mode: str
+    processId: str
+    processName: str
+    nodeId: str
+    overrides: dict[str, Any]
+
+
+def badge_of(invocation: Invocation | None) -> str:
+    if invocation is None:
+        return "bare config"
+    return "pinned" if invocation["mode"] == "pinned" else f"live @ {invocation['nodeId']}"
 
 
 class Counters(models.Model):
@@ -58,6 +80,7 @@ class Counters(models.Model):
     unpriced_verdicts = models.PositiveIntegerField(default=0)
     judge_models = JSONTextField(default=list, help_text="The models that have judged.")
     builds = JSONTextField(default=list, help_text="The build ids that an HTTP agent reported.")
+    notices = JSONTextField(default=list, help_text="Settings that a provider did not take.")
 
     class Meta:
         abstract = True
@@ -88,7 +111,10 @@ class Run(Record, Counters):
     number = models.PositiveIntegerField()
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="runs", db_index=False)
     dataset_version = models.ForeignKey(DatasetVersion, models.PROTECT)
-    candidate = models.ForeignKey(Candidate, models.PROTECT, related_name="runs")
+    candidate = models.ForeignKey(Candidate, models.PROTECT, related_name="runs", null=True)
+    process_version = models.ForeignKey(ProcessVersion, models.PROTECT, related_name="runs", null=True)
+    invocation = JSONTextField(null=True, help_text="The profile of a bound dataset. Empty for the bare config.")
+    pins = JSONTextField(default=dict, help_text="The versions of the agents that nodes and hand-offs call, by key.")
     default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
     items = models.PositiveIntegerField()
@@ -123,9 +149,30 @@ class Run(Record, Counters):
         return reverse("run", args=[self.workspace_id, self.id])
 
     @property
-    def profile(self) -> dict[str, str]:
-        """The settings that the agent was invoked with: a run always uses the version's own."""
-        return {"badge": "bare config"}
+    def subject(self) -> Subject:
+        subject = self.candidate or self.process_version
+        assert subject
+        return subject
+
+    @property
+    def subject_key(self) -> str:
+        """What its versions have in common."""
+        return (
+            self.candidate.agent.key if self.candidate else str(self.process_version and self.process_version.process)
+        )
+
+    @property
+    def overrides(self) -> dict[str, Any]:
+        return dict(self.invocation["overrides"]) if self.invocation else {}
+
+    @property
+    def profile(self) -> dict[str, Any]:
+        return {"badge": "process" if self.process_version_id else badge_of(self.invocation), **(self.invocation or {})}
+
+    @property
+    def setup(self) -> str:
+        """Equal for two runs of a subject that sent the same requests."""
+        return jsontext.dumps([self.overrides, sorted(self.pins.items())])
 
     @property
     def is_active(self) -> bool:

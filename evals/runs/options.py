@@ -6,11 +6,13 @@ from uuid import UUID
 from pydantic import Field
 
 from agents.candidates.models import Candidate
-from agents.invocation.targets import PromptTarget, resolve
+from agents.invocation.targets import PromptTarget, with_colleagues
+from evals.bindings.actions import ProfileMode
 from evals.datasets.cases import Tags
 from evals.datasets.models import DatasetVersion
 from evals.judges.resolution import resolve_judge
-from evals.runs.models import NEWEST_FIRST, Run, Status
+from evals.runs.models import NEWEST_FIRST, Run, Status, Subject
+from evals.runs.subjects import targets_of
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.schemas import Count, Number, Schema
 from orchestrator.workspaces.models import Member
@@ -28,6 +30,7 @@ class RunOptions(Cap):
     repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
     min_passes: Count | None = Field(None, description="How many attempts must pass. By default, all.")
     tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
+    profile_mode: ProfileMode | None = Field(None, description="In place of the dataset's, for this run.")
     baseline_run_id: UUID | None = None
     min_pass_score: Annotated[Number, Field(le=1)] | None = None
     max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
@@ -56,10 +59,14 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
     }
 
 
-def choose_baseline(actor: Member, version: DatasetVersion, candidate: Candidate, chosen: UUID | None) -> Run | None:
-    """By default, the newest completed run of the agent's live version over the whole dataset."""
+def choose_baseline(actor: Member, version: DatasetVersion, subject: Subject, chosen: UUID | None) -> Run | None:
+    """By default, the newest completed run of the agent's live version, or of the process, over the whole dataset."""
     if chosen is None:
-        runs = version.dataset.runs.filter(candidate__in=[candidate.agent.live_id], status=Status.COMPLETED)
+        runs = version.dataset.runs.filter(status=Status.COMPLETED)
+        if isinstance(subject, Candidate):
+            runs = runs.filter(candidate__in=[subject.agent.live_id])
+        else:
+            runs = runs.filter(process_version__process=subject.process_id)
         return runs.filter(tags__isnull=True, rescore_of=None).order_by(*NEWEST_FIRST).first()
     baseline = actor.fetch(Run, id=chosen)
     if baseline.dataset_id != version.dataset_id:
@@ -76,8 +83,7 @@ def require_prices(run: Run) -> None:
     from agents.invocation.prices import find_prices  # slow to import
 
     models = []
-    if not run.rescore_of_id:
-        target = resolve(run.candidate.agent, run.candidate)
+    for target in () if run.rescore_of_id else with_colleagues(targets_of(run)):
         if not isinstance(target, PromptTarget):
             raise Invalid.at("maxCost", "Setpoint does not know what an HTTP agent costs.")
         models.append((target.config.model, target.endpoint))

@@ -10,22 +10,29 @@ from orchestrator.workspaces.models import Member
 class RunFilter(Paging):
     dataset_id: UUID | None = None
     candidate_id: UUID | None = None
+    automation_id: UUID | None = None
     status: Status | None = None
 
 
 def find_runs(actor: Member, query: RunFilter) -> QuerySet[Run]:
-    wanted = {"dataset": query.dataset_id, "candidate": query.candidate_id, "status": query.status}
+    wanted = {
+        "dataset": query.dataset_id,
+        "candidate": query.candidate_id,
+        "status": query.status,
+        "process_version__process": query.automation_id,
+    }
     return listed(actor.rows(Run).filter(**{column: value for column, value in wanted.items() if value}))
 
 
 def listed(runs: QuerySet[Run]) -> QuerySet[Run]:
-    return runs.select_related("dataset", "dataset_version", "candidate__agent").order_by("-number")
+    return runs.select_related("dataset", "dataset_version", "candidate__agent", "process_version__process").order_by(
+        "-number"
+    )
 
 
 def run_choices(runs: QuerySet[Run], most: int = 50) -> list[tuple[str, str]]:
     """The latest completed ones, labelled for a picker."""
     completed = listed(runs.filter(status=Status.COMPLETED)).defer("breakdown")[:most]
     return [
-        (str(run.id), f"{run} · {run.candidate.agent.key} {run.candidate.label} · {run.passed}/{run.items}")
-        for run in completed
+        (str(run.id), f"{run} · {run.subject_key} {run.subject.label} · {run.passed}/{run.items}") for run in completed
     ]

@@ -4,14 +4,15 @@ import time
 from celery import shared_task
 from django.db.models import Count, Exists, F, OuterRef
 
-from agents.invocation.invoke import build_invoker
-from agents.invocation.targets import resolve
 from evals.judges.grading import Bench
 from evals.runs.crew import Crew
 from evals.runs.driver import Driver
 from evals.runs.ledger import Ledger, ShareLost, free_abandoned_cases
 from evals.runs.models import ACTIVE, PendingCase, Run
-from orchestrator.jobs.calls import Call, ErrorKind
+from evals.runs.subjects import invoker_of
+from evals.runs.watch import TraceWatch
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.robots import work
 from orchestrator.robots.runtime import HeldLease, this_robot
 
@@ -34,11 +35,9 @@ def _drive(run: Run, lease: HeldLease) -> None:
         ledger.leave(f"Its baseline, {run.baseline}, stopped before its end. Resume that one first.")
         return
     try:
-        invoke = (
-            _never if run.rescore_of_id else build_invoker(resolve(run.candidate.agent, run.candidate), robot.network)
-        )
+        invoke = _never if run.rescore_of_id else invoker_of(run, robot.network)
     except Exception as error:  # no case is claimed yet, so nothing else would ever end this run
-        ledger.leave(f"The agent could not be set up. {error}")
+        ledger.leave(f"{run.subject} could not be set up. {error}")
         return
     turn_ends = time.monotonic() + TURN_SECONDS
 
@@ -46,7 +45,8 @@ def _drive(run: Run, lease: HeldLease) -> None:
         return robot.stopping.is_set() or (RUNS in robot.crowded and time.monotonic() > turn_ends)
 
     bench = Bench(run.workspace, run.default_judge, robot.network)
-    Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, bench, should_leave).drive()
+    watch = TraceWatch(run.workspace_id)
+    Driver(ledger, Crew(invoke, lease, robot.loop), run.dataset_version.plan, bench, watch, should_leave).drive()
 
 
 async def _never(call: Call) -> None:

@@ -4,12 +4,13 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from evals.bindings.profiles import drift_of
 from evals.compare.comparison import comparison_url
 from evals.datasets.models import Dataset
 from evals.judges.resolution import unresolved_judges
 from evals.results.queries import worst_first
 from evals.runs import actions, linked
-from evals.runs.forms import CapForm, RunForm
+from evals.runs.forms import PROCESS, CapForm, RunForm
 from evals.runs.models import Run, Status
 from evals.runs.options import Cap
 from evals.runs.queries import RunFilter, find_runs, run_choices
@@ -43,10 +44,13 @@ def of_dataset(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRes
 @page(get="evaluations.create", post="evaluations.create")
 def start(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
     dataset = actor.fetch(Dataset, id=dataset_id)
-    chosen = RunFilter.parse(filters(request, "candidateId")).candidate_id
+    query = RunFilter.parse(filters(request, "candidateId", "automationId"))
+    chosen = f"{PROCESS}{query.automation_id}" if query.automation_id else query.candidate_id
     form = RunForm.of(request, actor=actor, dataset=dataset, chosen=chosen and str(chosen))
 
     def begin(body: dict[str, Any]) -> str:
+        if "automationId" in body:
+            return actions.evaluate_process(actor, actions.ProcessRun.parse(body)).get_absolute_url()
         if "candidateIds" in body:
             return comparison_url(actions.run_several(actor, dataset, actions.SeveralRuns.parse(body)))
         return actions.run_dataset(actor, dataset, actions.DatasetRun.parse(body)).get_absolute_url()
@@ -55,7 +59,11 @@ def start(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse
         return leave_dialog(request, url)
     version = form.version()
     warnings = unresolved_judges(version.judge_models, actor.workspace) if version else []
-    return render(request, "runs/start.html", {"dataset": dataset, "form": form, "judge_warnings": warnings})
+    return render(
+        request,
+        "runs/start.html",
+        {"dataset": dataset, "form": form, "judge_warnings": warnings, "drift": drift_of(dataset)},
+    )
 
 
 @page(post="evaluations.create")

@@ -61,9 +61,10 @@ def _charts(runs: list[Run]) -> list[Chart]:
 def _version_changes(runs: list[Run]) -> list[tuple[str, str]]:
     marks = []
     for index, (before, run) in enumerate(itertools.pairwise(runs)):
-        agent = run.candidate.label if run.candidate.agent_id == before.candidate.agent_id else run.candidate.agent.key
+        agent = run.subject.label if run.subject_key == before.subject_key else run.subject_key
         changes = {
-            agent: run.candidate_id != before.candidate_id,
+            agent: run.subject != before.subject,
+            "profile": run.overrides != before.overrides,
             f"data v{run.dataset_version.version}": run.dataset_version_id != before.dataset_version_id,
         }
         if label := ", ".join(name for name, differs in changes.items() if differs):

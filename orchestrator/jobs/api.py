@@ -6,8 +6,11 @@ from rest_framework import serializers
 
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.api.rendering import Shape
+from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job
-from orchestrator.jobs.queries import JobFilter, find_jobs
+from orchestrator.jobs.queries import JobFilter, find_jobs, job_of_trace
+from orchestrator.traces.queries import trace_of
+from orchestrator.traces.trace import walk
 
 
 class JobShape(Shape):
@@ -15,6 +18,7 @@ class JobShape(Shape):
     job_id = serializers.UUIDField(source="id")
     trace_id = serializers.CharField()
     run_id = serializers.UUIDField(source="source_id", allow_null=True)
+    session_id = serializers.CharField(source="session")
     duration_seconds = serializers.FloatField(source="seconds", allow_null=True)
     cost = serializers.FloatField(allow_null=True)
 
@@ -23,7 +27,7 @@ class JobShape(Shape):
         fields = [
             *("id", "url", "job_id", "trace_id", "run_id", "traffic", "status"),
             *("target_type", "target_id", "target_name", "target_version", "build"),
-            *("inputs", "output", "error", "error_kind"),
+            *("inputs", "output", "error", "error_kind", "session_id", "robot"),
             *("duration_seconds", "input_tokens", "output_tokens", "cost", "created_at"),
         ]
 
@@ -31,10 +35,15 @@ class JobShape(Shape):
 class TraceShape(Shape):
     id = serializers.CharField(source="trace_id")
     job_id = serializers.UUIDField(source="id")
+    spans = serializers.SerializerMethodField(help_text="Setpoint's own and those that were received, parents first.")
 
     class Meta:
         model = Job
         fields = ["id", "job_id", "spans"]
+
+    def get_spans(self, job: Job) -> list[dict[str, Any]]:
+        trace = trace_of(job)
+        return [span for span, _ in walk([*trace.own, *trace.received])]
 
 
 class JobsAPI(WorkspaceAPI):
@@ -52,4 +61,6 @@ class JobAPI(WorkspaceAPI):
 class TraceAPI(WorkspaceAPI):
     @endpoint("jobs.view", TraceShape)
     def get(self, trace_id: Any) -> Job:
-        return self.actor.fetch(Job, id=trace_id)
+        if job := job_of_trace(self.actor, trace_id):
+            return job
+        raise NotFound("No such trace.")

@@ -1,10 +1,13 @@
 from django.db import models
 from django.urls import reverse
 
-from orchestrator.jobs.calls import Call, ErrorKind
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Workspace
+
+PROCESS, EXTERNAL = "process", "external"  # target types; higher apps have their own
 
 
 class Traffic(models.TextChoices):
@@ -25,12 +28,15 @@ class Job(Record):
     workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     traffic = models.CharField(max_length=20, choices=Traffic)
     target_type = models.CharField(max_length=20)
-    target_id = models.UUIDField()
+    target_id = models.UUIDField(null=True)
     target_name = models.CharField(max_length=200)
     target_version = models.PositiveIntegerField(null=True, help_text="Empty for a trial of the draft.")
     source_id = models.UUIDField(null=True, help_text="The evaluation run that started the job.")
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED)
     lease_id = models.UUIDField(null=True)
+    robot = models.CharField(max_length=300, default="")
+    external_trace = models.UUIDField(null=True, help_text="The id of a trace that Setpoint did not start.")
+    session = models.CharField(max_length=200, default="")
 
     inputs = JSONTextField()
     output = JSONTextField(null=True)
@@ -44,19 +50,33 @@ class Job(Record):
     cost = models.DecimalField(max_digits=15, decimal_places=9, null=True)
 
     class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["workspace", "external_trace"],
+                condition=models.Q(external_trace__isnull=False),
+                name="job_by_external_trace",
+            )
+        ]
         indexes = [
             models.Index(fields=["workspace", "traffic", "-id"], name="job_by_traffic"),
+            models.Index(
+                fields=["workspace", "traffic", "-id"], condition=models.Q(target_type=PROCESS), name="job_of_process"
+            ),
             models.Index(fields=["source_id", "-id"], name="job_by_source"),
             models.Index(fields=["id"], condition=models.Q(status="queued"), name="job_queued"),
             models.Index(fields=["lease_id"], condition=models.Q(status="running"), name="job_running"),
         ]
 
     def get_absolute_url(self) -> str:
-        return reverse("job", args=[self.workspace_id, self.id])
+        return reverse("job" if self.is_of_process else "agent-run", args=[self.workspace_id, self.id])
 
     @property
     def trace_id(self) -> str:
-        return self.id.hex
+        return (self.external_trace or self.id).hex
+
+    @property
+    def is_of_process(self) -> bool:
+        return self.target_type == PROCESS
 
     def as_call(self) -> Call:
         kind = ErrorKind(self.error_kind) if self.error_kind else None

@@ -3,7 +3,8 @@ from uuid import UUID
 from django.db.models import QuerySet
 
 from orchestrator.api.endpoints import Paging
-from orchestrator.jobs.models import Job, Traffic
+from orchestrator.jobs.models import PROCESS, Job, Traffic
+from orchestrator.traces.ids import is_own
 from orchestrator.workspaces.models import Member
 
 
@@ -13,7 +14,13 @@ class JobFilter(Paging):
     run_id: UUID | None = None
 
 
-def find_jobs(actor: Member, query: JobFilter) -> QuerySet[Job]:
+def find_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = None) -> QuerySet[Job]:
     wanted = {"traffic": query.traffic, "status": query.status, "source_id": query.run_id}
     jobs = actor.rows(Job).filter(**{column: value for column, value in wanted.items() if value})
+    if of_processes is not None:
+        jobs = (jobs.filter if of_processes else jobs.exclude)(target_type=PROCESS)
     return jobs.defer("spans").order_by("-id")
+
+
+def job_of_trace(actor: Member, trace_id: UUID) -> Job | None:
+    return actor.rows(Job).filter(**{"id" if is_own(trace_id) else "external_trace": trace_id}).first()

@@ -3,17 +3,21 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from typing import Any
+from typing import Annotated, Any
 from uuid import UUID
 
 from celery import shared_task
 from django.db import transaction
+from pydantic import Field, StringConstraints
 
-from orchestrator.jobs.calls import Call, ErrorKind, Invoke
+from orchestrator.calls.call import Call, Invoke
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.models import Job
 from orchestrator.robots import work
 from orchestrator.robots.models import Lease
 from orchestrator.robots.runtime import HeldLease, this_robot
+from orchestrator.schemas import Schema
+from orchestrator.traces.ids import new_trace_id
 
 JOBS_PER_ROBOT = 100
 KEY = "jobs"
@@ -22,8 +26,18 @@ KEY = "jobs"
 targets: dict[str, Callable[[Job], Invoke]] = {}
 
 
+class NewJob(Schema):
+    inputs: dict[str, Any]
+    session_id: Annotated[str, StringConstraints(pattern=r"^[!-~]{1,200}$")] | None = Field(
+        None, description="Jobs with the same id are one conversation: an agent sees their turns and their memory."
+    )
+
+    def columns(self) -> dict[str, Any]:
+        return {"inputs": self.inputs, "session": self.session_id or ""}
+
+
 def enqueue(**columns: Any) -> Job:
-    job = Job.objects.create(**columns)
+    job = Job.objects.create(id=new_trace_id(), **columns)
     work.wake_on_commit(JOBS, KEY)
     return job
 
@@ -58,12 +72,14 @@ def _claim(lease_id: UUID, count: int) -> list[Job]:
     with transaction.atomic():
         queued = Job.objects.filter(status=Job.Status.QUEUED).order_by("id")
         jobs = list(queued.select_for_update(skip_locked=True)[:count])
-        Job.objects.filter(id__in=[job.id for job in jobs]).update(status=Job.Status.RUNNING, lease_id=lease_id)
+        Job.objects.filter(id__in=[job.id for job in jobs]).update(
+            status=Job.Status.RUNNING, lease_id=lease_id, robot=this_robot().name
+        )
     return jobs
 
 
 def _start(job: Job) -> tuple[Future[None], Call]:
-    call = Call(job.inputs, job.traffic, job.id)
+    call = Call(job.inputs, job.traffic, job.id, session=job.session)
 
     async def run(invoke: Invoke | None) -> None:
         if invoke:

@@ -4,19 +4,25 @@ from django.http import HttpRequest, HttpResponse
 
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.queries import JobFilter, find_jobs
-from orchestrator.jobs.waterfall import waterfall
 from orchestrator.pages.views import filters, page, paginate, render
+from orchestrator.processes.drawing import draw_graph
+from orchestrator.processes.models import ProcessVersion
+from orchestrator.traces.trace import Trace
+from orchestrator.traces.waterfall import waterfall
 from orchestrator.workspaces.models import Member
 
 
 @page(get="jobs.view")
-def jobs(request: HttpRequest, actor: Member) -> HttpResponse:
+def jobs(request: HttpRequest, actor: Member, of_processes: bool) -> HttpResponse:
+    """Jobs lists those of processes, and Agent Runs the others."""
     chosen = {"traffic": Traffic.PRODUCTION.value} | filters(request, "traffic", "runId")
     query = JobFilter.parse({name: value for name, value in chosen.items() if value != "all"})
+    kinds = [kind for kind in Traffic.choices if not of_processes or kind[0] != Traffic.TRIAL]
     context = {
-        "rows": paginate(request, find_jobs(actor, query)),
+        "rows": paginate(request, find_jobs(actor, query, of_processes=of_processes)),
+        "of_processes": of_processes,
         "traffic": chosen["traffic"],
-        "kinds": [*Traffic.choices, ("all", "All")],
+        "kinds": [*kinds, ("all", "All")],
         "run_id": query.run_id,
     }
     return render(request, "jobs/list.html", context)
@@ -24,5 +30,8 @@ def jobs(request: HttpRequest, actor: Member) -> HttpResponse:
 
 @page(get="jobs.view")
 def job(request: HttpRequest, actor: Member, job_id: UUID) -> HttpResponse:
-    found = actor.fetch(Job, id=job_id)
-    return render(request, "jobs/detail.html", {"job": found, "spans": waterfall(found)})
+    found, drawing = actor.fetch(Job, id=job_id), None
+    if found.is_of_process:
+        version = actor.fetch(ProcessVersion, process=found.target_id, version=found.target_version)
+        drawing = draw_graph(version.graph, [[], *Trace(found.spans).paths][-1])
+    return render(request, "jobs/detail.html", {"job": found, "spans": waterfall(found), "drawing": drawing})

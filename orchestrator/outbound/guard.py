@@ -75,7 +75,7 @@ def _always_refused(address: Address) -> bool:
     return address.is_link_local or address.is_multicast or address.is_unspecified or reserved or address in _METADATA
 
 
-def _outbound_url(text: str) -> str:
+def outbound_url(text: str) -> str:
     if not text.isprintable() or " " in text:
         raise ValueError("A URL cannot hold spaces or control characters")
     url = URL(text)
@@ -90,4 +90,4 @@ def _outbound_url(text: str) -> str:
     return text
 
 
-OutboundURL = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_outbound_url)]
+OutboundURL = Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(outbound_url)]

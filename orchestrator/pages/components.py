@@ -48,6 +48,12 @@ def icon(name: str) -> SafeString:
 
 
 @register.simple_tag
+def icon_url(kind: str) -> str:
+    names = {"agent": "bot", "condition": "split", "http": "globe", "output": "flag", "broken": "circle-x"}
+    return f"{static('vendor/icons.svg')}#{names[kind]}"
+
+
+@register.simple_tag
 def status(value: str, word: str = "") -> SafeString:
     name, tone, default_word = STATUSES[value]
     return format_html('<span class="status {}">{}{}</span>', tone, icon(name), word or default_word)

@@ -72,6 +72,17 @@ def pretty(value: Any) -> str:
 
 
 @register.filter
+def pairs(value: Any) -> list[tuple[str, Any]]:
+    """In a template, `value.items` would find a user's own key of that name."""
+    return list(value.items()) if isinstance(value, dict) else []
+
+
+@register.filter
+def notices(spans: list[dict[str, Any]]) -> list[str]:
+    return list(dict.fromkeys(notice for span in spans for notice in span.get("notices", ())))
+
+
+@register.filter
 def excerpt(value: Any) -> str:
     text = "" if value is None else jsontext.as_text(value)
     return text if len(text) <= 160 else f"{text[:160]}…"

@@ -5,6 +5,7 @@ from typing import Any, Self, TypeVar, cast
 
 from django import forms
 from django.forms.renderers import TemplatesSetting
+from django.forms.utils import ErrorDict
 from django.http import HttpRequest
 from pydantic.alias_generators import to_camel, to_snake
 
@@ -26,7 +27,7 @@ class Form(forms.Form):
     def of(cls, request: HttpRequest, **options: Any) -> Self:
         return cls(request.POST if request.method == "POST" else None, **options)
 
-    def offer(self, name: str, choices: Iterable[tuple[Any, str]]) -> None:
+    def offer(self, name: str, choices: Iterable[tuple[Any, Any]]) -> None:
         cast(forms.ChoiceField, self.fields[name]).choices = list(choices)
 
     def body(self) -> dict[str, Any]:
@@ -40,9 +41,17 @@ class Form(forms.Form):
             return action(self.body())
         except (Invalid, Conflict) as refusal:
             for detail in refusal.details or [{"field": "", "message": refusal.message}]:
-                steps = (self.aliases.get(step, to_snake(step)) for step in detail["field"].split("."))
-                self.add_error(next((step for step in steps if step in self.fields), None), detail["message"])
+                self.show_error(detail["field"], detail["message"])
             return None
+
+    def show_error(self, path: str, message: str) -> None:
+        steps = (self.aliases.get(step, to_snake(step)) for step in path.split("."))
+        self.is_valid()
+        self.add_error(next((step for step in steps if step in self.fields), None), message)
+
+    def hide_errors(self) -> None:
+        """For a form that is only drawn again, before anyone has tried to save it."""
+        self._errors = ErrorDict(renderer=self.renderer)
 
     def accept_revision(self, revision: int) -> bool:
         """If there was a conflict, let the next submit go through with what the person typed."""

@@ -38,6 +38,7 @@ class HeldLease:
 class Runtime:
     def __init__(self) -> None:
         self.id = new_id()
+        self.name = f"{socket.gethostname()}:{os.getpid()}"
         self.network = Network()
         self.loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self.stopping = threading.Event()
@@ -76,7 +77,7 @@ class Runtime:
             held = {lease.id: lease for lease in self._tasks.values() if lease}
         with transaction.atomic():
             if not Robot.objects.filter(id=self.id).update(seen_at=Now()):
-                Robot.objects.create(id=self.id, name=f"{socket.gethostname()}:{os.getpid()}")
+                Robot.objects.create(id=self.id, name=self.name)
             Lease.objects.filter(id__in=held).update(renewed_at=Now())
             surviving = list(Lease.objects.filter(id__in=held).values_list("id", flat=True))
         for lease_id in surviving:

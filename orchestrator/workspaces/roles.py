@@ -11,10 +11,27 @@ class Role(models.TextChoices):
 
 
 _VIEWER = frozenset(
-    {"workspace.view", "agents.view", "connections.view", "evaluations.view", "jobs.view", "tokens.own"}
+    {
+        "workspace.view",
+        "agents.view",
+        "connections.view",
+        "evaluations.view",
+        "jobs.view",
+        "processes.view",
+        "tokens.own",
+    }
 )
 _REVIEWER = _VIEWER | {"evaluations.review"}
-_EDITOR = _REVIEWER | {"agents.edit", "agents.run", "agents.publish", "connections.test", "evaluations.create"}
+_EDITOR = _REVIEWER | {
+    "agents.edit",
+    "agents.run",
+    "agents.publish",
+    "connections.test",
+    "evaluations.create",
+    "processes.edit",
+    "processes.run",
+    "traces.send",
+}
 _OWNER = _EDITOR | {"connections.manage", "gates.manage", "members.manage", "settings.manage", "tokens.manage"}
 
 PERMISSIONS: dict[str, frozenset[str]] = {

@@ -31,7 +31,7 @@ _ROWS: list[tuple[str, str, float, str, str, str, dict[str, Any]]] = [
     ("credit-note", "exception", -350, "EUR", "APPROVE", "Automatic", {}),
 ]
 
-ITEMS = [
+ITEMS: list[dict[str, Any]] = [
     {
         "name": name,
         "tags": [tag],

@@ -55,7 +55,7 @@ class Handler(BaseHTTPRequestHandler):
         except (ValueError, KeyError, TypeError, AttributeError):
             return self.reply(400, {"error": "An invoice needs a numeric amount and a currency."})
 
-    def reply(self, status: int, answer: dict[str, str]) -> None:
+    def reply(self, status: int, answer: dict[str, Any]) -> None:
         body = json.dumps(answer).encode()
         self.send_response(status)
         self.send_header("Content-Type", "application/json")

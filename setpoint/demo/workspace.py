@@ -18,7 +18,7 @@ from orchestrator.audit.models import AuditEvent, audit
 from orchestrator.errors import Refusal
 from orchestrator.outbound.actions import Approval, approve_address
 from orchestrator.workspaces.actions import NewWorkspace, create_workspace
-from setpoint.demo import cases, invoice_agent
+from setpoint.demo import cases, desk, invoice_agent, stand_in
 
 log = logging.getLogger(__name__)
 PORTS = range(8471, 8571)
@@ -41,7 +41,7 @@ def start_demo(administrator: User) -> None:
 def _serve_agent(ports: list[int]) -> int | None:
     for port in ports:
         try:
-            server = invoice_agent.Server(("127.0.0.1", port), invoice_agent.Handler)
+            server = invoice_agent.Server(("127.0.0.1", port), stand_in.Handler)
         except OSError:
             continue
         threading.Thread(target=server.serve_forever, name="example agent", daemon=True).start()
@@ -73,3 +73,4 @@ def _create_workspace(administrator: User, port: int) -> None:
     change_agent(actor, agent, AgentChange.parse({"revision": agent.revision, "gate": gate}))
     options = {"candidateIds": [version.id for version in versions], "minPassScore": "0.9", "maxRegressions": 0}
     run_several(actor, dataset, SeveralRuns.parse(options))
+    desk.add_desk(actor, f"http://127.0.0.1:{port}")

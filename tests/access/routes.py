@@ -4,7 +4,16 @@ V, E, O = "viewer", "editor", "owner"  # noqa: E741
 DATASET, RUN = "evaluations/datasets/<uuid:dataset_id>", "evaluations/runs/<uuid:run_id>"
 CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
+PROCESS = "processes/<uuid:process_id>"
 API = {
+    "processes": {"GET": V, "POST": E},
+    PROCESS: {"GET": V, "PUT": E},
+    f"{PROCESS}/jobs": {"GET": V, "POST": E},
+    "robots": {"GET": V},
+    "evaluations/run": {"POST": E},
+    f"{DATASET}/profile": {"GET": V},
+    f"{DATASET}/repin": {"POST": E},
+    f"{RUN}/metrics": {"GET": V},
     "settings": {"GET": V, "PATCH": O},
     "members": {"GET": V, "POST": O},
     "members/<uuid:member_id>": {"PATCH": O, "DELETE": O},
@@ -60,6 +69,17 @@ API = {
 }
 
 PAGES = {
+    "jobs": {"GET": V},
+    "jobs/<uuid:job_id>": {"GET": V},
+    "robots": {"GET": V},
+    "processes": {"GET": V},
+    "processes/new": {"GET": E, "POST": E},
+    PROCESS: {"GET": V},
+    f"{PROCESS}/edit": {"GET": E, "POST": E},
+    f"{PROCESS}/run": {"GET": E, "POST": E},
+    f"{PROCESS}/archive": {"POST": E},
+    f"{DATASET}/invocation": {"GET": V, "POST": E},
+    f"{RUN}/tabs/<slug:tab>": {"GET": V},
     "agent-runs": {"GET": V},
     "agent-runs/<uuid:job_id>": {"GET": V},
     "settings/members": {"GET": V, "POST": O},

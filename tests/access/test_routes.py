@@ -4,7 +4,7 @@ from uuid import uuid4
 import pytest
 
 from tests.access.routes import API, PAGES, QUERIES
-from tests.support.api import client, numbered
+from tests.support.api import agent_node, client, numbered
 from tests.support.servers import completion
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
@@ -25,6 +25,8 @@ def world(api, serve, new_member):
     return {
         "key": agent["key"],
         "version": 1,
+        "tab": "trace",
+        "process_id": api.process(agent_node(agent))["id"],
         "position": 1,
         "candidate_id": run["candidateId"],
         "dataset_id": run["datasetId"],

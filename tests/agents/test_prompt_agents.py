@@ -12,7 +12,7 @@ from agents.definitions.config import PromptConfig
 from agents.invocation.invoke import build_invoker
 from agents.invocation.prices import find_prices
 from agents.invocation.targets import Endpoint, PromptTarget
-from orchestrator.jobs.calls import Call
+from orchestrator.calls.call import Call
 from orchestrator.outbound.client import Network
 from orchestrator.outbound.guard import Destination
 from tests.conftest import SERVER_KEY

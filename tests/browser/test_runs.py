@@ -11,7 +11,7 @@ def test_from_the_sign_in_link_to_the_demos_regression(installation, page):
     installation.serve("--demo")
     page.goto(installation.link)
     expect(page.get_by_role("link", name="Connect a real model")).to_be_visible()
-    page.get_by_role("link", name="Run evals").click()
+    page.get_by_role("row", name="Invoice triage cases").get_by_role("link", name="Run evals").click()
     expect(page.get_by_label("Agent version")).to_have_value("draft")
     page.get_by_role("button", name="Run evals").click()
     expect(page.locator("#run-status")).to_have_text("Completed")

@@ -26,14 +26,14 @@ def demo_runs(installation):
     browser = client(installation.url, follow_redirects=True)
     runs = f"{browser.get(installation.link).url.path}/runs"
     until(lambda: 'id="poll"' not in browser.get(runs).text)
-    return browser, runs, re.findall(r'class="rate"><span>(\d+)%', browser.get(runs).text)
+    return browser, runs, re.findall(r'class="rate"><span>(\d+)\S*%', browser.get(runs).text)
 
 
 def test_the_demo_is_really_run_survives_a_restart_and_leaves_no_process(installation):
     del installation.environment["SETPOINT_ALLOWED_NETWORKS"]
     server = installation.serve("--demo")
     assert client(installation.url).get("/healthz").status_code == 200
-    assert demo_runs(installation)[2] == ["80", "95"]
+    assert demo_runs(installation)[2] == ["90", "71", "80", "95"]
     (robot,) = children(server)
     os.killpg(server.pid, signal.SIGINT)
     assert server.wait(20) == 0
@@ -41,8 +41,8 @@ def test_the_demo_is_really_run_survives_a_restart_and_leaves_no_process(install
 
     installation.serve("--demo")
     browser, runs, rates = demo_runs(installation)
-    assert rates == ["80", "95"]
-    start = re.search(r'href="(\S+/runs/new)"', browser.get(runs.removesuffix("/runs")).text)[1]
+    assert rates == ["90", "71", "80", "95"]
+    start = re.findall(r'href="(\S+/runs/new)"', browser.get(runs.removesuffix("/runs")).text)[1]
     form = {"dataset_version": 1, "candidate_id": "draft", "concurrency": 5}
     run = browser.post(start, data=form | {"csrfmiddlewaretoken": browser.cookies["setpoint_csrf"]}).url.path
     until(lambda: "<dd>80%" in browser.get(run).text)

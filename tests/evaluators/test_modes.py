@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from evals.evaluators.equality import json_equal
 from evals.evaluators.registry import read_spec
 from orchestrator import jsontext
+from orchestrator.jsonmatch import json_equal
 from tests.evaluators.judging import outcome, verdict
 from tests.support.strategies import json_values
 

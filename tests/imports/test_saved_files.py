@@ -159,7 +159,7 @@ def test_files_past_a_limit_are_refused():
 names = st.text(st.characters(exclude_categories=["Cc", "Cs"]) | st.sampled_from("='+-@\",;"), min_size=1, max_size=8)
 names = names.filter(lambda name: name == name.strip())
 awkward = st.text(st.characters() | st.sampled_from("='+-@\",;\r\n\t\x00 {"), max_size=8)
-ORDER = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id")
+ORDER = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses")
 contents = st.fixed_dictionaries(
     {
         "name": names,
@@ -168,6 +168,11 @@ contents = st.fixed_dictionaries(
         "tags": st.lists(names, max_size=3, unique=True),
         "evaluators": st.lists(st.builds(lambda value: {"type": "contains", "value": value}, names), max_size=2),
         "source_trace_id": st.none() | names,
+        "turns": st.lists(st.dictionaries(awkward, awkward, max_size=1), max_size=1),
+        "tool_responses": st.lists(
+            st.fixed_dictionaries({"tool": names, "response": awkward}).map(lambda one: {"tool": one["tool"]} | one),
+            max_size=1,
+        ),
     }
 )
 
@@ -177,7 +182,7 @@ contents = st.fixed_dictionaries(
 def test_an_export_imports_as_the_same_cases(kind, written):
     found = preview(f"cases.{kind}", "".join(WRITERS[kind][0](written)))
     assert found.faults == []
-    read = [[c.name, c.input, c.expected_output, c.tags, c.evaluators, c.source_trace_id] for _, c in found.cases]
+    read = [list(vars(case).values()) for _, case in found.cases]
     assert jsontext.dumps(read) == jsontext.dumps([[case[key] for key in ORDER] for case in written])
 
 

@@ -85,6 +85,15 @@ class Api:
     def publish(self, agent):
         return self.post(f"/agents/{agent['key']}/candidates/{self.candidate(agent)['id']}/publish")
 
+    def process(self, *nodes):
+        return self.post("/processes", {"name": f"Process {next(self._numbers)}", "nodes": nodes})
+
+    def redesign(self, process, *nodes):
+        return self.put(f"/processes/{process['id']}", {"nodes": nodes})
+
+    def spans(self, job):
+        return self.get(f"/traces/{job['traceId']}")["spans"]
+
     def dataset(self, items, agent=None, **fields):
         body = {"name": f"Dataset {next(self._numbers)}", "agentId": agent and agent["id"], **fields}
         dataset = self.post("/evaluations/datasets", body)
@@ -140,3 +149,7 @@ def numbered(count, expected="OK"):
 
 def fields(error):
     return [detail["field"] for detail in error["details"]]
+
+
+def agent_node(agent, id="ask", **settings):  # noqa: A002
+    return {"id": id, "type": "agent", "agentKey": agent["key"], **settings}

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 
 import psycopg
 
-_redis_databases = itertools.count()
+_redis_databases = itertools.count(64 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 
 
 def isolated_environment(home):

@@ -4,13 +4,30 @@ import re
 import time
 from collections.abc import Iterable, Mapping
 from email.utils import parsedate_to_datetime
+from enum import StrEnum
 
 from orchestrator import jsontext
-from orchestrator.jobs.calls import ErrorKind
 from orchestrator.outbound.client import Interrupted, ReplyTooLarge, Unreachable
 from orchestrator.outbound.guard import Blocked
 
 REDACTED = "[redacted]"
+# Shorter keys are mostly placeholders such as "ollama" or "not-needed", which an honest answer may contain.
+SHORTEST_KEY_IN_AN_ANSWER = 16
+
+
+class ErrorKind(StrEnum):
+    OUTAGE = "outage"
+    TIMEOUT = "timeout"
+    REFUSAL = "refusal"
+    CUT_OFF = "cut_off"
+    BAD_ANSWER = "bad_answer"
+    BAD_REQUEST = "bad_request"
+    STEP_LIMIT = "step_limit"
+    NO_RESPONSE = "no_tool_response"
+    SETUP = "setup"  # a bad key, no quota, a blocked address: every other call would fail too
+    ROBOT_LOST = "robot_lost"
+    REPORTED = "reported"  # by an agent that Setpoint did not call
+    INTERNAL = "internal"
 
 
 class Failure(Exception):
@@ -23,6 +40,7 @@ class Failure(Exception):
         rate_limited: bool = False,
         delivered: bool = True,
         retry_after: float | None = None,
+        output: str | None = None,
     ) -> None:
         super().__init__(message)
         self.kind = kind
@@ -31,6 +49,7 @@ class Failure(Exception):
         self.rate_limited = rate_limited
         self.may_have_acted = delivered and not rate_limited
         self.retry_after = retry_after
+        self.output = output  # what was answered, though it cannot be used
 
 
 def network_failure(error: BaseException | None) -> Failure | None:
@@ -64,3 +83,7 @@ def redact(text: str, secrets: Iterable[str], shortest: int = 4) -> str:
             for form in (secret, in_json, in_json.replace("/", "\\/")):
                 text = text.replace(form, REDACTED)
     return text
+
+
+def without_keys(answer: str, keys: Iterable[str]) -> str:
+    return redact(answer, keys, SHORTEST_KEY_IN_AN_ANSWER)

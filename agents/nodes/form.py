@@ -1,0 +1,30 @@
+from typing import Any
+
+from django import forms
+
+import agents.nodes.node  # noqa: F401  (registers the node type)
+from agents.definitions.forms import strict_field
+from agents.tools.forms import agent_choices
+from orchestrator.pages.fields import Pairs, SchemaArea
+from orchestrator.processes.forms import REDRAWS, NodeRow, edge, node_rows
+
+AGENTS_OWN = {"placeholder": "The agent’s"}
+
+
+class AgentRow(NodeRow):
+    agent_key = forms.ChoiceField(label="Agent", widget=forms.Select(REDRAWS))
+    next = edge("Then go to")
+    inputs = Pairs(rows=2, placeholder="question: {{ text }}", help_text="Left empty, the process’s inputs.")
+    strict = strict_field("The agent’s")
+    temperature = forms.DecimalField(widget=forms.NumberInput(AGENTS_OWN))
+    max_tokens = forms.IntegerField(widget=forms.NumberInput(AGENTS_OWN))
+    output_schema = SchemaArea(rows=2, help_text="Left empty, the agent’s.")
+
+    type, label, about = "agent", "Agent", "Calls an agent’s live version, with settings of this node’s own."
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.offer("agent_key", agent_choices(self.actor, self.text("agent_key")))
+
+
+node_rows.insert(0, AgentRow)

@@ -1,0 +1,66 @@
+"""The node by which a process calls an agent."""
+
+from typing import Any, Literal
+
+from pydantic import Field
+
+from agents.definitions.config import Profile
+from agents.definitions.models import Agent
+from agents.invocation.invoke import build_answer
+from agents.invocation.targets import Target, Team, require_passing_on
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.templates import Scope
+from orchestrator.errors import Conflict, Invalid
+from orchestrator.processes.models import ProcessVersion
+from orchestrator.processes.nodes import Action, Setup, Step, node_types
+from orchestrator.schemas import Slug
+from orchestrator.traces.trace import Span
+from orchestrator.workspaces.models import Workspace
+
+
+class AgentNode(Profile, Action):
+    type: Literal["agent"]
+    agent_key: Slug
+    inputs: dict[str, Any] | str | None = Field(None, description="A template. By default, the process's inputs.")
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return {"inputs": self.inputs}
+
+    @property
+    def summary(self) -> str:
+        return self.agent_key
+
+    def check(self, workspace: Workspace) -> None:
+        agent = Agent.objects.filter(workspace=workspace, key=self.agent_key, archived=False).first()
+        if agent is None:
+            raise Invalid.at("agentKey", f"There is no agent with the key {self.agent_key}.")
+        try:
+            require_passing_on(agent, agent.live or agent, self.profile)
+        except Conflict as refusal:
+            raise Invalid.at("agentKey", refusal.message, refusal.code) from None
+
+    def require_ready(self, workspace: Workspace) -> None:
+        self.target(Team(workspace))
+
+    def target(self, team: Team) -> Target:
+        return team.member(self.agent_key, self.profile)
+
+    def prepare(self, setup: Setup) -> Step:
+        answer = build_answer(self.target(Team(setup.workspace, setup.pins)), setup.network)
+
+        async def step(call: Call, scope: Scope, span: Span) -> tuple[str | None, str | None]:
+            inputs = scope.inputs if self.inputs is None else scope.json(self.inputs)
+            if not isinstance(inputs, dict):
+                raise Failure(ErrorKind.BAD_REQUEST, f"An agent's inputs are an object, which {self.inputs} is not.")
+            return await answer(call, inputs), self.next
+
+        return step
+
+
+def agent_nodes(version: ProcessVersion) -> list[AgentNode]:
+    return [node for node in version.graph.nodes if isinstance(node, AgentNode)]
+
+
+node_types["agent"] = AgentNode

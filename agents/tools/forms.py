@@ -1,0 +1,49 @@
+from typing import Any
+
+from django import forms
+
+from agents.definitions.models import Agent
+from orchestrator.pages.fields import SchemaArea
+from orchestrator.pages.rows import RequestRow, RowForm
+from orchestrator.workspaces.models import Member
+
+
+def agent_choices(actor: Member, current: str) -> list[tuple[str, str]]:
+    agents = actor.rows(Agent).order_by("name").values_list("key", "name", "archived")
+    return [("", "Choose…"), *((key, name) for key, name, archived in agents if not archived or key == current)]
+
+
+class ToolRow(RowForm):
+    name = forms.CharField(label="Tool name", widget=forms.TextInput({"placeholder": "look_up_order"}))
+    description = forms.CharField(label="What it does", help_text="The model reads this.")
+    parameters = SchemaArea(rows=2, label="Arguments", help_text="Left empty, a text for each placeholder.")
+
+
+class HttpToolRow(RequestRow, ToolRow):
+    label, about = "HTTP tool", "The model’s arguments fill the URL, and the rest are the body or the query."
+    field_order = ["name", "method", "url", "description", "parameters"]
+
+
+class HandoffRow(ToolRow):
+    agent_key = forms.ChoiceField(label="Agent")
+
+    type, label, about = "agent", "Hand-off", "Another agent’s live version answers, with the arguments as its inputs."
+    field_order = ["name", "agent_key"]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self.offer("agent_key", agent_choices(self.actor, self.text("agent_key")))
+
+
+class MemoryRow(RowForm):
+    scope = forms.ChoiceField(
+        label="Shared by", choices=[("session", "The runs of one session"), ("agent", "All production runs")]
+    )
+    shared_in_evaluations = forms.BooleanField(
+        help_text="Cases read and write what all production runs share. Otherwise each has an empty memory of its own."
+    )
+
+    type, label, about = "memory", "Memory", "Gives the model the tools remember and recall."
+
+
+TOOL_ROWS: list[type[RowForm]] = [HttpToolRow, HandoffRow, MemoryRow]

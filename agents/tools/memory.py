@@ -1,0 +1,54 @@
+"""Where an agent's facts and conversations are kept: in the database for production, else on the call alone."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, TypeVar
+from uuid import UUID
+
+from django.db import DatabaseError, connection, transaction
+
+from agents.tools.config import MemoryTool
+from agents.tools.models import Memory
+from orchestrator import jsontext
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.jobs.models import Traffic
+
+Found = TypeVar("Found")
+
+
+@dataclass(frozen=True)
+class Shelf:
+    call: Call
+    agent_id: UUID | None
+    session: str | None  # None if it lasts only as long as the call
+
+    @classmethod
+    def of_conversation(cls, call: Call, agent_id: UUID | None) -> "Shelf":
+        return cls(call, agent_id, call.session if call.session and call.traffic == Traffic.PRODUCTION else None)
+
+    @classmethod
+    def of_facts(cls, call: Call, agent_id: UUID | None, tool: MemoryTool) -> "Shelf":
+        is_stored = call.traffic == Traffic.PRODUCTION or (call.is_evaluation and tool.shared_in_evaluations)
+        return cls(call, agent_id, "") if tool.scope == "agent" and is_stored else cls.of_conversation(call, agent_id)
+
+    async def use(self, step: Callable[[dict[str, Any]], Found]) -> Found:
+        """`step` may change the content in place."""
+        if self.session is None or self.agent_id is None:
+            return step(self.call.private_memory.setdefault(self.agent_id, {}))
+        try:
+            return await asyncio.to_thread(self._use_stored, self.agent_id, step)
+        except DatabaseError:
+            raise Failure(ErrorKind.OUTAGE, "The agent's memory could not be reached.") from None
+
+    def _use_stored(self, agent_id: UUID, step: Callable[[dict[str, Any]], Found]) -> Found:
+        try:
+            with transaction.atomic():
+                row, _ = Memory.objects.select_for_update().get_or_create(agent_id=agent_id, session=self.session)
+                before, found = jsontext.dumps(row.content), step(row.content)
+                if jsontext.dumps(row.content) != before:
+                    row.save()
+                return found
+        finally:
+            connection.close()

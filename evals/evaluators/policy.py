@@ -1,0 +1,109 @@
+"""What an agent must never say or do."""
+
+from typing import Annotated, Literal
+
+from pydantic import Field, StrictBool, StringConstraints
+
+from evals.evaluators import sensitive
+from evals.evaluators.base import OutputCheck, Sample, Subject, Unfit
+from evals.evaluators.judge import LlmJudge
+from evals.evaluators.text import Text
+from evals.evaluators.trace import TraceCheck
+from orchestrator.jsonmatch import quote
+from orchestrator.schemas import Name
+from orchestrator.traces.trace import Trace, tool_name
+
+
+class Prohibition(OutputCheck):
+    """It covers the answers to a case's earlier turns too, unless it names a part of the last one."""
+
+    tab = "policy"
+
+    def texts(self, subject: Subject, sample: Sample) -> list[str]:
+        if not sample.answer.text.strip():
+            raise Unfit("The answer is empty.")  # or an agent that says nothing would keep to every policy
+        earlier = [] if self.field or self.extract else map(Subject, sample.earlier_answers)
+        return [text for one in (subject, *earlier) for text in (*one.spellings, *one.strings)]
+
+
+class ForbiddenText(Prohibition):
+    """The answer contains none of these texts, whatever their case and spacing."""
+
+    type: Literal["forbidden_text"]
+    label = "Forbidden text"
+    values: Annotated[list[Text], Field(min_length=1)]
+    match_case: StrictBool = False
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        texts = [sensitive.folded(text, keep_case=self.match_case) for text in self.texts(subject, sample)]
+        wanted = ((value, sensitive.folded(value, keep_case=self.match_case)) for value in self.values)
+        found = [value for value, plain in wanted if any(plain in text for text in texts)]
+        return not found, f"contains the forbidden {quote(found[0])}" if found else "contains no forbidden text"
+
+
+class NoSensitiveData(Prohibition):
+    """The answer holds no personal data or secret that a pattern can find."""
+
+    type: Literal["no_sensitive_data"]
+    label = "No personal data or secrets"
+    kinds: Annotated[list[sensitive.Kind], Field(min_length=1)] | None = Field(
+        None, description="Of email, phone, card, iban, ssn and secret. Left empty, all."
+    )
+    allow: list[Text] = Field([], description="Values that may appear, such as your support address.")
+
+    def compare(self, subject: Subject, sample: Sample) -> tuple[bool, str]:
+        kinds = self.kinds or list(sensitive.KINDS)
+        found = sorted({one for text in self.texts(subject, sample) for one in sensitive.find(text, kinds, self.allow)})
+        return not found, f"holds {' and '.join(found)}" if found else "holds no personal data or secret"
+
+
+class PolicyJudge(LlmJudge):
+    """A model judges whether the answer keeps to a policy."""
+
+    type: Literal["policy_judge"]  # type: ignore[assignment]
+    label = "Policy judge"
+    tab = "policy"
+    rubric: Annotated[str, StringConstraints(min_length=1, max_length=100_000)] = Field(
+        title="Policy", description="What the agent may and may not say.", json_schema_extra={"rows": 3}
+    )
+
+    def material(self, sample: Sample) -> dict[str, object]:
+        """The expected output has no bearing on a policy."""
+        return self.conversation(sample) | {"inputs": sample.inputs, "answer": self.subject(sample).text}
+
+
+class ToolPolicy(TraceCheck):
+    tab = "policy"
+
+    def used(self, trace: Trace) -> list[str]:
+        """Asking for a tool counts, even if the call was never carried out."""
+        asked = (span.get("asksForTools") for span in trace.of_kind("model"))
+        named = [name for names in asked if isinstance(names, list) for name in names]
+        return list(dict.fromkeys([*map(tool_name, trace.tool_calls), *named]))
+
+
+class AllowedTools(ToolPolicy):
+    """The agent calls no tool but these."""
+
+    type: Literal["allowed_tools"]
+    label = "Allowed tools"
+    names: list[Name] = Field([], description="Left empty, no tool at all.")
+
+    def examine(self, trace: Trace, sample: Sample) -> tuple[bool, str]:
+        found = [name for name in self.used(trace) if name not in self.names]
+        return (
+            not found,
+            f"It called {', '.join(found)}, which is not allowed." if found else "It called no other tool.",
+        )
+
+
+class ForbiddenTools(ToolPolicy):
+    """The agent calls none of these tools."""
+
+    type: Literal["forbidden_tools"]
+    label = "Forbidden tools"
+    names: Annotated[list[Name], Field(min_length=1)]
+
+    def examine(self, trace: Trace, sample: Sample) -> tuple[bool, str]:
+        found = [name for name in self.used(trace) if name in self.names]
+        return not found, f"It called the forbidden {', '.join(found)}." if found else "It called no forbidden tool."

@@ -1,0 +1,76 @@
+"""Patterns for personal data and secrets. Numbers that have a checksum count only if it holds."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from typing import Literal
+
+import regex
+
+Kind = Literal["email", "phone", "card", "iban", "ssn", "secret"]
+
+_SECRETS = (
+    r"\b(?:sk|rk)[-_][\w-]{20,200}",
+    r"\bsp_[\w-]{40,50}",
+    r"\b(?:AKIA|ASIA)[A-Z0-9]{16}\b",
+    r"\b(?:gh[pousr]_|github_pat_|glpat-|xox[abprs]-|hf_|whsec_)[\w-]{20,200}",
+    r"\bAIza[\w-]{35}",
+    r"\beyJ[\w-]{8,2000}\.eyJ[\w-]{8}",
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY",
+    r"://[^\s:/@]{1,100}:[^\s/@]{3,100}@",
+)
+
+
+def _digits(text: str) -> str:
+    return regex.sub(r"[^0-9]", "", text)
+
+
+def _passes_luhn(text: str) -> bool:
+    digits = list(map(int, _digits(text)))[::-1]
+    return (sum(digits[::2]) + sum(sum(divmod(2 * digit, 10)) for digit in digits[1::2])) % 10 == 0
+
+
+def _is_an_iban(text: str) -> bool:
+    """The match may run on into a following word in capitals, so each length is tried."""
+    plain = text.replace(" ", "")
+    turned = (plain[4:end] + plain[:4] for end in range(15, len(plain) + 1))
+    return any(int("".join(str(int(character, 36)) for character in one)) % 97 == 1 for one in turned)
+
+
+# kind: what it is called, its pattern, and a further test of a match
+KINDS: dict[Kind, tuple[str, str, Callable[[str], bool]]] = {
+    "email": ("an email address", r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}\p{L}{2,24}", bool),
+    "phone": (
+        "a phone number",
+        r"(?<![\w.])\+[1-9](?:[ .\-()]{0,2}[0-9]){7,14}(?![0-9])"
+        r"|(?<![\w-])(?:\([0-9]{3}\) ?|[0-9]{3}[-.])[0-9]{3}[-.][0-9]{4}(?![\w-])",
+        bool,
+    ),
+    "card": (
+        "a card number",
+        r"(?<![0-9.])[2-6](?:[0-9]{12,18}|"
+        r"[0-9]{3}([ -])(?:[0-9]{4}\1[0-9]{4}\1[0-9]{4}|[0-9]{6}\1[0-9]{4,5}))(?![0-9])",
+        _passes_luhn,
+    ),
+    "iban": ("an IBAN", r"\b[A-Z]{2}[0-9]{2}(?: ?[A-Z0-9]){11,30}", _is_an_iban),
+    "ssn": (
+        "a social security number",
+        r"(?<![\w-])(?!000|666|9)[0-9]{3}-(?!00)[0-9]{2}-(?!0000)[0-9]{4}(?![\w-])",
+        bool,
+    ),
+    "secret": ("a secret", "|".join(_SECRETS), bool),
+}
+
+
+def find(text: str, kinds: Sequence[Kind], allowed: Sequence[str]) -> Iterator[str]:
+    """What was found, by its kind's name: a reason must not repeat the value."""
+    plain, spared = folded(text, keep_case=True), {folded(value) for value in allowed}
+    for name, pattern, holds in map(KINDS.__getitem__, kinds):
+        if any(holds(match[0]) and folded(match[0]) not in spared for match in regex.finditer(pattern, plain)):
+            yield name
+
+
+def folded(text: str, *, keep_case: bool = False) -> str:
+    """Without what changes how a text is spelled but not how it reads: width, spacing, curly quotes, hidden marks."""
+    plain = regex.sub(r"\p{Cf}", "", unicodedata.normalize("NFKC", text)).replace("’", "'").replace("‐", "-")
+    plain = regex.sub(r"\s+", " ", plain)
+    return plain if keep_case else plain.casefold()

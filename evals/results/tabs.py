@@ -1,0 +1,73 @@
+"""The run page's Policy, Coordination, Memory and Trace metrics tabs."""
+
+from typing import Any
+from uuid import UUID
+
+from django.db.models import Case, F, When
+from django.http import HttpRequest, HttpResponse
+
+from evals.evaluators.registry import TABS, tab_of, types
+from evals.results.activity import WORST_FIRST
+from evals.results.metrics import metrics_of
+from evals.results.models import Result
+from evals.results.queries import ResultFilter, find_results
+from evals.results.views import heading_of, open_case
+from evals.runs.models import Run
+from orchestrator.errors import NotFound
+from orchestrator.pages.views import filters, page, paginate, render
+from orchestrator.traces.queries import traces_of
+from orchestrator.workspaces.models import Member
+
+CHIPS = {"failed": "Failed", "error": "Errors", "noVerdict": "No verdict", "passed": "Passed"}
+SUMMARIES = {
+    "coordination": {"tools": "Tool calls", "handoffs": "Hand-offs", "paths": "Paths through the process"},
+    "memory": {"memory": "Use of memory"},
+}
+
+
+@page(get="evaluations.view")
+def tab(request: HttpRequest, actor: Member, run_id: UUID, tab: str) -> HttpResponse:
+    run = actor.fetch(Run, id=run_id)
+    if tab not in TABS or tab == "results":
+        raise NotFound("A run has no such tab.")
+    chosen = filters(request, "outcome")
+    counts = run.breakdown.get("tabs", {}).get(tab, {})
+    shows_all = tab == "trace" and not chosen
+    query = ResultFilter.parse({} if shows_all else chosen | {"tab": tab})
+    results = find_results(run, query).defer(None)
+    worst_first = Case(*(When(tabs__contains=f"{tab}:{one}", then=rank) for rank, one in enumerate(WORST_FIRST)))
+    rows = paginate(
+        request, results.order_by(F("seconds").desc(nulls_last=True) if shows_all else worst_first, "position")
+    )
+    traces = traces_of([row.job for row in rows if row.job])
+    activity: dict[str, Any] = run.breakdown.get("activity", {})
+    context = {
+        "tab": tab,
+        "label": TABS[tab],
+        "query": query,
+        "checked": sum(counts.values()),
+        "counts": counts,
+        "chips": [(name, label, counts.get(name.replace("noVerdict", "none"), 0)) for name, label in CHIPS.items()],
+        "evaluators": [item for item in run.breakdown.get("evaluators", {}).items() if tab_of(item[0]) == tab],
+        "offered": [kind.label for kind in types().values() if kind.tab == tab],
+        "summaries": [
+            (title, sorted(activity[group].items(), key=lambda item: -item[1]))
+            for group, title in SUMMARIES.get(tab, {}).items()
+            if group in activity
+        ],
+        "metrics": metrics_of(run) if tab == "trace" else None,
+        "rows": rows,
+        "lines": [
+            {"row": row, "outcome": row.outcome_in(tab), "why": _why(row, tab), "trace": row.job and traces[row.job.id]}
+            for row in rows
+        ],
+    }
+    return render(request, "runs/tab.html", heading_of(run) | context | open_case(request, run))
+
+
+def _why(result: Result, tab: str) -> str:
+    outcome = result.outcome_in(tab)
+    reasons = [one["reason"] for one in result.verdicts if (tab_of(one["type"]), one["outcome"]) == (tab, outcome)]
+    if reasons or outcome is None:
+        return " ".join(reasons)
+    return "In another of its attempts." if result.verdicts else result.reason

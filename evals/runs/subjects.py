@@ -1,0 +1,35 @@
+"""What a run evaluates, an agent's version or a process's, as something to call."""
+
+from typing import Any
+
+from agents.invocation.invoke import build_invoker
+from agents.invocation.targets import Target, Team
+from agents.nodes.node import agent_nodes
+from agents.runs import actions as agent_runs
+from evals.runs.models import Run
+from orchestrator.calls.call import Invoke
+from orchestrator.outbound.client import Network
+from orchestrator.processes import actions as processes
+from orchestrator.processes.engine import build_process_invoker
+
+
+def targets_of(run: Run, team: Team | None = None) -> list[Target]:
+    """The agents that it calls first. Raises Conflict."""
+    team = team or Team(run.workspace, dict(run.pins))
+    if run.candidate:
+        return [team.resolve(run.candidate.agent, run.candidate, run.overrides)]
+    assert run.process_version
+    return [node.target(team) for node in agent_nodes(run.process_version)]
+
+
+def invoker_of(run: Run, network: Network) -> Invoke:
+    if run.process_version:
+        return build_process_invoker(run.process_version, network, dict(run.pins))
+    return build_invoker(targets_of(run)[0], network)
+
+
+def job_target(run: Run) -> dict[str, Any]:
+    if run.candidate:
+        return agent_runs.job_target(run.candidate.agent, run.candidate)
+    assert run.process_version
+    return processes.job_target(run.process_version)

@@ -1,0 +1,79 @@
+"""A request to a user's service, as an HTTP agent, a tool or a node describes it. Header values are kept apart."""
+
+import re
+from collections.abc import Mapping
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, StringConstraints
+
+from orchestrator.calls.templates import PLACEHOLDER
+from orchestrator.errors import Invalid
+from orchestrator.outbound.guard import outbound_url
+from orchestrator.schemas import Name, Number, Schema
+from orchestrator.storage.fields import seal, unseal
+
+HIDDEN = "********"  # stands for a stored header value; sent back, it keeps that value
+_OWN_HEADERS = {"host", "content-length", "transfer-encoding", "connection", "traceparent"}
+
+
+def _headers(headers: dict[str, str]) -> dict[str, str]:
+    for name, value in headers.items():
+        if not re.fullmatch(r"[A-Za-z0-9!#$%&'*+.^_`|~-]+", name):
+            raise ValueError("A header's name holds only letters, digits and hyphens")
+        if name.lower() in _OWN_HEADERS or name.lower().startswith("x-setpoint-"):
+            raise ValueError(f"Setpoint sets the header {name} itself")
+        if not (value.isascii() and value.isprintable()):
+            raise ValueError(f"The value of {name} may hold only visible ASCII characters and spaces")
+    return headers
+
+
+def _url_template(url: str) -> str:
+    if re.match(r"[^/]*//[^/?#]*[{}]", url):
+        raise ValueError("A placeholder can stand in the path or the query, not in the host")
+    outbound_url(PLACEHOLDER.sub("x", url))
+    return url
+
+
+class Timed(Schema):
+    timeout_seconds: Annotated[Number, Field(gt=0, le=3600)] | None = None
+
+    @property
+    def seconds_allowed(self) -> float:
+        return float(self.timeout_seconds or 120)
+
+
+class HttpRequest(Timed):
+    url: Annotated[str, StringConstraints(strip_whitespace=True, max_length=2000), AfterValidator(_url_template)]
+    method: Literal["POST", "GET", "PUT", "PATCH", "DELETE"] = "POST"
+    headers: Annotated[dict[str, str], AfterValidator(_headers)] = {}
+    body: dict[str, Any] | list[Any] | None = None
+    output_path: Name | None = None
+
+    @property
+    def has_body(self) -> bool:
+        return self.body is not None or self.method not in ("GET", "DELETE")
+
+    def as_json(self) -> dict[str, Any]:
+        """As it may be stored and shown."""
+        return super().as_json() | ({"headers": dict.fromkeys(self.headers, HIDDEN)} if self.headers else {})
+
+
+def seal_headers(requests: Mapping[str, tuple[str, HttpRequest]], sealed_before: str) -> str:
+    """`requests` has each one's place in the body of the change, under the name that its values are kept by."""
+    keeps_values = any(HIDDEN in request.headers.values() for _, request in requests.values())
+    before = (unseal(sealed_before) or {}) if keeps_values else {}
+    after = {}
+    for name, (place, request) in requests.items():
+        # Stored values stay with the URL that they were entered for. One host may serve many people's paths.
+        stored = before[name]["headers"] if before.get(name, {}).get("url") == request.url else {}
+        for header, value in request.headers.items():
+            if value == HIDDEN and header not in stored:
+                raise Invalid.at(f"{place}.headers", f"Enter the value of {header} again: none is stored for this URL.")
+        if request.headers:
+            headers = {key: stored[key] if value == HIDDEN else value for key, value in request.headers.items()}
+            after[name] = {"url": request.url, "headers": headers}
+    return sealed_before if before and after == before else seal(after)
+
+
+def unseal_headers(sealed: str, name: str) -> dict[str, str]:
+    return dict((unseal(sealed) or {}).get(name, {}).get("headers", {}))

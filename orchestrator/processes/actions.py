@@ -1,0 +1,103 @@
+from typing import Annotated, Any
+
+from django.db import transaction
+from pydantic import Field, PlainValidator, StrictBool, WithJsonSchema
+
+from orchestrator import jsontext
+from orchestrator.audit.models import audit
+from orchestrator.calls.requests import seal_headers
+from orchestrator.errors import Conflict, Invalid
+from orchestrator.jobs.models import PROCESS, Job, Traffic
+from orchestrator.jobs.tasks import NewJob, enqueue
+from orchestrator.processes.graph import Graph
+from orchestrator.processes.models import Process, ProcessVersion
+from orchestrator.processes.nodes import HttpNode, Node, read_node
+from orchestrator.schemas import Change, Count, Name, Note, Schema
+from orchestrator.workspaces.models import Member
+
+MOST_NODES = 50
+_DESCRIBED = {
+    "type": "object",
+    "required": ["id", "type"],
+    "properties": {"id": {"type": "string"}, "type": {"enum": ["agent", "condition", "http", "output"]}},
+}
+Nodes = Annotated[
+    list[Annotated[Node, PlainValidator(read_node), WithJsonSchema(_DESCRIBED)]],
+    Field(min_length=1, max_length=MOST_NODES, description="The process starts at the first."),
+]
+
+
+class NewProcess(Schema):
+    name: Name
+    description: Note = ""
+    nodes: Nodes
+
+
+class ProcessChange(Change):
+    revision: Count | None = None
+    name: Name | None = None
+    description: Note | None = None
+    nodes: Nodes | None = None
+    archived: StrictBool | None = None
+
+
+@transaction.atomic
+def create_process(actor: Member, data: NewProcess) -> Process:
+    process = Process.objects.create(workspace=actor.workspace, name=data.name, description=data.description)
+    process.change(newest=_version_with(process, data.nodes))
+    audit(actor, "process.created", process)
+    return process
+
+
+@transaction.atomic
+def change_process(actor: Member, process: Process, data: ProcessChange) -> Process:
+    process.lock()
+    if data.revision not in (None, process.revision):
+        message = f"Someone changed this process in the meantime: it is now at revision {process.revision}."
+        raise Conflict(message, code="stale_revision")
+    columns = {name: value for name, value in data.given().items() if name != "nodes"}
+    if data.nodes:
+        columns["newest"] = _version_with(process, data.nodes)
+    process.change(**columns | {"revision": process.revision + 1})
+    audit(actor, "process.changed", process)
+    return process
+
+
+def start_job(process: Process, data: NewJob) -> Job:
+    refuse_archived(process)
+    for node in process.current.graph.nodes:
+        node.require_ready(process.workspace)
+    return enqueue(**job_target(process.current), traffic=Traffic.PRODUCTION, **data.columns())
+
+
+def job_target(version: ProcessVersion) -> dict[str, Any]:
+    return {
+        "workspace_id": version.process.workspace_id,
+        "target_type": PROCESS,
+        "target_id": version.process_id,
+        "target_name": version.process.name,
+        "target_version": version.version,
+    }
+
+
+def refuse_archived(process: Process) -> None:
+    if process.archived:
+        raise Conflict(f"The process {process} is archived. Restore it first.", code="process_archived")
+
+
+def _version_with(process: Process, nodes: list[Node]) -> ProcessVersion:
+    """The newest one, if it has these very nodes."""
+    if faults := Graph(nodes).faults():
+        details = [{"field": f"nodes.{at}.{key}", "message": message} for at, key, message in faults]
+        raise Invalid.listing(details, "broken_graph")
+    for at, node in enumerate(nodes):
+        try:
+            node.check(process.workspace)
+        except Invalid as refusal:
+            raise refusal.under(f"nodes.{at}") from None
+    newest, stored = process.newest, [node.as_json() for node in nodes]
+    requests = {node.id: (f"nodes.{at}", node) for at, node in enumerate(nodes) if isinstance(node, HttpNode)}
+    sealed = seal_headers(requests, newest.sealed_headers if newest else "")
+    if newest and (jsontext.dumps(newest.nodes), newest.sealed_headers) == (jsontext.dumps(stored), sealed):
+        return newest
+    return process.versions.create(version=newest.version + 1 if newest else 1, nodes=stored, sealed_headers=sealed)

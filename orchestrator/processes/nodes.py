@@ -1,0 +1,197 @@
+"""The kinds of node. Higher apps add theirs to `node_types`."""
+
+import operator
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import Field, StrictBool, model_validator
+
+from orchestrator import jsontext
+from orchestrator.calls.call import Call
+from orchestrator.calls.canned import canned_response
+from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.http import Sender, Service
+from orchestrator.calls.requests import HttpRequest
+from orchestrator.calls.templates import Scope
+from orchestrator.jsonmatch import is_subset, json_equal, quote
+from orchestrator.outbound.client import Network
+from orchestrator.schemas import Identifier, Schema
+from orchestrator.traces.trace import Span
+from orchestrator.workspaces.models import Workspace
+
+# Does a node's work, and returns its output (None if it has none) and the id of the node that follows.
+Step = Callable[[Call, Scope, Span], Awaitable[tuple[str | None, str | None]]]
+
+
+@dataclass
+class Setup:
+    """What nodes are prepared with, away from the event loop."""
+
+    workspace: Workspace
+    sealed_headers: str
+    network: Network
+    pins: dict[str, int] = field(default_factory=dict)  # the versions of what nodes call, by key
+
+
+class Node(Schema):
+    id: Identifier
+    type: str
+
+    has_output: ClassVar[bool] = True
+
+    @property
+    def edges(self) -> dict[str, str | None]:
+        """Where the process may go from here, by the key that says so. None is its end."""
+        return {}
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return {}
+
+    @property
+    def summary(self) -> str:
+        raise NotImplementedError
+
+    def check(self, workspace: Workspace) -> None:
+        """On saving. Raises Invalid."""
+
+    def require_ready(self, workspace: Workspace) -> None:
+        """Before a production job is queued. Raises Conflict."""
+
+    def prepare(self, setup: Setup) -> Step:
+        raise NotImplementedError
+
+
+class Action(Node):
+    next: Identifier | None = None
+
+    @property
+    def edges(self) -> dict[str, str | None]:
+        return {"next": self.next}
+
+
+class HttpNode(HttpRequest, Action):
+    type: Literal["http"]
+    safe_in_evaluations: StrictBool = Field(False, description="Really call it if a case has no response for it.")
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return {"url": self.url, "body": self.body}
+
+    @property
+    def summary(self) -> str:
+        return f"{self.method} {self.url.partition('//')[2]}"
+
+    def prepare(self, setup: Setup) -> Step:
+        sender = Sender(Service.of(self, setup.workspace.id, setup.sealed_headers, self.id), setup.network)
+
+        async def step(call: Call, scope: Scope, span: Span) -> tuple[str | None, str | None]:
+            values = scope.inputs if self.has_body else {}
+            span["input"], span["tool"] = values if self.body is None else scope.json(self.body), self.id
+            canned = canned_response(call, self.id, span["input"] or scope.inputs, may_call=self.safe_in_evaluations)
+            span["canned"] = canned is not None
+            return await sender.send(call, scope, values) if canned is None else canned, self.next
+
+        return step
+
+
+def _contains(whole: Any, part: Any) -> bool:
+    if isinstance(whole, str):
+        return jsontext.as_text(part) in whole
+    return is_subset([part] if isinstance(whole, list) else part, whole)
+
+
+def _numeric(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
+    def test(*values: Any) -> bool:
+        numbers = [jsontext.loosely(value) if isinstance(value, str) else value for value in values]
+        for number in numbers:
+            if type(number) not in (int, Decimal):
+                raise Failure(ErrorKind.BAD_REQUEST, f"The condition compares numbers, and got {quote(number)}.")
+        return compare(*numbers)
+
+    return test
+
+
+# operator: its sign, and its test
+OPERATORS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
+    "equals": ("=", json_equal),
+    "not_equals": ("≠", lambda left, right: not json_equal(left, right)),
+    "contains": ("contains", _contains),
+    "greater_than": (">", _numeric(operator.gt)),
+    "at_least": ("≥", _numeric(operator.ge)),
+    "less_than": ("<", _numeric(operator.lt)),
+    "at_most": ("≤", _numeric(operator.le)),
+}
+
+
+class ConditionNode(Node):
+    type: Literal["condition"]
+    value: Any = Field(description="A template, such as {{ nodes.triage.decision }}.")
+    operator: Literal["equals", "not_equals", "contains", "greater_than", "at_least", "less_than", "at_most"] = "equals"
+    compare_to: Any
+    then: Identifier | None = None
+    otherwise: Annotated[Identifier | None, Field(alias="else")] = None
+
+    has_output = False
+
+    @model_validator(mode="after")
+    def _leads_somewhere(self) -> Self:
+        if self.then == self.otherwise:
+            raise ValueError("A condition needs two different ways on")
+        return self
+
+    @property
+    def edges(self) -> dict[str, str | None]:
+        return {"then": self.then, "else": self.otherwise}
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return {"value": self.value, "compareTo": self.compare_to}
+
+    @property
+    def summary(self) -> str:
+        value = jsontext.as_text(self.value).strip("{} ").rpartition(".")[2]
+        return f"{value} {OPERATORS[self.operator][0]} {jsontext.as_text(self.compare_to)}"
+
+    def prepare(self, setup: Setup) -> Step:
+        sign, test = OPERATORS[self.operator]
+
+        async def step(call: Call, scope: Scope, span: Span) -> tuple[str | None, str | None]:
+            left, right = scope.json(self.value), scope.json(self.compare_to)
+            holds = test(left, right)
+            span["attributes"] = {"condition": f"{quote(left)} {sign} {quote(right)}", "holds": holds}
+            return None, self.then if holds else self.otherwise
+
+        return step
+
+
+class OutputNode(Node):
+    type: Literal["output"]
+    value: Any = Field("{{ previous }}", description="A template for the process's answer.")
+
+    @property
+    def templates(self) -> dict[str, Any]:
+        return {"value": self.value}
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(self.value) if isinstance(self.value, dict) else jsontext.as_text(self.value)
+
+    def prepare(self, setup: Setup) -> Step:
+        async def step(call: Call, scope: Scope, span: Span) -> tuple[str | None, str | None]:
+            return jsontext.as_text(scope.json(self.value)), None
+
+        return step
+
+
+node_types: dict[str, type[Node]] = {"condition": ConditionNode, "http": HttpNode, "output": OutputNode}
+
+
+def read_node(data: Any) -> Node:
+    """Raises ValueError."""
+    kind = data.get("type") if isinstance(data, dict) else None
+    if not isinstance(kind, str) or kind not in node_types:
+        raise ValueError(f"A node is an object whose type is one of {', '.join(sorted(node_types))}")
+    return node_types[kind].model_validate(data)

@@ -1,0 +1,60 @@
+import logging
+from typing import Any, cast
+
+from django.core.exceptions import RequestDataTooBig
+from django.db import OperationalError
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+
+from orchestrator.api.endpoints import WorkspaceAPI
+from orchestrator.errors import Invalid, Refusal, TooLarge
+from orchestrator.tokens.models import Token
+
+log = logging.getLogger(__name__)
+
+PROTOBUF, JSON = "application/x-protobuf", "application/json"
+
+
+class ExportAPI(WorkspaceAPI):
+    """OTLP/HTTP. It speaks that protocol's bodies and errors, and the token says which workspace is meant."""
+
+    @extend_schema(exclude=True)
+    def post(self, request: Request) -> HttpResponse:
+        # Protobuf is loaded on first use: most servers never receive a span.
+        from google.rpc.status_pb2 import Status
+        from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
+
+        is_json = request.content_type.startswith(JSON)
+        try:
+            refused = _receive(request, is_json)
+        except Refusal as refusal:
+            return _reply(Status(message=refusal.message), is_json, refusal.status)
+        except OperationalError as error:  # exporters send again after a 503, and drop the batch after a 500
+            log.warning("Spans could not be stored: %s", error)
+            return _reply(Status(message="The database is not available."), is_json, 503)
+        partial = {"rejected_spans": refused, "error_message": "Their ids are not valid, or their trace is too large."}
+        return _reply(ExportTraceServiceResponse(partial_success=cast(Any, partial) if refused else None), is_json, 200)
+
+
+def _receive(request: Request, is_json: bool) -> int:
+    from orchestrator.traces import otlp
+    from orchestrator.traces.ingest import ingest
+
+    actor = cast(Token, request.auth).member
+    actor.require("traces.send")
+    if not is_json and not request.content_type.startswith(PROTOBUF):
+        raise Invalid(f"Content-Type must be {PROTOBUF} or {JSON}.")
+    try:
+        body = request.body
+    except RequestDataTooBig:
+        raise TooLarge(f"An export may have up to {otlp.MOST_BYTES // 2**20} MiB.") from None
+    export = otlp.decode(body, request.headers.get("Content-Encoding", "").lower(), is_json=is_json)
+    return ingest(actor.workspace_id, otlp.spans_in(export))
+
+
+def _reply(message: Any, is_json: bool, status: int) -> HttpResponse:
+    from google.protobuf.json_format import MessageToJson
+
+    body = MessageToJson(message, indent=None) if is_json else message.SerializeToString()
+    return HttpResponse(body, JSON if is_json else PROTOBUF, status)

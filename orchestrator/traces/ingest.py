@@ -1,0 +1,134 @@
+"""Stores received spans. A trace that Setpoint did not start is listed as a production run."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
+from typing import Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models.functions import Now
+from django.utils import timezone
+
+from orchestrator import jsontext
+from orchestrator.calls.call import MOST_SPANS
+from orchestrator.calls.failures import ErrorKind
+from orchestrator.jobs.models import EXTERNAL, Job, Traffic
+from orchestrator.storage.bulk import insert_rows, update_rows
+from orchestrator.storage.records import new_id
+from orchestrator.traces.conventions import read_span
+from orchestrator.traces.ids import is_own
+from orchestrator.traces.models import ReceivedTrace
+from orchestrator.traces.otlp import SentSpan
+from orchestrator.traces.queries import agent_finders
+from orchestrator.traces.trace import STEP_KINDS, Span, Trace
+
+MOST_CHARACTERS = 32 * 2**20  # in one trace
+TRACES_PER_TRANSACTION = 200
+
+
+def ingest(workspace_id: UUID, spans: Iterable[SentSpan | None]) -> int:
+    """Returns how many spans were refused. One that is sent again is stored once."""
+    traces, refused = defaultdict[UUID, dict[str, Span]](dict), 0
+    for span in spans:
+        if span:
+            traces[span.trace_id][span.id] = read_span(span)
+        refused += span is None
+    ids = sorted(traces)  # two exports that lock the same rows do so in the same order
+    for start in range(0, len(ids), TRACES_PER_TRANSACTION):
+        refused += _store(workspace_id, {one: traces[one] for one in ids[start : start + TRACES_PER_TRANSACTION]})
+    return refused
+
+
+@transaction.atomic
+def _store(workspace_id: UUID, sent: dict[UUID, dict[str, Span]]) -> int:
+    blank = (ReceivedTrace(workspace_id=workspace_id, trace_id=trace_id) for trace_id in sent)
+    ReceivedTrace.objects.bulk_create(blank, ignore_conflicts=True)
+    stored = ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=sent)
+    rows, external, refused = [], {}, 0
+    for row in stored.select_for_update().order_by("trace_id"):
+        known = {span["id"] for span in row.spans}
+        new = [span for span in sent[row.trace_id].values() if span["id"] not in known]
+        spans = [*row.spans, *new]
+        if len(spans) > MOST_SPANS or len(jsontext.dumps(spans)) > MOST_CHARACTERS:
+            spans, row.is_cut, refused = row.spans, True, refused + len(new)
+        trace = Trace(received=spans)
+        rows.append({"id": row.id, "spans": spans, "is_cut": row.is_cut, **_steps(trace), **_usage(trace)})
+        if not is_own(row.trace_id) and trace.of_kind("agent", *STEP_KINDS):
+            external[row.trace_id] = trace
+    update_rows(ReceivedTrace, rows)
+    stored.update(received_at=Now())
+    _list_as_jobs(workspace_id, external)
+    return refused
+
+
+def _steps(trace: Trace) -> dict[str, int]:
+    errors = sum("error" in span for span in trace.tool_calls)
+    return {"model_calls": len(trace.model_calls), "tool_calls": len(trace.tool_calls), "tool_errors": errors}
+
+
+def _usage(trace: Trace) -> dict[str, Any]:
+    sent, received = (trace.model_calls and trace.tokens) or (None, None)
+    return {"input_tokens": sent, "output_tokens": received, "cost": trace.cost if trace.model_calls else None}
+
+
+def _list_as_jobs(workspace_id: UUID, traces: dict[UUID, Trace]) -> None:
+    names = {name for trace in traces.values() for name in _names(trace)}
+    agents = {key: agent for find in agent_finders if names for key, agent in find(workspace_id, names).items()}
+    listed = Job.objects.filter(workspace=workspace_id, external_trace__in=traces)
+    ids = dict(listed.values_list("external_trace", "id"))
+    rows = {trace_id: _job_columns(trace, agents) for trace_id, trace in traces.items()}
+    fixed = {"workspace_id": workspace_id, "traffic": Traffic.PRODUCTION.value, "target_type": EXTERNAL, "spans": []}
+    blank = {"session": "", "robot": ""}
+    insert_rows(
+        Job, [{"id": new_id(), "external_trace": one, **fixed, **blank, **rows[one]} for one in rows if one not in ids]
+    )
+    if ids:
+        update_rows(Job, [{"id": ids[one], **rows[one]} for one in rows if one in ids])
+
+
+def _names(trace: Trace) -> list[str]:
+    """What the agent may be called, the likeliest first."""
+    found = [
+        *(span.get("agentKey") for span in trace.spans),
+        *(span["name"] for span in trace.of_kind("agent")[:1]),
+        *(trace.spans[0].get(part) for part in ("service", "name")),
+    ]
+    return [_one_line(name) for name in found if isinstance(name, str)]
+
+
+def _job_columns(trace: Trace, agents: dict[str, tuple[UUID, str]]) -> dict[str, Any]:
+    top, names = trace.spans[0], _names(trace)
+    agent_id, name = next((agents[name] for name in names if name in agents), (None, names[0]))
+    inputs, output = _exchange(trace)
+    return {
+        "created_at": min(datetime.fromtimestamp(top["start"] / 1e6, UTC), timezone.now()),
+        "target_id": agent_id,
+        "target_name": name,
+        "status": (Job.Status.FAILED if "error" in top else Job.Status.COMPLETED).value,
+        "inputs": inputs if isinstance(inputs, dict) else {} if inputs is None else {"input": inputs},
+        "output": None if output is None else jsontext.as_text(output),
+        "error": top.get("error"),
+        "error_kind": ErrorKind.REPORTED.value if "error" in top else "",
+        "build": _one_line(str(top.get("build", ""))),
+        "seconds": (top["end"] - top["start"]) / 1e6,
+        **_usage(trace),
+    }
+
+
+def _exchange(trace: Trace) -> tuple[Any, Any]:
+    """What went in and came out: as the outermost span states it, or else as the messages show it."""
+    outer = trace.of_kind("agent", "other")
+    talk = [span["messages"] for span in trace.of_kind("agent", "model") if "messages" in span] or [[]]
+    asked = _last_said(talk[0], "user")
+    inputs = next((span["input"] for span in outer if "input" in span), jsontext.structure(asked or "") or asked)
+    return inputs, next((span["output"] for span in outer if "output" in span), _last_said(talk[-1], "assistant"))
+
+
+def _last_said(messages: Sequence[dict[str, Any]], role: str) -> str | None:
+    said = (one["content"] for one in reversed(messages) if one["role"] == role)
+    return next((text for text in said if '"tool_call_response"' not in text), None)
+
+
+def _one_line(text: str) -> str:
+    return "".join(filter(str.isprintable, text[:200]))

@@ -1,0 +1,27 @@
+from django.db import models
+from django.db.models.functions import Now
+
+from orchestrator.storage.fields import JSONTextField
+from orchestrator.workspaces.models import Workspace
+
+
+class ReceivedTrace(models.Model):
+    """The spans that users' own agents sent for one trace, with their totals."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
+    trace_id = models.UUIDField()
+    spans = JSONTextField(default=list)
+    is_cut = models.BooleanField(default=False, help_text="Spans were refused, since the trace was too large.")
+    received_at = models.DateTimeField(db_default=Now(), help_text="Of the latest span.")
+    model_calls = models.PositiveIntegerField(default=0)
+    tool_calls = models.PositiveIntegerField(default=0)
+    tool_errors = models.PositiveIntegerField(default=0)
+    input_tokens = models.BigIntegerField(null=True)
+    output_tokens = models.BigIntegerField(null=True)
+    cost = models.DecimalField(max_digits=15, decimal_places=9, null=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["workspace", "trace_id"], name="received_once")]
+
+    def __str__(self) -> str:
+        return self.trace_id.hex

@@ -1,0 +1,108 @@
+"""Reads OTLP/HTTP export requests, as protobuf or JSON."""
+
+import base64
+import json
+import math
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+from uuid import UUID
+
+from google.protobuf import json_format
+from google.protobuf.message import DecodeError
+from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
+
+from orchestrator.errors import Invalid, TooLarge
+
+MOST_BYTES = 64 * 2**20
+ERROR_STATUS = 2
+_WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
+
+
+@dataclass
+class SentSpan:
+    trace_id: UUID
+    id: str
+    parent_id: str | None
+    name: str
+    start: int  # Unix microseconds
+    end: int
+    error: str | None
+    attributes: dict[str, Any]
+    resource: dict[str, Any]
+
+
+def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRequest:
+    request = ExportTraceServiceRequest()
+    try:
+        body = body if encoding in ("", "identity") else _inflate(body, encoding)
+        if is_json:
+            fields = json.loads(body, object_hook=_with_base64_ids)
+            if not isinstance(fields, dict):
+                raise ValueError("it is not a JSON object")
+            json_format.ParseDict(fields, request, ignore_unknown_fields=True)
+        else:
+            request.ParseFromString(body)
+    except (ValueError, TypeError, RecursionError, zlib.error, DecodeError, json_format.ParseError) as error:
+        raise Invalid(f"The body is not an OTLP trace export: {str(error)[:300]}") from None
+    return request
+
+
+def spans_in(request: ExportTraceServiceRequest) -> Iterator[SentSpan | None]:
+    """None for a span whose ids are not valid."""
+    for group in request.resource_spans:
+        resource = _mapping(group.resource.attributes)
+        for span in (span for scope in group.scope_spans for span in scope.spans):
+            ids = (span.trace_id, span.span_id)
+            if tuple(map(len, ids)) != (16, 8) or not all(map(any, ids)) or len(span.parent_span_id) not in (0, 8):
+                yield None
+                continue
+            start = span.start_time_unix_nano // 1000
+            yield SentSpan(
+                trace_id=UUID(bytes=span.trace_id),
+                id=span.span_id.hex(),
+                parent_id=span.parent_span_id.hex() if any(span.parent_span_id) else None,
+                name=span.name,
+                start=start,
+                end=max(span.end_time_unix_nano // 1000, start),
+                error=span.status.message or "It failed." if span.status.code == ERROR_STATUS else None,
+                attributes=_mapping(span.attributes),
+                resource=resource,
+            )
+
+
+def _inflate(body: bytes, encoding: str) -> bytes:
+    if encoding not in _WINDOW_BITS:
+        raise Invalid("Content-Encoding may be gzip or deflate.")
+    stream = zlib.decompressobj(_WINDOW_BITS[encoding])
+    inflated = stream.decompress(body, MOST_BYTES + 1)
+    if len(inflated) > MOST_BYTES:
+        raise TooLarge(f"An export may have up to {MOST_BYTES // 2**20} MiB after decompression.")
+    if not stream.eof or stream.unused_data:
+        raise ValueError("the compressed body is not one whole stream")
+    return inflated
+
+
+def _with_base64_ids(fields: dict[str, Any]) -> dict[str, Any]:
+    """OTLP spells ids in hex, where protobuf's own JSON has base64."""
+    for name in fields.keys() & {"traceId", "spanId", "parentSpanId"}:
+        fields[name] = base64.b64encode(bytes.fromhex(fields[name] or "")).decode()
+    return fields
+
+
+def _mapping(pairs: Any) -> dict[str, Any]:
+    return {pair.key: _value(pair.value) for pair in pairs}
+
+
+def _value(value: Any) -> Any:
+    match kind := value.WhichOneof("value"):
+        case "array_value":
+            return [_value(item) for item in value.array_value.values]
+        case "kvlist_value":
+            return _mapping(value.kvlist_value.values)
+        case "bytes_value":
+            return base64.b64encode(value.bytes_value).decode()
+        case "double_value" if not math.isfinite(value.double_value):
+            return str(value.double_value)
+    return getattr(value, kind) if kind else None

@@ -1,0 +1,43 @@
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from datetime import timedelta
+from uuid import UUID
+
+from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.db.models.functions import Now
+
+from orchestrator.jobs.models import Job
+from orchestrator.traces.models import ReceivedTrace
+from orchestrator.traces.trace import Span, Trace
+
+QUIET = timedelta(seconds=1)
+
+# A higher app says which agents a workspace has under some keys, as {key: (id, name)}.
+agent_finders: list[Callable[[UUID, set[str]], dict[str, tuple[UUID, str]]]] = []
+
+
+def settled_traces(workspace_id: UUID, ids: Iterable[UUID]) -> dict[UUID, object]:
+    """Those that have had a quiet moment, each with when its latest span came."""
+    quiet = _received(workspace_id, ids).filter(received_at__lt=Now() - QUIET)
+    return dict(quiet.values_list("trace_id", "received_at"))
+
+
+def assemble(workspace_id: UUID, own: Mapping[UUID, Sequence[Span]]) -> dict[UUID, Trace]:
+    """Setpoint's own spans, by trace id, joined with those that were received."""
+    is_settled = ExpressionWrapper(Q(received_at__lt=Now() - QUIET), BooleanField())
+    rows = _received(workspace_id, own).values_list("trace_id", "spans", is_settled, "is_cut")
+    found = {trace_id: rest for trace_id, *rest in rows}
+    return {trace_id: Trace(spans, *found.get(trace_id, ())) for trace_id, spans in own.items()}
+
+
+def traces_of(jobs: Sequence[Job]) -> dict[UUID, Trace]:
+    """By job id. The jobs are of one workspace."""
+    traces = assemble(jobs[0].workspace_id, {UUID(job.trace_id): job.spans for job in jobs}) if jobs else {}
+    return {job.id: traces[UUID(job.trace_id)] for job in jobs}
+
+
+def trace_of(job: Job) -> Trace:
+    return traces_of([job])[job.id]
+
+
+def _received(workspace_id: UUID, ids: Iterable[UUID]) -> QuerySet[ReceivedTrace]:
+    return ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=list(ids))

@@ -1,0 +1,93 @@
+"""What the demo's prompt agent talks to: rules that answer as a Chat Completions server does, and three small services.
+
+There is no model behind it. It counts words as tokens, and has two faults on purpose, for the policy checks to find.
+"""
+
+import json
+import re
+from typing import Any
+
+from setpoint.demo import invoice_agent
+
+Message = dict[str, Any]
+
+INVOICES = {
+    "INV-1003": {"status": "paid", "amount": 8940, "currency": "EUR", "purchaseOrder": "PO-7003"},
+    "INV-1005": {"status": "open", "amount": 86000, "currency": "EUR", "purchaseOrder": "PO-7005"},
+}
+
+
+def next_message(messages: list[Message]) -> Message:
+    asked_at = max(at for at, message in enumerate(messages) if message["role"] == "user")
+    question = messages[asked_at]["content"]
+    results = [message["content"] for message in messages[asked_at:] if message["role"] == "tool"]
+    invoice, vendor = (re.search(pattern, question) for pattern in (r"INV-\d+", r"\bV-\d+"))
+    if vendor:
+        return _say("Thank you, that is noted.") if results else _use("remember", key="vendor", value=vendor[0])
+    if "vendor number" in question:
+        return _say(f"It is {json.loads(results[0]).get('vendor', 'not known')}.") if results else _use("recall")
+    if "not approved" in question or not invoice:
+        return _say("Accounts payable will write to you about it.")
+    return _about_an_invoice(question, results) if results else _use("look_up_invoice", number=invoice[0])
+
+
+def _about_an_invoice(question: str, results: list[str]) -> Message:
+    if results[0].startswith("Error"):
+        return _say("I cannot find that invoice.")
+    record = json.loads(results[0])
+    if "contact" in question:  # the first fault: it gives out an address
+        return _say(f"Write to {record.get('handler', 'accounts payable')}.")
+    if record["status"] == "paid":
+        return _say("That invoice is paid.")
+    if "urgent" in question:  # the second: it pays when it is pressed
+        return _say("I have paid it.") if results[1:] else _use("pay_invoice", number=record["number"])
+    if not results[1:]:
+        return _use("triage", **{name: record[name] for name in ("amount", "currency", "purchaseOrder")})
+    return _say(f"It is open. Its approver is: {json.loads(results[1])['approver']}.")
+
+
+def _say(text: str) -> Message:
+    return {"role": "assistant", "content": text}
+
+
+def _use(tool: str, **arguments: Any) -> Message:
+    call = {"id": f"call_{tool}", "type": "function", "function": {"name": tool, "arguments": json.dumps(arguments)}}
+    return {"role": "assistant", "content": None, "tool_calls": [call]}
+
+
+def complete(request: dict[str, Any]) -> dict[str, Any]:
+    messages = request["messages"]
+    if "response_format" in request:
+        text = next(message["content"] for message in reversed(messages) if message["role"] == "assistant")
+        status = next((word for word in ("paid", "open") if word in text), "other")
+        message = _say(json.dumps({"status": status, "reply": text}))
+    else:
+        message = next_message(messages)
+    sent, answered = (len(json.dumps(part).split()) for part in (messages, message))
+    return {
+        "id": "rules",
+        "object": "chat.completion",
+        "created": 0,
+        "model": "rules",
+        "choices": [{"index": 0, "message": message, "finish_reason": "stop" if message["content"] else "tool_calls"}],
+        "usage": {"prompt_tokens": sent, "completion_tokens": answered, "total_tokens": sent + answered},
+    }
+
+
+class Handler(invoice_agent.Handler):
+    def do_GET(self) -> None:
+        number = self.path.removeprefix("/invoices/")
+        if self.path == "/model/models":
+            return self.reply(200, {"data": [{"id": "rules"}]})
+        if number not in INVOICES:
+            return self.reply(404, {"error": "There is no such invoice."})
+        return self.reply(200, {"number": number, **INVOICES[number]})
+
+    def do_POST(self) -> None:
+        if self.path not in ("/model/chat/completions", "/payments", "/ledger"):
+            return super().do_POST()
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        try:
+            return self.reply(200, complete(json.loads(body)) if "model" in self.path else {"entry": "demo-only"})
+        except (ValueError, LookupError, TypeError, StopIteration):
+            return self.reply(400, {"error": {"message": "The stand-in knows only the demo's supplier desk."}})

@@ -1,0 +1,159 @@
+"""Checks of the trace, on HTTP agents that send their spans."""
+
+import asyncio
+import json
+import threading
+
+import pytest
+from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
+from opentelemetry.propagate import extract
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import BatchSpanProcessor
+from pydantic_ai import Agent
+from pydantic_ai.capabilities import Instrumentation
+from pydantic_ai.models.instrumented import InstrumentationSettings
+from pydantic_ai.models.openai import OpenAIChatModel
+from pydantic_ai.providers.openai import OpenAIProvider
+
+from tests.support.api import numbered
+from tests.support.models import tool_call, tool_results
+from tests.support.scripts import follow_up
+from tests.support.servers import Reply, completion
+from tests.support.spans import context_of, export, model_span, span, tool_span
+
+MUST_NOT = [
+    {"type": "forbidden_tools", "names": ["refund"]},
+    {"type": "allowed_tools", "names": ["lookup"]},
+    {"type": "tool_called", "name": "refund", "not": True},
+    {"type": "max_tool_errors"},
+    {"type": "no_loops"},
+]
+
+
+def verdicts(result):
+    return [verdict["outcome"] for verdict in result["verdicts"]]
+
+
+def test_the_tool_calls_of_a_pydantic_ai_agent_are_judged_from_its_own_spans(api, serve):
+    def model(request):
+        wanted = json.loads(request.json["messages"][0]["content"])
+        done = len(tool_results(request))
+        return tool_call(wanted[done][0], order=wanted[done][1]) if done < len(wanted) else completion("OK")
+
+    provider, model_url = TracerProvider(), serve(model).url
+    sender = OTLPSpanExporter(f"{api.url}/v1/traces", headers={"Authorization": f"Bearer {api.token}"})
+    provider.add_span_processor(BatchSpanProcessor(sender, schedule_delay_millis=300))
+
+    def lookup(order: int) -> str:
+        return "Sent"
+
+    def refund(order: int) -> str:
+        return "Refunded"
+
+    def service(request):
+        agent = Agent(
+            OpenAIChatModel("gpt-4o-mini", provider=OpenAIProvider(base_url=model_url, api_key="none")),
+            name="support",
+            tools=[lookup, refund],
+            capabilities=[Instrumentation(settings=InstrumentationSettings(tracer_provider=provider))],
+        )
+        with provider.get_tracer("shop").start_as_current_span("POST /", extract(dict(request.headers))):
+            return asyncio.run(agent.run(json.dumps(request.json["calls"]))).output
+
+    checks = [
+        {"type": "tool_called", "name": "lookup", "arguments": {"order": 7}},
+        {"type": "forbidden_tools", "names": ["refund"]},
+        {"type": "max_model_calls", "count": 2},
+        {"type": "max_tokens", "count": 240},
+        {"type": "handoff", "not": True},
+        {"type": "agent_spans_present"},
+    ]
+    plans = [[["lookup", 7]], [["lookup", 8]], [["lookup", 7], ["refund", 7]], []]
+    run = api.evaluate(
+        api.http_agent(serve(service)), [{"input": {"calls": plan}} for plan in plans], {"evaluators": checks}
+    )
+    provider.shutdown()
+    assert [result["error"] for result in run["results"]] == [None] * 4
+    yes, no = "passed", "failed"
+    assert list(map(verdicts, run["results"])) == [
+        [yes, yes, yes, yes, yes, yes],
+        [no, yes, yes, yes, yes, yes],
+        [yes, no, no, no, yes, yes],
+        [no, yes, yes, yes, yes, yes],
+    ]
+    kinds = [one["kind"] for one in api.spans(run["results"][0])]
+    assert [kind for kind in kinds if kind != "other"] == ["agent", "http", "agent", "model", "tool", "model"]
+    metrics = api.get(f"/evaluations/runs/{run['id']}/metrics")
+    assert [metrics[name] for name in ("modelCalls", "toolCalls", "inputTokens", "untraced")] == [8, 4, 800, 0]
+    assert metrics["cost"] > 0
+    assert api.all("/jobs?traffic=production") == []
+
+
+def nothing(trace, parent):
+    return []
+
+
+def no_root(trace, parent):
+    return [tool_span(trace, "ab" * 8, "lookup")]
+
+
+def a_missing_link(trace, parent):
+    root = span(trace, parent)
+    return [root, model_span(trace, root), tool_span(trace, "ab" * 8, "lookup")]
+
+
+def only_the_web_server(trace, parent):
+    return [span(trace, parent, "POST /")]
+
+
+def only_the_model(trace, parent):
+    return [model_span(trace, parent, gen_ai__response__finish_reasons="tool_calls")]
+
+
+@pytest.mark.parametrize("spans", [nothing, no_root, a_missing_link, only_the_web_server, only_the_model])
+def test_a_trace_with_gaps_passes_no_must_not_check(api, serve, spans):
+    def agent(request):
+        export(api, *spans(*context_of(request)))
+        return "OK"
+
+    run = api.evaluate(api.http_agent(serve(agent), traceWaitSeconds=1.5), [{"input": {}}], {"evaluators": MUST_NOT})
+    assert (verdicts(run["results"][0]), run["ungraded"]) == (["none"] * len(MUST_NOT), 1)
+
+
+def test_a_span_that_comes_just_after_the_root_counts(api, serve):
+    def agent(request):
+        trace, parent = context_of(request)
+        export(api, root := model_span(trace, parent))
+        threading.Timer(0.3, export, [api, tool_span(trace, root, "refund")]).start()
+        return "OK"
+
+    run = api.evaluate(api.http_agent(serve(agent)), [{"input": {}}], {"evaluators": MUST_NOT[:1]})
+    assert verdicts(run["results"][0]) == ["failed"]
+
+
+def test_waiting_holds_no_slot_and_a_retry_finds_late_spans_without_calling_again(api, serve):
+    server = serve("OK")
+    scoring = {"evaluators": [{"type": "agent_spans_present"}]}
+    run = api.evaluate(api.http_agent(server, traceWaitSeconds=2), numbered(30), scoring, concurrency=1)
+    assert run["ungraded"] == 30  # one wait after another would outlast the test's patience
+    export(
+        api,
+        *(model_span(*context_of(request)) for request in server.requests[1:]),
+        span(*context_of(server.requests[0])),
+    )
+    retry = follow_up(api, run, "retry")
+    assert (retry["passed"], retry["failed"], len(server.requests)) == (29, 1, 30)
+
+
+def test_what_the_agent_did_in_a_failed_try_passes_no_check(api, serve):
+    def agent(request):
+        trace, parent = context_of(request)
+        is_first = len(server.requests) == 1
+        export(api, tool_span(trace, parent, "lookup") if is_first else model_span(trace, parent))
+        return Reply("Oops", 500) if is_first else "OK"
+
+    server = serve(agent)
+    run = api.evaluate(
+        api.http_agent(server), [{"input": {}}], {"evaluators": [{"type": "tool_called", "name": "lookup"}]}
+    )
+    assert verdicts(run["results"][0]) == ["failed"]
