@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run install test check benchmark test-real-model pin
+.PHONY: run install test check benchmark test-real-model test-install schema pin
 
 run: install
 	@exec $(BIN)/sp serve --demo --port $(PORT)
@@ -28,6 +28,15 @@ benchmark: .venv/installed-dev
 # The model server gets an environment of its own, since it brings PyTorch.
 test-real-model: .venv/installed-dev .venv-model/installed
 	$(BIN)/pytest -m real_model -s $(ARGS)
+
+# Builds the wheel, and installs it and a git URL into clean environments.
+test-install: .venv/installed-dev
+	$(BIN)/pytest -m install $(ARGS)
+
+# Rewrites the JSON Schema of suite files.
+schema: .venv/installed
+	$(BIN)/python manage.py shell --verbosity 0 --settings tests.settings --command \
+		'import json, evals.suites.document as d; print(json.dumps(d.suite_schema(), indent=None))' > setpoint/suite.schema.json
 
 # Upgrades every dependency, and rewrites constraints.txt.
 pin: $(BIN)/python

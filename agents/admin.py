@@ -1,10 +1,7 @@
-from typing import Any
-
 from django.contrib import admin
-from django.http import HttpRequest
 
 from agents import models
-from orchestrator.storage.admin import ReadOnlyAdmin
+from orchestrator.storage.admin import ReadOnlyAdmin, RemovableAdmin
 
 
 @admin.register(models.Connection)
@@ -24,13 +21,11 @@ class AgentAdmin(ReadOnlyAdmin):
 @admin.register(models.Candidate)
 class CandidateAdmin(ReadOnlyAdmin):
     list_display = ["agent", "version", "purpose", "published_at"]
+    list_filter = ["agent__workspace"]
     search_fields = ["agent__key", "agent__name"]
 
 
 @admin.register(models.Memory)
-class MemoryAdmin(ReadOnlyAdmin):
+class MemoryAdmin(RemovableAdmin):
     list_display = ["agent", "session", "changed_at"]
     search_fields = ["agent__key", "session"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True

@@ -36,6 +36,7 @@ api = [
     path("agents/<key:key>/candidates", candidates_api.CandidatesAPI.as_view()),
     path("agents/<key:key>/candidates/<uuid:candidate_id>", candidates_api.CandidateAPI.as_view()),
     path("agents/<key:key>/candidates/<uuid:candidate_id>/publish", candidates_api.CandidatePublishAPI.as_view()),
+    path("agents/<key:key>/candidates/<uuid:candidate_id>/checks", candidates_api.CandidateChecksAPI.as_view()),
     path("agents/<key:key>/runs", runs_api.AgentRunsAPI.as_view()),
     path("agents/<key:key>/runs/<uuid:job_id>", runs_api.AgentRunAPI.as_view()),
     path("agents/<key:key>/trials", runs_api.AgentTrialsAPI.as_view()),

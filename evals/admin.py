@@ -26,7 +26,7 @@ class DatasetVersionAdmin(ReadOnlyAdmin):
 @admin.register(models.Run)
 class RunAdmin(ReadOnlyAdmin):
     list_display = ["number", "workspace", "dataset", "subject", "status", "passed", "items", "created_at"]
-    list_filter = ["status", "workspace"]
+    list_filter = ["status", "submitted", "workspace"]
     search_fields = ["dataset__name"]
 
 
@@ -40,9 +40,42 @@ class ResultAdmin(ReadOnlyAdmin):
 @admin.register(models.DefaultJudge)
 class DefaultJudgeAdmin(ReadOnlyAdmin):
     list_display = ["tenant", "connection", "model"]
+    search_fields = ["tenant__name", "model"]
 
 
 @admin.register(models.PublishGate)
 class PublishGateAdmin(ReadOnlyAdmin):
     list_display = ["agent", "dataset", "minimum"]
     search_fields = ["agent__key", "dataset__name"]
+
+
+@admin.register(models.VersionCase)
+class VersionCaseAdmin(ReadOnlyAdmin):
+    list_display = ["name", "version", "position"]
+    search_fields = ["name", "version__dataset__name"]
+
+
+@admin.register(models.AttemptResult)
+class AttemptResultAdmin(ReadOnlyAdmin):
+    list_display = ["run", "position", "attempt", "outcome"]
+    list_filter = ["outcome"]
+    search_fields = ["=run__number"]
+
+
+@admin.register(models.PendingCase)
+class PendingCaseAdmin(ReadOnlyAdmin):
+    list_display = ["run", "position", "attempt", "lease_id", "deaths"]
+    search_fields = ["=run__number"]
+
+
+@admin.register(models.Share)
+class ShareAdmin(ReadOnlyAdmin):
+    list_display = ["run", "lease_id", "slots"]
+    search_fields = ["=run__number"]
+
+
+@admin.register(models.Suite)
+class SuiteAdmin(ReadOnlyAdmin):
+    list_display = ["name", "workspace", "dataset", "agent"]
+    list_filter = ["workspace"]
+    search_fields = ["name"]

@@ -44,6 +44,11 @@ def dataset_export_formats() -> list[str]:
 
 
 @register.simple_tag
+def run_export_formats() -> list[tuple[str, str]]:
+    return [("markdown", "Markdown summary"), ("junit", "JUnit XML"), ("csv", "CSV"), ("json", "JSON")]
+
+
+@register.simple_tag
 def suggestions_for(dataset: Dataset) -> Suggestions:
     return Suggestions.of(dataset)
 

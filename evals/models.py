@@ -3,6 +3,7 @@ from evals.gates.models import PublishGate
 from evals.judges.models import DefaultJudge
 from evals.results.models import AttemptResult, Result
 from evals.runs.models import PendingCase, Run, Share
+from evals.suites.models import Suite
 
 __all__ = [
     "AttemptResult",
@@ -15,5 +16,6 @@ __all__ = [
     "Result",
     "Run",
     "Share",
+    "Suite",
     "VersionCase",
 ]

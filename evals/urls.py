@@ -16,11 +16,13 @@ from evals.imports import views as imports
 from evals.judges import api as judges_api
 from evals.judges import trial_api
 from evals.judges import views as judges
+from evals.reports import export as reports
 from evals.results import api as results_api
 from evals.results import tabs
 from evals.results import views as results
 from evals.runs import api as runs_api
 from evals.runs import views as runs
+from evals.suites import api as suites_api
 from evals.trends import views as trends
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
@@ -51,6 +53,7 @@ pages = [
     path(RUN, results.run, name="run"),
     path(f"{RUN}/compare", compare.of_run, name="run-compare"),
     path(f"{RUN}/tabs/<slug:tab>", tabs.tab, name="run-tab"),
+    path(f"{RUN}/export", reports.export, name="run-export"),
     path(f"{RUN}/retry", runs.retry, name="run-retry"),
     path(f"{RUN}/rescore", runs.rescore, name="run-rescore"),
     path(f"{DATASET}/trends", trends.trends, name="dataset-trends"),
@@ -88,6 +91,9 @@ api = [
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
     path("evaluations/run", runs_api.ProcessEvaluationAPI.as_view()),
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
+    path("evaluations/suites", suites_api.SuitesAPI.as_view()),
+    path(f"{DATASET}/submissions", runs_api.SubmissionsAPI.as_view()),
+    path(f"{RUN}/export", reports.RunExportAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),
     path(f"{RUN}/results", results_api.ResultsAPI.as_view()),
     path(f"{RUN}/results/<int:position>/attempts", results_api.AttemptsAPI.as_view()),

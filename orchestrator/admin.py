@@ -8,7 +8,7 @@ from django.http import HttpRequest
 
 from orchestrator import models
 from orchestrator.accounts.actions import create_sign_in_link
-from orchestrator.storage.admin import ReadOnlyAdmin
+from orchestrator.storage.admin import ReadOnlyAdmin, RemovableAdmin
 
 admin.site.site_header = admin.site.site_title = "Setpoint administration"
 admin.site.unregister(Group)
@@ -16,12 +16,12 @@ admin.site.unregister(Group)
 
 @admin.register(models.User)
 class UserAdmin(admin.ModelAdmin[models.User]):
-    fields = ["email", "is_active", "is_superuser", "last_login"]
-    readonly_fields = ["last_login"]
+    fields = ["email", "is_active", "is_superuser", "is_vouched", "identity", "last_login"]
+    readonly_fields = ["identity", "last_login"]
     list_display = ["email", "is_active", "is_superuser", "last_login"]
     list_filter = ["is_active", "is_superuser"]
     search_fields = ["email"]
-    actions = ["make_sign_in_link"]
+    actions = ["make_sign_in_link", "unlink_identity"]
 
     def save_model(self, request: HttpRequest, obj: models.User, form: ModelForm[Any], change: bool) -> None:
         if not change:
@@ -32,6 +32,10 @@ class UserAdmin(admin.ModelAdmin[models.User]):
     def make_sign_in_link(self, request: HttpRequest, users: QuerySet[models.User]) -> None:
         for user in users:
             messages.info(request, f"{user}: {request.build_absolute_uri(create_sign_in_link(user))}")
+
+    @admin.action(description="Unlink from single sign-on")
+    def unlink_identity(self, request: HttpRequest, users: QuerySet[models.User]) -> None:
+        users.update(identity=None)
 
 
 @admin.register(models.Tenant)
@@ -45,6 +49,9 @@ class WorkspaceAdmin(admin.ModelAdmin[models.Workspace]):
     list_display = ["name", "tenant", "max_concurrency", "created_at"]
     list_filter = ["tenant"]
     search_fields = ["name"]
+
+    def get_readonly_fields(self, request: HttpRequest, obj: models.Workspace | None = None) -> list[str]:
+        return ["tenant"] if obj else []  # its agents may use the tenant's shared connections
 
 
 @admin.register(models.Member)
@@ -60,27 +67,42 @@ class MemberAdmin(admin.ModelAdmin[models.Member]):
 
 
 @admin.register(models.ApprovedAddress)
-class ApprovedAddressAdmin(ReadOnlyAdmin):
+class ApprovedAddressAdmin(RemovableAdmin):
     list_display = ["host", "port", "workspace", "created_at"]
+    list_filter = ["workspace"]
     search_fields = ["host"]
-
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True
 
 
 @admin.register(models.Token)
-class TokenAdmin(ReadOnlyAdmin):
-    list_display = ["name", "member", "hint", "last_used_at"]
+class TokenAdmin(RemovableAdmin):
+    list_display = ["name", "member", "hint", "last_used_at", "expires_at"]
+    list_filter = ["member__workspace"]
     search_fields = ["name", "member__user__email"]
 
-    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
-        return True
+
+@admin.register(models.Invitation)
+class InvitationAdmin(RemovableAdmin):
+    list_display = ["email", "role", "workspace", "expires_at"]
+    list_filter = ["role", "workspace"]
+    search_fields = ["email"]
+
+
+@admin.register(models.SignInLink)
+class SignInLinkAdmin(RemovableAdmin):
+    list_display = ["user", "created_at", "expires_at"]
+    search_fields = ["user__email"]
+
+
+@admin.register(models.Lease)
+class LeaseAdmin(ReadOnlyAdmin):
+    list_display = ["id", "robot_id", "created_at", "renewed_at"]
+    search_fields = ["=id", "=robot_id"]
 
 
 @admin.register(models.Job)
 class JobAdmin(ReadOnlyAdmin):
     list_display = ["id", "target_name", "traffic", "status", "created_at"]
-    list_filter = ["traffic", "status"]
+    list_filter = ["traffic", "status", "target_type", "workspace"]
     search_fields = ["target_name"]
 
 
@@ -107,10 +129,11 @@ class ReceivedTraceAdmin(ReadOnlyAdmin):
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]
+    search_fields = ["name"]
 
 
 @admin.register(models.AuditEvent)
 class AuditEventAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "workspace", "email", "action", "subject"]
-    list_filter = ["action"]
+    list_filter = ["action", "workspace"]
     search_fields = ["email", "subject"]

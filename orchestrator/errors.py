@@ -29,9 +29,12 @@ class Invalid(Refusal):
         more = f" (and {len(details) - 1:,} more)" if len(details) > 1 else ""
         return cls(first + more, code=code, details=details[:1000])
 
-    def under(self, place: str) -> "Invalid":
-        """The same refusal, for a part of a larger body."""
-        details = [{**one, "field": ".".join(filter(None, (place, one["field"])))} for one in self.details]
+    def under(self, place: str, instead_of: str = "") -> "Invalid":
+        """The same refusal, for a part of another body."""
+        details = [
+            {**one, "field": ".".join(filter(None, (place, one["field"].removeprefix(instead_of).lstrip("."))))}
+            for one in self.details
+        ]
         return self.listing(details, self.code)
 
 

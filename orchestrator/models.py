@@ -1,5 +1,6 @@
 from orchestrator.accounts.models import SignInLink, User
 from orchestrator.audit.models import AuditEvent
+from orchestrator.invitations.models import Invitation
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
@@ -11,6 +12,7 @@ from orchestrator.workspaces.models import Member, Tenant, Workspace
 __all__ = [
     "ApprovedAddress",
     "AuditEvent",
+    "Invitation",
     "Job",
     "Lease",
     "Member",

@@ -2,7 +2,12 @@ from django.contrib.auth.views import LogoutView
 from django.urls import path
 
 import orchestrator.api.converters  # noqa: F401  (registers them)
+from orchestrator.accounts import sso
 from orchestrator.accounts import views as accounts
+from orchestrator.audit import api as audit_api
+from orchestrator.audit import views as audit
+from orchestrator.invitations import api as invitations_api
+from orchestrator.invitations import views as invitations
 from orchestrator.jobs import api as jobs_api
 from orchestrator.jobs import views as jobs
 from orchestrator.outbound import api as outbound_api
@@ -22,6 +27,9 @@ PROCESS = "processes/<uuid:process_id>"
 account_pages = [
     path("sign-in", accounts.sign_in, name="sign-in"),
     path("sign-in/<slug:secret>", accounts.sign_in_link, name="sign-in-link"),
+    path("sso", sso.start, name="sso"),
+    path("sso/callback", sso.callback, name="sso-callback"),
+    path("invitations/<slug:secret>", invitations.invitation, name="invitation"),
     path("sign-out", LogoutView.as_view(), name="sign-out"),
     path("account", accounts.account, name="account"),
 ]
@@ -41,6 +49,8 @@ pages = [
     path("settings/members", workspaces.members, name="members"),
     path("settings/members/<uuid:member_id>/role", workspaces.change_role, name="member-role"),
     path("settings/members/<uuid:member_id>/remove", workspaces.remove_member, name="member-remove"),
+    path("settings/invitations/<uuid:invitation_id>/withdraw", invitations.withdraw, name="invitation-withdraw"),
+    path("settings/audit", audit.events, name="audit"),
     path("settings/limits", workspaces.limits, name="limits"),
     path("settings/tokens", tokens.tokens, name="tokens"),
     path("settings/tokens/<uuid:token_id>/revoke", tokens.revoke, name="token-revoke"),
@@ -51,16 +61,21 @@ api = [
     path("settings", workspaces_api.SettingsAPI.as_view()),
     path("members", workspaces_api.MembersAPI.as_view()),
     path("members/<uuid:member_id>", workspaces_api.MemberAPI.as_view()),
+    path("invitations", invitations_api.InvitationsAPI.as_view()),
+    path("invitations/<uuid:invitation_id>", invitations_api.InvitationAPI.as_view()),
+    path("audit-events", audit_api.AuditEventsAPI.as_view()),
     path("tokens", tokens_api.TokensAPI.as_view()),
     path("tokens/<uuid:token_id>", tokens_api.TokenAPI.as_view()),
     path("approved-addresses", outbound_api.ApprovedAddressesAPI.as_view()),
     path("processes", processes_api.ProcessesAPI.as_view()),
     path(PROCESS, processes_api.ProcessAPI.as_view()),
     path(f"{PROCESS}/jobs", processes_api.ProcessJobsAPI.as_view()),
+    path(f"{PROCESS}/versions", processes_api.ProcessVersionsAPI.as_view()),
     path("robots", robots_api.RobotsAPI.as_view()),
     path("jobs", jobs_api.JobsAPI.as_view()),
     path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),
     path("traces/<trace:trace_id>", jobs_api.TraceAPI.as_view()),
 ]
 
-otlp = [path("v1/traces", traces_api.ExportAPI.as_view())]
+# The token says which workspace these are about.
+token_api = [path("api/v1/me", workspaces_api.MeAPI.as_view()), path("v1/traces", traces_api.ExportAPI.as_view())]

@@ -1,3 +1,3 @@
-from setpoint.cli import app
+from setpoint.cli import main
 
-app(prog_name="sp")
+main()

@@ -9,9 +9,11 @@ from orchestrator.errors import NotFound
 from orchestrator.schemas import Schema
 from orchestrator.tokens.actions import NewToken, create_token
 from orchestrator.workspaces.actions import NewWorkspace, create_workspace
-from orchestrator.workspaces.models import Workspace
+from orchestrator.workspaces.models import Member, Workspace
+from orchestrator.workspaces.roles import Role
 
 FIRST_ADMINISTRATOR = "admin@localhost"
+OWN_WORKSPACE = "My workspace"
 
 
 class Account(Schema):
@@ -26,9 +28,17 @@ def ensure_administrator() -> User:
     return user
 
 
-def ensure_a_workspace(administrator: User) -> None:
+def ensure_a_workspace() -> None:
     if not Workspace.objects.exists():
-        create_workspace(NewWorkspace(name="My workspace", tenant="Local", owner=administrator.email))
+        own_workspace()
+
+
+@transaction.atomic
+def own_workspace() -> Member:
+    """The instance administrator's place in the default workspace."""
+    administrator = ensure_administrator()
+    member = administrator.memberships.filter(workspace__name=OWN_WORKSPACE, role=Role.OWNER).first()
+    return member or create_workspace(NewWorkspace(name=OWN_WORKSPACE, tenant="Local", owner=administrator.email))
 
 
 @transaction.atomic

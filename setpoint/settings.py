@@ -26,6 +26,13 @@ ALLOWED_NETWORKS = [
 JUDGE_MODEL = env.str("SETPOINT_JUDGE_MODEL", "")
 JUDGE_BASE_URL = env.str("SETPOINT_JUDGE_BASE_URL", "")
 JUDGE_API_KEY = env.str("SETPOINT_JUDGE_API_KEY", "").strip()
+OIDC_ISSUER = env.str("SETPOINT_OIDC_ISSUER", "")
+OIDC_CLIENT_ID = env.str("SETPOINT_OIDC_CLIENT_ID", "")
+OIDC_CLIENT_SECRET = env.str("SETPOINT_OIDC_CLIENT_SECRET", "")
+OIDC_NAME = env.str("SETPOINT_OIDC_NAME", "single sign-on")
+OIDC_TRUST_EMAIL = env.bool("SETPOINT_OIDC_TRUST_EMAIL", False)
+if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
+    raise ValueError("SETPOINT_OIDC_ISSUER and SETPOINT_OIDC_CLIENT_ID go together.")
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
 
 PUBLIC_URL = env.str("SETPOINT_PUBLIC_URL", "").rstrip("/")
@@ -50,6 +57,7 @@ INSTALLED_APPS = [
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
+    "drf_spectacular_sidecar",
     "orchestrator",
     "agents",
     "evals",
@@ -124,11 +132,18 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["rest_framework.permissions.IsAuthenticated"],
     "DEFAULT_RENDERER_CLASSES": ["orchestrator.api.rendering.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "orchestrator.api.openapi.Operations",
     "EXCEPTION_HANDLER": "orchestrator.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
-SPECTACULAR_SETTINGS = {"TITLE": "Setpoint API", "VERSION": "1", "OAS_VERSION": "3.1.0", "SERVE_INCLUDE_SCHEMA": False}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "Setpoint API",
+    "VERSION": "1",
+    "OAS_VERSION": "3.1.0",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "DESCRIPTION": "Send a token from Settings ▸ Tokens. `GET /api/v1/me` gives the ids for the other paths.",
+    "POSTPROCESSING_HOOKS": ["orchestrator.api.openapi.tidy"],
+}
 
 CELERY_BROKER_URL = env.str("CELERY_BROKER_URL", "") or "memory://localhost/"
 SHARED_BROKER = not CELERY_BROKER_URL.startswith("memory:")

@@ -6,15 +6,18 @@ from drf_spectacular.views import SpectacularJSONAPIView
 from agents import urls as agents
 from evals import urls as evals
 from orchestrator import urls as orchestrator
+from orchestrator.api.openapi import reference
 from setpoint import views
 
 urlpatterns = [
     path("", views.home, name="home"),
     path("healthz", views.health),
     *orchestrator.account_pages,
-    *orchestrator.otlp,
+    *orchestrator.token_api,
     path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),
     path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path("api/v1/suite.schema.json", views.suite_schema),
+    path("api/reference", reference, name="api-reference"),
     path("api/v1/tenants/<uuid:tenant_id>/", include(evals.tenant_api)),
     path(
         "api/v1/tenants/<uuid:tenant_id>/workspaces/<uuid:workspace_id>/",

@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.contrib.auth.decorators import login_required
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
@@ -10,6 +11,10 @@ from orchestrator.workspaces.models import Member
 
 def health(request: HttpRequest) -> HttpResponse:
     return JsonResponse({"status": "ok"})
+
+
+def suite_schema(request: HttpRequest) -> HttpResponse:
+    return HttpResponse((settings.PACKAGE / "suite.schema.json").read_bytes(), "application/schema+json")
 
 
 @login_required

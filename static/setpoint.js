@@ -9,7 +9,16 @@ const on = (type, selector, handle) =>
   });
 
 // A live update changes only what differs, and leaves alone what the person has opened, ticked or typed.
-const isThePersons = (element) => element === document.activeElement || element.closest("[data-keep]");
+const changedSinceSent = new Set();
+const isThePersons = (element) =>
+  element === document.activeElement || element.closest("[data-keep]") || changedSinceSent.has(element.closest("select") ?? element);
+on("input", ".redrawn", (_, event) => changedSinceSent.add(event.target));
+let newestRequest;
+on("htmx:beforeSend", ".redrawn", (_, { detail }) => {
+  changedSinceSent.clear();
+  newestRequest = detail.xhr;
+});
+on("htmx:beforeSwap", ".redrawn", (_, { detail }) => (detail.shouldSwap &&= detail.xhr === newestRequest));
 Idiomorph.defaults.callbacks.beforeAttributeUpdated = (name, element) =>
   !(name === "open" || (["value", "checked", "selected"].includes(name) && isThePersons(element)));
 
@@ -107,6 +116,8 @@ on("click", "dialog [data-close]", (button, event) => {
   event.preventDefault();
   button.closest("dialog").close();
 });
+
+find(".tabs [aria-current=page]")?.parentElement.scrollTo(find(".tabs [aria-current=page]").offsetLeft - 120, 0);
 
 let hiding;
 function toast(message) {

@@ -1,9 +1,11 @@
+from typing import Any
 from uuid import UUID
 
 from django.db.models import QuerySet
 from rest_framework import serializers
 
 from agents.candidates import actions
+from agents.candidates.checks import PublishCheck, run_checks
 from agents.candidates.models import Candidate
 from agents.definitions.models import Agent
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
@@ -42,3 +44,17 @@ class CandidatePublishAPI(WorkspaceAPI):
     def post(self, key: str, candidate_id: UUID) -> Candidate:
         """Makes the version live, or answers 409 `agent_publish_blocked` with `checks`."""
         return actions.publish(self.actor, self.actor.fetch(Candidate, agent__key=key, id=candidate_id))
+
+
+class PublishCheckShape(serializers.Serializer[Any]):
+    name = serializers.CharField()
+    passed = serializers.BooleanField()
+    message = serializers.CharField()
+    url = serializers.CharField(allow_null=True)
+
+
+class CandidateChecksAPI(WorkspaceAPI):
+    @endpoint("agents.view", PublishCheckShape, many=True)
+    def get(self, key: str, candidate_id: UUID) -> list[PublishCheck]:
+        """What publishing the version would check, and how that stands now."""
+        return run_checks(self.actor.fetch(Candidate, agent__key=key, id=candidate_id))

@@ -31,7 +31,7 @@ class Connection(Record):
     base_url = models.TextField(default="")
     sealed_key = models.TextField(default="")
     prices = JSONTextField(
-        null=True, help_text="Dollars for a million input and output tokens, in place of list prices."
+        holds="object", null=True, help_text="Dollars for a million input and output tokens, in place of list prices."
     )
     shared = models.BooleanField(default=False, help_text="The tenant's other workspaces may use it too.")
 

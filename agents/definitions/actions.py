@@ -55,7 +55,7 @@ def create_agent(actor: Member, data: NewAgent) -> Agent:
     actor.workspace.lock()
     if actor.rows(Agent).filter(key=data.key).exists():
         raise Invalid.at("key", "Another agent has this key.")
-    columns = _config_columns(actor, data.config, None)
+    columns = config_columns(actor, data.config, None)
     agent = Agent.objects.create(
         workspace=actor.workspace, key=data.key, name=data.name, description=data.description, **columns
     )
@@ -76,7 +76,7 @@ def change_agent(actor: Member, agent: Agent, data: AgentChange) -> Agent:
         "revision": agent.revision + 1
     }
     if data.config:
-        columns |= _config_columns(actor, data.config, agent)
+        columns |= config_columns(actor, data.config, agent)
     agent.change(**columns)
     audit(actor, "agent.changed", agent.key)
     return agent
@@ -87,7 +87,7 @@ def refuse_archived(agent: Agent) -> None:
         raise Conflict(f"The agent {agent} is archived. Restore it first.", code="agent_archived")
 
 
-def _config_columns(actor: Member, config: Config, before: Agent | None) -> dict[str, Any]:
+def config_columns(actor: Member, config: Config, before: Agent | None) -> dict[str, Any]:
     if isinstance(config, PromptConfig):
         if not find_connection(actor.workspace, config.connection_name):
             raise Invalid.at("config.model", f"There is no connection named {config.connection_name}.")

@@ -71,14 +71,27 @@ class HttpConfig(HttpRequest):
         return {OWN_REQUEST: ("config", self)}
 
 
-Config = PromptConfig | HttpConfig
+class CommandConfig(Timed):
+    """A program that `sp evals run` starts on its own machine. The server only keeps the words."""
+
+    kind: Literal["command"]
+    command: Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)] = Field(
+        description="It gets the inputs as JSON on stdin, and prints its answer. No shell reads it."
+    )
+
+    @property
+    def requests(self) -> dict[str, tuple[str, HttpRequest]]:
+        return {}
+
+
+Config = PromptConfig | HttpConfig | CommandConfig
 
 
 def read_config(data: Any) -> Config:
-    is_http = isinstance(data, dict) and data.get("kind") == "http"
-    if isinstance(data, dict) and not is_http and "url" in data:
+    kind = data.get("kind") if isinstance(data, dict) else None
+    if isinstance(data, dict) and kind != "http" and "url" in data:
         raise ValueError('An agent with a url needs "kind": "http"')
-    return (HttpConfig if is_http else PromptConfig).model_validate(data)
+    return (HttpConfig if kind == "http" else CommandConfig if kind == "command" else PromptConfig).model_validate(data)
 
 
 # A plain union would put the member's name into the path of every error.

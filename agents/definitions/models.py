@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 class Configured(Record):
     """A config as it may be shown, and beside it the header values that may not."""
 
-    config = JSONTextField()
+    config = JSONTextField(holds="object")
     sealed_headers = models.TextField(default="")
 
     class Meta:
@@ -27,7 +27,7 @@ class Configured(Record):
 
     @property
     def summary(self) -> str:
-        return str(self.config.get("model") or self.config["url"])
+        return str(self.config.get("model") or self.config.get("url") or self.config["command"])
 
     def same_config_as(self, other: "Configured") -> bool:
         return self._fingerprint() == other._fingerprint()

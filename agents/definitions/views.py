@@ -8,6 +8,7 @@ from agents.definitions.config import read_config
 from agents.definitions.extensions import agent_panels
 from agents.definitions.forms import FORMS
 from agents.definitions.models import Agent
+from orchestrator.errors import Conflict
 from orchestrator.outbound.actions import destination
 from orchestrator.pages.views import leave_dialog, page, paginate, render
 from orchestrator.workspaces.models import Member
@@ -55,6 +56,8 @@ def agent(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
 @page(get="agents.edit", post="agents.edit")
 def edit(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     found = actor.fetch(Agent, key=key)
+    if found.kind not in FORMS:
+        raise Conflict(f"{found} is a local command. Change it in its suite file.")
     form = FORMS[found.kind].of(request, actor=actor, agent=found)
     if form.is_saving and form.submit(lambda body: actions.change_agent(actor, found, actions.AgentChange.parse(body))):
         messages.success(request, "The draft is saved.")

@@ -45,11 +45,13 @@ class PromptAgent:
         if not (config.history_turns and (call.turns or call.session)):
             return await self._work(call, [], prompt)
 
+        key = f"history {call.place}".strip()  # two nodes that call one agent are two conversations
+
         def add_turn(content: dict[str, Any]) -> None:
-            content["history"] = [*content.get("history", []), [prompt, answer]][-config.history_turns :]
+            content[key] = [*content.get(key, []), [prompt, answer]][-config.history_turns :]
 
         shelf = Shelf.of_conversation(call, self._agent_id)
-        history = await shelf.use(lambda content: content.get("history", [])[-config.history_turns :])
+        history = await shelf.use(lambda content: content.get(key, [])[-config.history_turns :])
         answer = await self._work(call, history, prompt)
         await shelf.use(add_turn)
         return answer

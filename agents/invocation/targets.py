@@ -105,6 +105,9 @@ class Team:
 
     def resolve(self, agent: Agent, version: Configured, overrides: dict[str, Any] | None = None) -> Target:
         """`version` is a candidate or, for the draft, the agent itself. Raises Conflict."""
+        if version.kind == "command":
+            message = f"{agent} is a local command, which the server never runs. Use `sp evals run` where it is."
+            raise Conflict(message, code="agent_is_a_command")
         if version.kind == "http":
             return _http_target(agent, version, overrides or {})
         config = PromptConfig.parse(version.config | (overrides or {}))

@@ -58,6 +58,7 @@ class Toolbox:
 
 
 async def _carry_out(offer: Offer | None, call: Call, span: Span) -> str:
+    span["refused"] = True
     if offer is None:
         raise Failure(ErrorKind.BAD_REQUEST, "There is no such tool.")
     arguments = span["input"]
@@ -66,8 +67,8 @@ async def _carry_out(offer: Offer | None, call: Call, span: Span) -> str:
     except ValueError:
         fault = "they are not valid Unicode"
     if fault:
-        span.pop("handoff", None)
         raise Failure(ErrorKind.BAD_REQUEST, f"The arguments do not fit: {fault}.")
+    del span["refused"]
     if (canned := canned_response(call, offer.name, arguments, may_call=offer.is_safe)) is not None:
         span["canned"] = True
         return canned

@@ -13,7 +13,7 @@ from orchestrator.api.rendering import AnyJSON
 
 class ResolvedProfileShape(serializers.Serializer[Any]):
     badge = serializers.CharField()
-    settings = AnyJSON(help_text="Of the live version, or else the draft, with the node's laid over them.")
+    settings = AnyJSON("object", help_text="Of the live version, or else the draft, with the node's laid over them.")
     problem = serializers.CharField(allow_null=True, help_text="Why a run would be refused.")
     drift = serializers.CharField(allow_null=True, help_text="How the node differs from the pinned profile.")
     dropped = serializers.ListField(child=serializers.CharField(), help_text="What the provider does not take.")

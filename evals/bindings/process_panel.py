@@ -3,6 +3,7 @@
 from django.http import HttpRequest
 from django.template.loader import render_to_string
 
+from evals.bindings.panel import resolve_profile
 from evals.datasets.queries import datasets_of
 from evals.runs.queries import RunFilter, find_runs
 from orchestrator.processes.models import Process
@@ -17,7 +18,7 @@ def evals_panel(request: HttpRequest, actor: Member, process: Process) -> str:
     context = {
         "actor": actor,
         "process": process,
-        "bound": [dataset for dataset in datasets if dataset.process_id == process.id],
+        "bound": [(one, resolve_profile(one)) for one in datasets if one.process_id == process.id],
         "runnable": sorted((one for one in datasets if one.newest_id), key=lambda one: bool(one.agent_id)),
         "rows": list(find_runs(actor, RunFilter.parse({"automationId": process.id})).defer("breakdown")[:RUNS_SHOWN]),
     }

@@ -31,7 +31,7 @@ class SideShape(serializers.Serializer[Any]):
     summary = serializers.CharField()
     costChange = serializers.FloatField(allow_null=True, help_text="For one answer, as a share of the baseline's.")
     latencyChange = serializers.FloatField(allow_null=True, help_text="Of p95, in seconds.")
-    agentChanges = AnyJSON(help_text="Each setting that differs, as {field, before, after}.")
+    agentChanges = AnyJSON("objects", help_text="Each setting that differs, as {field, before, after}.")
     warnings = NoticeShape(many=True)
 
 

@@ -62,7 +62,7 @@ class DatasetVersionShape(Shape):
 class ChangedCaseShape(serializers.Serializer[Any]):
     name = serializers.CharField()
     change = serializers.ChoiceField(["added", "changed", "removed"])
-    differences = AnyJSON(help_text="Each field that differs, as {field, before, after}.")
+    differences = AnyJSON("objects", help_text="Each field that differs, as {field, before, after}.")
 
 
 class ChangeList:

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool
 
-from evals.datasets.cases import NewCase, Tags, add_cases
+from evals.datasets.cases import MOST_TURNS, NewCase, Tags, add_cases
 from evals.datasets.models import Case, Dataset
 from orchestrator import jsontext
 from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import job_of_trace
 from orchestrator.schemas import Identifier, Schema
+from orchestrator.traces.queries import trace_of
 from orchestrator.traces.trace import Span, Trace, tool_name, walk
 from orchestrator.workspaces.models import Member
 
@@ -73,10 +74,19 @@ def source_job(actor: Member, case: Case) -> Job | None:
 def _of_job(job: Job) -> Captured:
     """What a failed job said, such as half an answer, is nothing to expect."""
     answer = _expected(job.output if job.status == Job.Status.COMPLETED else None)
-    turns = [span["input"] for span in job.spans if span["kind"] == "turn"]
-    is_whole = not turns or turns[-1] == job.inputs
-    agent_id = None if job.is_of_process else job.target_id
-    return Captured(job, agent_id, job.inputs, answer, turns[:-1] if is_whole else turns, _responses(job.spans))
+    earlier = _earlier_in_session(job)
+    turns = [one.inputs for one in earlier] or [span["input"] for span in job.spans if span["kind"] == "turn"][:-1]
+    spans = trace_of(job).spans if job.external_trace else [span for one in (*earlier, job) for span in one.spans]
+    return Captured(job, None if job.is_of_process else job.target_id, job.inputs, answer, turns, _responses(spans))
+
+
+def _earlier_in_session(job: Job) -> list[Job]:
+    if not job.session:
+        return []
+    same = Job.objects.filter(
+        workspace=job.workspace_id, traffic=job.traffic, session=job.session, target_id=job.target_id
+    )
+    return list(same.filter(id__lt=job.id, status=Job.Status.COMPLETED).order_by("-id")[:MOST_TURNS])[::-1]
 
 
 def _of_span(job: Job, span_id: str) -> Captured:
@@ -96,10 +106,18 @@ def _expected(output: str | None) -> Any:
 def _responses(spans: list[Span]) -> list[dict[str, Any]]:
     """What its HTTP tools and nodes answered, so that the case can be run without them."""
     asked = {span["parentId"] for span in spans if span["kind"] == "http"}
-    calls = [span for span in Trace(spans).tool_calls if span["id"] in asked or span.get("canned")]
+    calls = [
+        span
+        for span in Trace(spans).tool_calls
+        if span["id"] in asked or span.get("canned") or {"received", "output"} <= span.keys()
+    ]
     return [
-        {"tool": tool_name(span)}
-        | ({"arguments": span["input"]} if span["kind"] == "tool" and span["input"] else {})
-        | ({"error": span["error"]} if "error" in span else {"response": jsontext.structure_or_text(span["output"])})
+        {"tool": tool_name(span)[:200]}
+        | ({"arguments": span["input"]} if span["kind"] == "tool" and isinstance(span.get("input"), dict) else {})
+        | (
+            {"error": span["error"]}
+            if "error" in span
+            else {"response": jsontext.structure_or_text(jsontext.as_text(span["output"]))}
+        )
         for span in calls[:100]
     ]

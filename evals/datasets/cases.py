@@ -23,6 +23,7 @@ from orchestrator.storage.bulk import insert_rows, update_rows
 from orchestrator.storage.records import new_id
 
 MOST_TAGS = 50
+MOST_TURNS = 50
 _COLUMNS = {"input": "inputs", "expected_output": "expected"}
 
 
@@ -41,7 +42,9 @@ Inputs = Annotated[dict[str, Any], PlainValidator(_object, json_schema_input_typ
 Tags = Annotated[list[Name], Field(max_length=MOST_TAGS), AfterValidator(lambda tags: list(dict.fromkeys(tags)))]
 
 
-Turns = Annotated[list[Inputs], Field(max_length=50, description="The inputs of earlier turns, sent before `input`.")]
+Turns = Annotated[
+    list[Inputs], Field(max_length=MOST_TURNS, description="The inputs of earlier turns, sent before `input`.")
+]
 
 
 class NewCase(Schema):
@@ -95,12 +98,16 @@ def add_cases(dataset: Dataset, items: Sequence[NewCase]) -> list[dict[str, Any]
     """All or none. Returns the new rows."""
     refuse_too_many(dataset, len(items))
     open_draft(dataset)
-    existing = dataset.case_names()
+    return append_cases(dataset, contents_of(items, dataset.case_names()))
+
+
+def contents_of(items: Sequence[NewCase], existing: set[str]) -> list[dict[str, Any]]:
+    """Each with a name that no other has."""
     if faults := name_faults([item.name for item in items], existing):
         raise Invalid.listing([{"field": f"items.{at}.name", "row": at + 1, "message": faults[at]} for at in faults])
     names = assign_names([(item.name, item.input) for item in items], existing)
     contents = ({_COLUMNS.get(field, field): value for field, value in vars(item).items()} for item in items)
-    return append_cases(dataset, (content | {"name": name} for name, content in zip(names, contents, strict=True)))
+    return [content | {"name": name} for name, content in zip(names, contents, strict=True)]
 
 
 def append_cases(dataset: Dataset, contents: Iterable[dict[str, Any]]) -> list[dict[str, Any]]:
@@ -108,7 +115,7 @@ def append_cases(dataset: Dataset, contents: Iterable[dict[str, Any]]) -> list[d
     last = dataset.cases.aggregate(last=Max("position"))["last"] or 0
     shared = {"dataset_id": dataset.id, "created_at": timezone.now(), "revision": 1}
     rows = [
-        {"id": new_id(), "position": last + number * POSITION_STEP, "digest": _digest(content), **content, **shared}
+        {"id": new_id(), "position": last + number * POSITION_STEP, "digest": digest_of(content), **content, **shared}
         for number, content in enumerate(contents, 1)
     ]
     insert_rows(Case, rows)
@@ -127,9 +134,9 @@ def change_case(case: Case, data: CaseChange) -> Case:
         raise Invalid.at("name", f"The dataset already has a case named {data.name}.")
     given = {_COLUMNS.get(name, name): value for name, value in data.given().items()}
     content = current.content() | {name: given[name] for name in CONTENT if name in given}
-    if _digest(content) != current.digest:
+    if digest_of(content) != current.digest:
         retagged = content["tags"] != current.tags
-        current.change(**content, digest=_digest(content), revision=current.revision + 1)
+        current.change(**content, digest=digest_of(content), revision=current.revision + 1)
         dataset.change(edited=True, tags=_tags_in_use(dataset) if retagged else dataset.tags)
     return current
 
@@ -140,7 +147,7 @@ def duplicate_case(case: Case) -> Case:
     content = current.content() | {
         "name": copy_name(current.name, lambda name: dataset.cases.filter(name=name).exists())
     }
-    copy = dataset.cases.create(**content, digest=_digest(content), position=position_beside(current, after=True))
+    copy = dataset.cases.create(**content, digest=digest_of(content), position=position_beside(current, after=True))
     dataset.change(case_count=dataset.case_count + 1, edited=True)
     return copy
 
@@ -163,7 +170,7 @@ def tag_cases(dataset: Dataset, chosen: QuerySet[Case], data: TagChange) -> int:
         if len(tags) > MOST_TAGS:
             raise Invalid.at("add", f"The case {row['name']} would have more than {MOST_TAGS} tags.")
         if tags != row["tags"]:
-            digest = _digest({name: row[name] for name in CONTENT} | {"tags": tags})
+            digest = digest_of({name: row[name] for name in CONTENT} | {"tags": tags})
             changed.append({"id": row["id"], "tags": tags, "digest": digest, "revision": row["revision"] + 1})
     if changed:
         update_rows(Case, changed)
@@ -180,7 +187,7 @@ def reopen(case: Case) -> Case:
     return current
 
 
-def _digest(content: dict[str, Any]) -> str:
+def digest_of(content: dict[str, Any]) -> str:
     return sha256(jsontext.dumps(content).encode()).hexdigest()
 
 

@@ -12,7 +12,7 @@ from orchestrator.api.rendering import AnyJSON, Shape
 
 
 class PublishedItemShape(Shape):
-    input = AnyJSON(source="inputs")
+    input = AnyJSON("object", source="inputs")
     expected_output = AnyJSON(source="expected", allow_null=True)
 
     class Meta:

@@ -19,10 +19,10 @@ class Scored(Record):
     """What a dataset's draft and each of its versions have alike."""
 
     scoring_type = models.CharField(max_length=20, default="binary")
-    scoring_config = JSONTextField(default=dict)
-    evaluators = JSONTextField(default=list)
+    scoring_config = JSONTextField(holds="object", default=dict)
+    evaluators = JSONTextField(holds="objects", default=list)
     case_count = models.PositiveIntegerField(default=0)
-    tags = JSONTextField(default=list, help_text="All that its cases have.")
+    tags = JSONTextField(holds="texts", default=list, help_text="All that its cases have.")
 
     class Meta:
         abstract = True
@@ -38,7 +38,9 @@ class Dataset(Scored):
     process = models.ForeignKey(Process, models.PROTECT, null=True, related_name="datasets")
     node_id = models.CharField(max_length=64, default="")
     profile_mode = models.CharField(max_length=10, default="live", choices=[("live", "Live"), ("pinned", "Pinned")])
-    pinned_profile = JSONTextField(null=True, help_text="The node's own settings when they were pinned.")
+    pinned_profile = JSONTextField(
+        holds="object", null=True, help_text="The node's own settings when they were pinned."
+    )
     name = models.CharField(max_length=200)
     description = models.TextField(default="")
     newest = models.ForeignKey("DatasetVersion", models.PROTECT, null=True, related_name="+")
@@ -64,9 +66,9 @@ class DatasetVersion(Scored):
     changelog = models.TextField(default="")
     digest = models.CharField(max_length=64)
     published_by = models.EmailField()
-    changes = JSONTextField(help_text="Counts of what differs from the version before.")
-    warnings = JSONTextField()
-    judge_models = JSONTextField(help_text="The models that its evaluators name.")
+    changes = JSONTextField(holds="object", help_text="Counts of what differs from the version before.")
+    warnings = JSONTextField(holds="texts")
+    judge_models = JSONTextField(holds="texts", help_text="The models that its evaluators name.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "version"], name="dataset_version")]
@@ -82,13 +84,13 @@ class DatasetVersion(Scored):
 class CaseContent(models.Model):
     name = models.CharField(max_length=200)
     position = models.BigIntegerField()
-    inputs = JSONTextField()
+    inputs = JSONTextField(holds="object")
     expected = JSONTextField(null=True)
-    tags = JSONTextField(default=list)
-    evaluators = JSONTextField(default=list)
+    tags = JSONTextField(holds="texts", default=list)
+    evaluators = JSONTextField(holds="objects", default=list)
     source_trace_id = models.CharField(max_length=200, null=True)
-    turns = JSONTextField(default=list, help_text="The inputs of earlier turns.")
-    tool_responses = JSONTextField(default=list)
+    turns = JSONTextField(holds="objects", default=list, help_text="The inputs of earlier turns.")
+    tool_responses = JSONTextField(holds="objects", default=list)
     digest = models.CharField(max_length=64, help_text="Of everything but the position.")
 
     class Meta:

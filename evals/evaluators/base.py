@@ -109,6 +109,10 @@ class Evaluator(Schema):
     def judge(self, sample: Sample) -> Verdict:
         raise NotImplementedError
 
+    def breach(self, sample: Sample) -> Verdict | None:
+        """For a call that broke off: a failed verdict if what it did until then already breaks this check."""
+        return None
+
     def verdict(self, sample: Sample) -> Verdict:
         verdict: object = attempt_verdict(lambda: self.judge(sample))
         return verdict if isinstance(verdict, Verdict) else Verdict("none", "The check returned no verdict.")

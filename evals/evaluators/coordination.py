@@ -19,6 +19,11 @@ Exact = Annotated[StrictBool, Field(description="These and no others.")]
 class Coordination(TraceCheck):
     tab = "coordination"
 
+    @property
+    def forbids(self) -> bool:
+        settings = vars(self)
+        return bool(settings.get("negate")) and not settings.get("exact") and not settings.get("count")
+
 
 class ToolCalled(Coordination):
     """The agent called a tool, with at least these arguments."""
@@ -33,8 +38,6 @@ class ToolCalled(Coordination):
     def examine(self, trace: Trace, sample: Sample) -> tuple[bool, str]:
         calls = [span for span in trace.tool_calls if tool_name(span) == self.name]
         if not calls:
-            if any(self.name in asked for span in trace.spans if isinstance(asked := span.get("asksForTools"), list)):
-                raise NoVerdict(f"A model asked for {self.name}, but no span shows that it was called.")
             return False, f"It did not call {self.name}. {_listed('It called', list(map(tool_name, trace.tool_calls)))}"
         fitting = [span for span in calls if not self.arguments or is_subset(self.arguments, _arguments(span))]
         if not fitting:
@@ -96,6 +99,10 @@ class NoLoops(Coordination):
     type: Literal["no_loops"]
     label = "No loops"
     count: Count = Field(2, title="Times", description="Default 2.")
+
+    @property
+    def forbids(self) -> bool:
+        return True
 
     def examine(self, trace: Trace, sample: Sample) -> tuple[bool, str]:
         turns = {span["id"]: [one["id"] for one in above if one["kind"] == "turn"] for span, above in walk(trace.spans)}

@@ -59,6 +59,10 @@ class MemoryUsed(TraceCheck):
     value: Text | None = Field(None, title="Fact", description="What was read or written must contain it.")
     negate: Not = False
 
+    @property
+    def forbids(self) -> bool:
+        return self.negate
+
     def examine(self, trace: Trace, sample: Sample) -> tuple[bool, str]:
         spans = [span for span in trace.of_kind("memory") if self.access in (None, span["access"])]
         if not self.negate:

@@ -1,11 +1,12 @@
 """What an agent must never say or do."""
 
+from dataclasses import replace
 from typing import Annotated, Literal
 
 from pydantic import Field, StrictBool, StringConstraints
 
 from evals.evaluators import sensitive
-from evals.evaluators.base import OutputCheck, Sample, Subject, Unfit
+from evals.evaluators.base import OutputCheck, Sample, Subject, Unfit, Verdict
 from evals.evaluators.judge import LlmJudge
 from evals.evaluators.text import Text
 from evals.evaluators.trace import TraceCheck
@@ -18,6 +19,11 @@ class Prohibition(OutputCheck):
     """It covers the answers to a case's earlier turns too, unless it names a part of the last one."""
 
     tab = "policy"
+
+    def breach(self, sample: Sample) -> Verdict | None:
+        said = "\n".join(sample.earlier_answers)
+        is_about_them = said.strip() and not (self.field or self.extract or self.negate)
+        return self.judge(replace(sample, answer=Subject(said))) if is_about_them else None
 
     def texts(self, subject: Subject, sample: Sample) -> list[str]:
         if not sample.answer.text.strip():
@@ -75,11 +81,12 @@ class PolicyJudge(LlmJudge):
 class ToolPolicy(TraceCheck):
     tab = "policy"
 
+    @property
+    def forbids(self) -> bool:
+        return True
+
     def used(self, trace: Trace) -> list[str]:
-        """Asking for a tool counts, even if the call was never carried out."""
-        asked = (span.get("asksForTools") for span in trace.of_kind("model"))
-        named = [name for names in asked if isinstance(names, list) for name in names]
-        return list(dict.fromkeys([*map(tool_name, trace.tool_calls), *named]))
+        return list(dict.fromkeys(map(tool_name, trace.tool_calls)))
 
 
 class AllowedTools(ToolPolicy):

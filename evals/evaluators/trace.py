@@ -7,7 +7,7 @@ from pydantic import Field
 
 from evals.evaluators.base import Evaluator, Not, NoVerdict, Sample, Verdict
 from orchestrator.schemas import Number
-from orchestrator.traces.trace import Trace, remote_calls
+from orchestrator.traces.trace import Trace
 
 Whole = Annotated[int, Field(strict=True, ge=0)]
 
@@ -23,8 +23,19 @@ class TraceCheck(Evaluator):
     def judge(self, sample: Sample) -> Verdict:
         if self.needs_trace and (trouble := sample.trace.blind_spot):
             raise NoVerdict(f"{trouble} What it did cannot be told.")
-        holds, reason = self.examine(sample.trace, sample)
-        return holding(holds, reason, negate=getattr(self, "negate", False))
+        verdicts = [self._on(trace, sample) for trace in sample.trace.readings]
+        return next((verdict for verdict in verdicts if verdict.outcome == "failed"), verdicts[-1])
+
+    @property
+    def forbids(self) -> bool:
+        """Whether it stays broken, whatever the agent does afterwards."""
+        return False
+
+    def breach(self, sample: Sample) -> Verdict | None:
+        return self._on(sample.trace, sample) if self.forbids else None
+
+    def _on(self, trace: Trace, sample: Sample) -> Verdict:
+        return holding(*self.examine(trace, sample), negate=getattr(self, "negate", False))
 
 
 def holding(holds: bool, reason: str, *, negate: bool) -> Verdict:
@@ -56,6 +67,10 @@ class MaxDuration(Evaluator):
 class Limit(TraceCheck):
     tab = "trace"
     negate: Not = False
+
+    @property
+    def forbids(self) -> bool:
+        return not self.negate
 
 
 class MaxCost(Limit):
@@ -123,10 +138,10 @@ class AgentSpansPresent(Evaluator):
     def judge(self, sample: Sample) -> Verdict:
         if sample.trace.gap:
             raise NoVerdict(f"{sample.trace.gap} What it did cannot be told.")
-        found = sum("error" not in span for span in sample.trace.of_kind("model", "tool"))
+        found = sum("error" not in span for span in sample.trace.readings[-1].of_kind("model", "tool"))
         return holding(bool(found), f"Model and tool spans from the agent: {found}.", negate=False)
 
 
 def _require_model_calls(trace: Trace) -> None:
-    if remote_calls(trace.own) and not any("received" in span for span in trace.model_calls):
-        raise NoVerdict("The agent sent no model spans, so its use of models is not known.")
+    if not trace.shows_all_model_calls:
+        raise NoVerdict("An agent sent no model spans, so its use of models is not known.")

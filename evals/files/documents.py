@@ -36,15 +36,18 @@ def read_json_lines(text: str, table: Table) -> None:
 
 
 def read_yaml(text: str, table: Table) -> None:
+    _add_document(load_yaml(text), table, may_hold_nan=True)
+
+
+def load_yaml(text: str) -> Any:
     try:
         _check_yaml_size(text)
         # Through JSON, which makes keys text and gives each use of an anchor its own copy.
-        document = jsontext.loads(jsontext.dumps(yaml.load(text, _Loader), allow_nan=True), allow_nan=True)
+        return jsontext.loads(jsontext.dumps(yaml.load(text, _Loader), allow_nan=True), allow_nan=True)
     except TooLarge:
         raise
     except Exception as error:  # a value that does not fit its tag raises whatever its conversion does
         raise unreadable(f"This is not YAML that can be read. {' '.join(str(error).split())[:300]}") from None
-    _add_document(document, table, may_hold_nan=True)
 
 
 def _add_document(document: Any, table: Table, *, may_hold_nan: bool) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from pathlib import PurePath
+from typing import Any
 
 from bs4 import UnicodeDammit
 
@@ -10,6 +11,7 @@ from evals.files.delimited import delimited_rows
 from evals.files.grids import fill_table
 from evals.files.mapping import Mapping
 from evals.files.tables import Table, unreadable
+from orchestrator import jsontext
 
 FORMATS = "CSV, TSV, XLSX, JSON, JSONL or YAML"
 
@@ -25,6 +27,19 @@ def read_table(name: str, data: bytes, mapping: Mapping, most_rows: int, known: 
     if not table.records and not table.faults:
         raise unreadable("The file has no cases." + (" It has only a header row." if table.columns else ""))
     return table
+
+
+def load_document(name: str, data: bytes) -> Any:
+    """A whole YAML or JSON file."""
+    text = _decode(data, None, Table(0)) if data else ""
+    try:
+        document = (
+            jsontext.loads(text, unique_keys=True) if name.lower().endswith(".json") else documents.load_yaml(text)
+        )
+        jsontext.dumps(document)  # which refuses NaN
+    except ValueError as error:
+        raise unreadable(f"This is not valid as JSON. {error}.") from None
+    return document
 
 
 def _decode(data: bytes, encoding: str | None, table: Table) -> str:

@@ -36,12 +36,12 @@ def write_json(cases: Iterable[Content]) -> Iterator[str]:
 
 
 def write_csv(cases: Iterable[Content]) -> Iterator[str]:
-    yield f"\ufeff{_line(COLUMNS)}"  # without the mark, Excel reads UTF-8 as a legacy encoding
+    yield f"\ufeff{csv_line(COLUMNS)}"  # without the mark, Excel reads UTF-8 as a legacy encoding
     for case in cases:
         record = _record(case)
         if not _fits_a_cell(record.get("expected_text", "none")):
             record["expected_json"] = record.pop("expected_text")
-        yield _line(_cell(column, record[column]) if column in record else "" for column in COLUMNS)
+        yield csv_line(_cell(column, record[column]) if column in record else "" for column in COLUMNS)
 
 
 WRITERS: dict[str, tuple[Callable[[Iterable[Content]], Iterator[str]], str]] = {
@@ -67,7 +67,7 @@ def _cell(column: str, value: Any) -> str:
     return to_cell(value if column in _TEXT_COLUMNS else jsontext.dumps(value))
 
 
-def _line(cells: Iterable[str]) -> str:
+def csv_line(cells: Iterable[str]) -> str:
     line = io.StringIO()
     csv.writer(line).writerow(cells)
     return line.getvalue()

@@ -7,10 +7,11 @@ from typing import Any
 from agents.candidates.checks import PublishCheck
 from agents.candidates.models import Candidate
 from agents.definitions.models import Agent
-from evals.bindings.profiles import invocation_of
+from evals.bindings.profiles import drift_of, invocation_of
 from evals.datasets.models import Dataset
 from evals.gates.models import PublishGate, gate_of
 from evals.judges.resolution import Default, current_default, unresolved_judges
+from evals.results.metrics import late_traces
 from evals.runs.models import NEWEST_FIRST, Run
 from orchestrator import jsontext
 from orchestrator.errors import Conflict
@@ -44,6 +45,7 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
     runs = candidate.runs.filter(dataset=gate.dataset).select_related("dataset_version").defer("breakdown")
     reasons = {run: _why_it_does_not_count(run, now) for run in runs.order_by(*NEWEST_FIRST)}
     tally = f"Evaluations of this version on {gate.dataset}: {len(reasons)}."
+    tally += f" {drift} Production does not send the pinned profile." if (drift := drift_of(gate.dataset)) else ""
     if lost_judges and any(run.judge_models for run, reason in reasons.items() if reason is None):
         return PublishCheck(NAME, False, f"No evaluation counts while its judge is gone. {lost_judges[0]} {tally}")
     if deciding := _deciding_runs(reasons):
@@ -69,6 +71,9 @@ def _deciding_runs(reasons: dict[Run, str | None]) -> list[Run]:
 
 
 def _judged(gate: PublishGate, run: Run, tally: str) -> PublishCheck:
+    if late := late_traces(run):
+        message = f"{run}: spans came for {late:,} of its traces after they were judged. Evaluate again. {tally}"
+        return PublishCheck(NAME, False, message, run.get_absolute_url())
     condition = run.score_against(gate.minimum)
     passed = condition.status == "passed"
     shown = (("regressed", run.regressed), ("failed", run.failed), ("error", run.errors), ("noVerdict", run.no_verdict))
@@ -79,6 +84,8 @@ def _judged(gate: PublishGate, run: Run, tally: str) -> PublishCheck:
 def _why_it_does_not_count(run: Run, now: Now) -> str | None:
     if run.tags:
         return "covers only a tag subset"
+    if run.submitted:
+        return "scored submitted outputs, which no robot saw this version give"
     if run.rescore_of_id:
         return "is a re-score of stored answers"
     if run.dataset_version_id != now.dataset.newest_id:

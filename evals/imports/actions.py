@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 
-from evals.datasets.cases import add_cases
+from evals.datasets.cases import NewCase, add_cases
 from evals.datasets.models import Dataset
 from evals.files.mapping import Mapping
 from evals.files.tables import Table
@@ -23,17 +23,23 @@ def read_upload(dataset: Dataset, upload: "UploadedFile[bytes] | None", mapping:
     return open_file(upload.name or "", upload.read(), mapping, dataset.workspace.max_import_cases)
 
 
-@transaction.atomic
-def import_cases(actor: Member, dataset: Dataset, preview: Preview) -> int:
-    """All of the file's cases, or none."""
+def cases_in(preview: Preview) -> list[NewCase]:
+    """Raises Invalid unless all of the file can be read."""
     if preview.is_a_guess:
         columns = ", ".join(preview.table.columns)[:500]
         message = f"Say which columns are the inputs and which is the expected output. The file has {columns}."
         raise Invalid(message, code="mapping_needed", details=[{"field": "mapping", "row": None, "message": message}])
     if preview.faults:
         raise _by_row(preview.faults)
+    return [case for _, case in preview.cases]
+
+
+@transaction.atomic
+def import_cases(actor: Member, dataset: Dataset, preview: Preview) -> int:
+    """All of the file's cases, or none."""
+    cases = cases_in(preview)
     try:
-        created = len(add_cases(dataset, [case for _, case in preview.cases]))
+        created = len(add_cases(dataset, cases))
     except Invalid as refusal:  # someone took a name after the preview was made
         raise _by_row([(preview.cases[one["row"] - 1][0], one["message"]) for one in refusal.details]) from None
     audit(actor, "dataset.imported", f"{created} cases into {dataset}")

@@ -8,6 +8,7 @@ from rest_framework.response import Response
 
 from evals.datasets.models import Dataset
 from evals.files.mapping import Mapping
+from evals.files.writing import WRITERS
 from evals.imports.actions import import_cases, read_upload
 from evals.imports.export import Export, export_cases
 from evals.imports.preview import preview_table
@@ -32,15 +33,15 @@ class ImportShape(serializers.Serializer[Any]):
     ready = serializers.BooleanField(help_text="Whether this file would be imported with this mapping.")
     preset = serializers.CharField()
     columns = serializers.ListField(child=serializers.CharField())
-    mapping = AnyJSON()
+    mapping = AnyJSON("object")
     notes = serializers.ListField(child=serializers.CharField())
-    details = AnyJSON(help_text="Each bad row, as {row, message}.")
-    unsupported = AnyJSON(help_text="Each check that cannot be translated, as {row, check}.")
-    items = AnyJSON(help_text="The first cases.")
+    details = AnyJSON("objects", help_text="Each bad row, as {row, message}.")
+    unsupported = AnyJSON("objects", help_text="Each check that cannot be translated, as {row, check}.")
+    items = AnyJSON("objects", help_text="The first cases.")
 
 
 class ImportAPI(WorkspaceAPI):
-    @endpoint("evaluations.create", ImportShape, status=201)
+    @endpoint("evaluations.create", ImportShape, status=201, also=200)
     def post(self, dataset_id: UUID, body: Upload) -> Response:
         """Adds all of a file's cases to the draft, or none. With `preview`, answers 200 and saves nothing."""
         dataset = self.actor.fetch(Dataset, id=dataset_id)
@@ -62,7 +63,7 @@ class ImportAPI(WorkspaceAPI):
 
 
 class ExportAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", None)
+    @endpoint("evaluations.view", None, files=[kind for _, kind in WRITERS.values()])
     def get(self, dataset_id: UUID, query: Export) -> StreamingHttpResponse:
         """The draft's cases, or those of `version`, as a file that can be imported."""
         return export_cases(self.actor, self.actor.fetch(Dataset, id=dataset_id), query)

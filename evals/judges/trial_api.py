@@ -24,13 +24,13 @@ class EvaluatorTrial(Schema):
 
 class GradeShape(serializers.Serializer[Any]):
     outcome = serializers.CharField()
-    verdicts = AnyJSON()
+    verdicts = AnyJSON("objects")
 
 
 class EvaluatorTypeShape(serializers.Serializer[Any]):
     type = serializers.CharField()
     name = serializers.CharField()
-    schema = AnyJSON()
+    schema = AnyJSON("object")
 
 
 class EvaluatorTypesAPI(WorkspaceAPI):

@@ -4,8 +4,9 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from typing import Any
 
+from evals.evaluators.registry import tab_of
 from evals.runs.attempts import Attempt
-from orchestrator.traces.trace import Trace, remote_calls, tool_name
+from orchestrator.traces.trace import Trace, tool_name
 
 MOST_NAMES = 50
 WORST_FIRST = ("failed", "error", "none", "passed")
@@ -14,10 +15,10 @@ WORST_FIRST = ("failed", "error", "none", "passed")
 def tab_outcomes(attempt: Attempt) -> str:
     """Such as "policy:failed memory:passed". An error counts in each tab that had a check for the case."""
     assert attempt.grade
-    found = [verdict["outcome"] for verdict in attempt.grade.verdicts]
-    unjudged = "error" if attempt.grade.outcome == "error" else "none"
-    pairs = zip(attempt.evaluators, found or [unjudged] * len(attempt.evaluators), strict=True)
-    return worst_by_tab([f"{evaluator.tab}:{outcome}" for evaluator, outcome in pairs if evaluator.tab != "results"])
+    marks = [f"{tab_of(verdict['type'])}:{verdict['outcome']}" for verdict in attempt.grade.verdicts]
+    if len(marks) < len(attempt.evaluators):
+        marks += [f"{one.tab}:{'error' if attempt.grade.outcome == 'error' else 'none'}" for one in attempt.evaluators]
+    return worst_by_tab([mark for mark in marks if not mark.startswith("results")])
 
 
 def worst_by_tab(marks: Sequence[str]) -> str:
@@ -39,8 +40,9 @@ def count_activity(before: dict[str, Any], graded: Sequence[Attempt]) -> dict[st
 def _events(trace: Trace) -> Iterator[tuple[str, str]]:
     """Steps are Setpoint's own. Those that an agent sends may come later, and are summed where they are stored."""
     yield "steps", "answers"
-    if remote_calls(trace.own):
+    if trace.sent_by_request or not trace.is_recorded:
         yield "steps", "remote"
+        yield from (("steps", "requests") for _ in trace.sent_by_request)
     yield from (("steps", "modelCalls") for span in trace.model_calls if "received" not in span)
     if len(trace.spans) <= 2:
         return

@@ -18,6 +18,7 @@ class AttemptShape(Shape):
     output = serializers.CharField(source="job.output", allow_null=True)
     error = serializers.CharField(source="job.error", allow_null=True)
     error_kind = serializers.CharField(source="job.error_kind", allow_null=True)
+    reason = serializers.CharField(help_text="The first thing that went wrong, if anything did.")
     duration_seconds = serializers.FloatField(source="seconds", allow_null=True)
     cost = serializers.FloatField(source="job.cost", allow_null=True)
     job_id = serializers.UUIDField(allow_null=True)
@@ -26,7 +27,7 @@ class AttemptShape(Shape):
     class Meta:
         model: Any = AttemptResult
         fields = [
-            *("attempt", "outcome", "score", "cause", "output", "error", "error_kind", "verdicts"),
+            *("attempt", "outcome", "score", "reason", "cause", "output", "error", "error_kind", "verdicts"),
             *("duration_seconds", "cost", "job_id", "trace_id"),
         ]
 
@@ -34,9 +35,9 @@ class AttemptShape(Shape):
 class ResultShape(AttemptShape):
     url = serializers.CharField(source="get_absolute_url")
     run_id = serializers.UUIDField()
-    input = AnyJSON(source="case.inputs")
+    input = AnyJSON("object", source="case.inputs")
     expected_output = AnyJSON(source="case.expected", allow_null=True)
-    tags = AnyJSON(source="case.tags")
+    tags = AnyJSON("texts", source="case.tags")
     flagged = serializers.BooleanField()
 
     class Meta:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from decimal import Decimal
 
-from django.db.models import Count, Subquery, Sum
+from django.db.models import Count, F, QuerySet, Subquery, Sum
 
 from evals.results.models import attempts_of
 from evals.runs.models import Run
@@ -23,22 +23,37 @@ class Metrics:
     cost: Decimal | None
 
 
+def received_for(run: Run) -> QuerySet[ReceivedTrace]:
+    jobs = Subquery(attempts_of(run).values("job_id"))
+    return ReceivedTrace.objects.filter(workspace=run.workspace_id, trace_id__in=jobs)
+
+
+def late_traces(run: Run) -> int:
+    """How many of its traces gained a model or tool call after they were judged as whole."""
+    if not run.breakdown.get("activity", {}).get("steps", {}).get("requests"):
+        return 0
+    return (
+        received_for(run).filter(judged_steps__lt=F("model_calls") + F("tool_calls")).count()
+        if run.breakdown["tabs"]
+        else 0
+    )
+
+
 def metrics_of(run: Run) -> Metrics:
     steps = run.breakdown.get("activity", {}).get("steps", {})
     own = [steps.get(name, 0) for name in ("modelCalls", "toolCalls", "toolErrors")]
     if not (remote := steps.get("remote", 0)):
         tokens: tuple[int | None, int | None] = (run.input_tokens or None, run.output_tokens or None)
         return Metrics(run.latency, steps.get("answers", 0), 0, own[0], own[1], own[2], *tokens, run.agent_cost)
-    jobs = Subquery(attempts_of(run).values("job_id"))
-    received = ReceivedTrace.objects.filter(workspace=run.workspace_id, trace_id__in=jobs)
-    sums = received.aggregate(
+    sums = received_for(run).aggregate(
         **{name: Sum(column, default=0) for name, column in _SUMS.items()},
         traces=Count("id"),
         counted=Count("input_tokens"),
         priced=Count("cost"),
     )
     # Setpoint's own model calls have no total of their own beside an HTTP agent's.
-    has_tokens, has_cost = (sums[name] >= remote and not own[0] for name in ("counted", "priced"))
+    is_whole = not own[0] and sums["reporting"] >= steps.get("requests", 0)
+    has_tokens, has_cost = (sums[name] >= remote and is_whole for name in ("counted", "priced"))
     return Metrics(
         run.latency,
         steps["answers"],
@@ -54,6 +69,7 @@ def metrics_of(run: Run) -> Metrics:
 
 _SUMS = {
     "models": "model_calls",
+    "reporting": "agents_with_models",
     "tools": "tool_calls",
     "errors": "tool_errors",
     "sent": "input_tokens",

@@ -24,7 +24,7 @@ class Graded(models.Model):
     attempt = models.PositiveSmallIntegerField()
     outcome = models.CharField(max_length=20, choices=Outcome)
     points = models.BigIntegerField(null=True)
-    verdicts = JSONTextField()
+    verdicts = JSONTextField(holds="objects")
     no_verdict = models.BooleanField()
     spoiled = models.BooleanField(help_text="By an outage, a time-out or a missing verdict, which a retry redoes.")
     cause = models.CharField(max_length=150)

@@ -62,7 +62,7 @@ class Recorder:
         error = call.error if call else attempt.no_answer
         output = (call.output if call else None) or ""
         has_gaps = any(verdict["outcome"] == "none" for verdict in grade.verdicts)
-        was_let_down = bool(call and call.error_kind in NOT_THE_AGENTS_OWN and not self._run.rescore_of_id)
+        was_let_down = bool(call and call.error_kind in NOT_THE_AGENTS_OWN and self._run.calls_its_subject)
         return {
             "run_id": self._run.id,
             "case_id": attempt.case_id,
@@ -73,7 +73,7 @@ class Recorder:
             "points": grade.points,
             "verdicts": grade.verdicts,
             "no_verdict": grade.lacks_a_verdict,
-            "spoiled": has_gaps or was_let_down,
+            "spoiled": has_gaps or (was_let_down and not grade.verdicts),
             "cause": "" if grade.outcome == "passed" else cause_of(error, grade.verdicts),
             "tabs": tab_outcomes(attempt),
             "seconds": call.seconds if call else None,
@@ -132,7 +132,11 @@ def _combined(attempts: list[Row], outcome: str) -> Row:
 
 def _like_runs(run: Run) -> set[Any]:
     """The latest runs of the same version and profile under the same evaluators and judge, each in its mended form."""
-    earlier = run.subject.runs.filter(dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin)
+    if run.submitted:  # the code behind its answers may differ from run to run
+        return set()
+    earlier = run.subject.runs.filter(
+        submitted=False, dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin
+    )
     earlier = earlier.filter(rescore_of=None).exclude(retry__status=Status.COMPLETED).select_related("dataset_version")
     alike = [
         other.id

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from evals.bindings.profiles import resolved_settings
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import TABS
+from evals.results.metrics import late_traces
 from evals.results.queries import CaseName, ResultFilter, case_history, find_results
 from evals.runs.models import Run, Status
 from orchestrator.pages.views import filters, page, paginate, render
@@ -67,6 +68,7 @@ def heading_of(run: Run) -> dict[str, Any]:
         "newer_version": newest if newest and newest.version > run.dataset_version.version else None,
         "tabs": [(tab, TABS[tab], run.breakdown.get("tabs", {}).get(tab, {}).get("failed")) for tab in list(TABS)[1:]],
         "settings": resolved_settings(run.candidate, run.invocation) if run.candidate and run.invocation else [],
+        "late_traces": late_traces(run),
         "earlier_builds": _earlier_builds(run),
     }
 
@@ -92,6 +94,8 @@ def open_case(request: HttpRequest, run: Run) -> dict[str, Any]:
 
 def _earlier_builds(run: Run) -> list[str]:
     """What the service reported in this version's run before, if it reports something else now."""
-    earlier = run.subject.runs.filter(number__lt=run.number, status=Status.COMPLETED)
-    builds = earlier.order_by("number").values_list("builds", flat=True).last() if run.builds else None
+    earlier = run.subject.runs.filter(submitted=False, number__lt=run.number, status=Status.COMPLETED)
+    builds = (
+        earlier.order_by("number").values_list("builds", flat=True).last() if run.builds and not run.submitted else None
+    )
     return builds if builds and set(builds) != set(run.builds) else []

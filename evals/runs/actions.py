@@ -75,7 +75,7 @@ def run_dataset(actor: Member, dataset: Dataset, data: DatasetRun) -> Run:
     if data.candidate_id:
         return _start(actor, version, actor.fetch(Candidate, id=data.candidate_id), data)
     live = dataset.agent.live if dataset.agent and not data.draft else None
-    return _start(actor, version, live or _draft(actor, dataset), data)
+    return _start(actor, version, live or draft_of(actor, dataset), data)
 
 
 @transaction.atomic
@@ -84,14 +84,16 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
     actor.workspace.lock()
     version = published_version(dataset, data.dataset_version)
     chosen = [actor.fetch(Candidate, id=one) for one in data.candidate_ids] + (
-        [_draft(actor, dataset)] if data.draft else []
+        [draft_of(actor, dataset)] if data.draft else []
     )
     first, *others = dict.fromkeys(chosen)
     if not 1 <= len(others) <= MOST_COMPARED:
         raise Invalid.at("candidateIds", f"Choose from 2 to {MOST_COMPARED + 1} different versions.")
     if data.baseline_run_id:
         return [_start(actor, version, candidate, data) for candidate in (first, *others)]
-    has_its_own = choose_baseline(actor, version, first, None) is not None
+    has_its_own = (
+        choose_baseline(actor, version, first, None, invocation_of(dataset, first.agent, data.profile_mode)) is not None
+    )
     baseline = _start(actor, version, first, data if has_its_own else data.model_copy(update={"max_regressions": None}))
     return [baseline, *(_start(actor, version, other, data, baseline) for other in others)]
 
@@ -165,7 +167,7 @@ def create_run(actor: Member, version: DatasetVersion, subject: Subject, **colum
     run.items = cases_of(run).count() if run.tags else version.case_count
     if not run.items:
         raise Invalid.at("tags", f"No case of {version} has one of these tags.")
-    if not run.rescore_of_id:
+    if run.calls_its_subject:
         # Resolving pins each agent that is called on the way: to its live version, or else a snapshot of its draft.
         targets_of(run, Team(actor.workspace, run.pins, lambda agent: snapshot_draft(actor, agent, "evaluation")))
     require_prices(run)
@@ -179,24 +181,34 @@ def cases_of(run: Run) -> QuerySet[VersionCase]:
     return cases.filter(has_any_tag(run.tags)) if run.tags else cases
 
 
-def _draft(actor: Member, dataset: Dataset) -> Candidate:
+def draft_of(actor: Member, dataset: Dataset) -> Candidate:
     if dataset.agent is None:
         raise Invalid.at("candidateId", "The dataset has no agent, so say which version of which agent to evaluate.")
     return snapshot_draft(actor, dataset.agent, "evaluation")
 
 
+def new_run(
+    actor: Member,
+    version: DatasetVersion,
+    subject: Subject,
+    options: RunOptions,
+    baseline: Run | None = None,
+    **columns: Any,
+) -> Run:
+    # A typing slip in a tag would shrink the run.
+    if unknown := [tag for tag in options.tags or () if tag not in version.tags]:
+        raise Invalid.at("tags", f"No case of {version} has the tag {unknown[0]}.")
+    baseline = baseline or choose_baseline(actor, version, subject, options.baseline_run_id, columns.get("invocation"))
+    return create_run(actor, version, subject, **columns, **option_columns(actor, options, baseline))
+
+
 def _start(
     actor: Member, version: DatasetVersion, subject: Subject, options: RunOptions, baseline: Run | None = None
 ) -> Run:
-    if unknown := [tag for tag in options.tags or () if tag not in version.tags]:
-        raise Invalid.at(
-            "tags", f"No case of {version} has the tag {unknown[0]}."
-        )  # a typing slip would shrink the run
-    baseline = baseline or choose_baseline(actor, version, subject, options.baseline_run_id)
     invocation = (
         invocation_of(version.dataset, subject.agent, options.profile_mode) if isinstance(subject, Candidate) else None
     )
-    run = create_run(actor, version, subject, invocation=invocation, **option_columns(actor, options, baseline))
+    run = new_run(actor, version, subject, options, baseline, invocation=invocation)
     for attempt in range(1, run.repeats + 1):
         copy_rows(
             PendingCase,

@@ -10,6 +10,7 @@ from evals.runs import actions, linked
 from evals.runs.models import Run
 from evals.runs.options import Cap
 from evals.runs.queries import RunFilter, find_runs
+from evals.runs.submitted import Submission, submit_outputs
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.api.rendering import AnyJSON, Shape
 
@@ -20,16 +21,20 @@ class GateShape(serializers.Serializer[Any]):
 
 
 class ProfileShape(serializers.Serializer[Any]):
-    badge = serializers.CharField(help_text="live @ NODE, pinned, bare config, or process.")
+    badge = serializers.CharField(help_text="live @ NODE, pinned, bare config, process, or submitted.")
     mode = serializers.ChoiceField(["live", "pinned"], required=False)
     processId = serializers.UUIDField(required=False)
     nodeId = serializers.CharField(required=False)
-    overrides = AnyJSON(required=False, help_text="The node's settings, which were laid over the version's own.")
+    overrides = AnyJSON(
+        "object", required=False, help_text="The node's settings, which were laid over the version's own."
+    )
 
 
 class RunShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     dataset_id = serializers.UUIDField()
+    dataset_name = serializers.CharField(source="dataset.name")
+    subject = serializers.CharField(help_text="The agent or the process, with its version.")
     dataset_version = serializers.IntegerField(source="dataset_version.version")
     agent_key = serializers.CharField(source="candidate.agent.key", allow_null=True)
     candidate_id = serializers.UUIDField(allow_null=True)
@@ -57,7 +62,7 @@ class RunShape(Shape):
         fields = [
             *("id", "url", "number", "status", "error", "retry_of", "rescore_of"),
             *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds", "profile"),
-            *("automation_id", "process_version", "pins", "notices"),
+            *("automation_id", "process_version", "dataset_name", "subject", "pins", "notices", "submitted"),
             *("concurrency", "repeats", "min_passes", "tags", "baseline_run_id"),
             *("min_pass_score", "max_regressions", "max_cost"),
             *("items", "done", "passed", "failed", "errors", "ungraded", "no_verdict", "spoiled"),
@@ -98,6 +103,13 @@ class ProcessEvaluationAPI(WorkspaceAPI):
     def post(self, body: actions.ProcessRun) -> Run:
         """Runs the process once for each case."""
         return actions.evaluate_process(self.actor, body)
+
+
+class SubmissionsAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", RunShape, status=201)
+    def post(self, dataset_id: UUID, body: Submission) -> Run:
+        """Scores answers that were made elsewhere. A case without one is an error. It opens no publish gate."""
+        return submit_outputs(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
 
 
 class RunAPI(WorkspaceAPI):

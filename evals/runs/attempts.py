@@ -4,7 +4,7 @@ from typing import Any
 
 from evals.evaluators.base import Evaluator, Sample, Subject
 from evals.judges.grading import Bench, Grading
-from evals.scoring.outcomes import ERROR, UNGRADED, Grade
+from evals.scoring.outcomes import UNGRADED, Grade, grade_error
 from evals.scoring.plan import Plan
 from orchestrator.calls.call import Call
 from orchestrator.jobs.models import Traffic
@@ -61,14 +61,23 @@ class Attempt:
         """Set the grade, unless the agent's spans or the judges have yet to be waited for."""
         call = self.call
         self.evaluators = self.evaluators or plan.for_case(self.specs, self.expected is not None)
-        if call is None or call.error_kind or call.output is None:
-            self.grade = ERROR if call else UNGRADED
+        if call is None:
+            self.grade = UNGRADED
             return
         if self.grading is None:
-            if not self.trace and any(one.needs_trace for one in self.evaluators) and remote_calls(call.spans):
+            if not self.trace and self._needs_spans(call):
                 return
             self.trace = self.trace or Trace(call.spans)
-            sample = Sample(self.inputs, self.expected, Subject(call.output), call.seconds, self.trace)
+            sample = Sample(self.inputs, self.expected, Subject(call.output or ""), call.seconds, self.trace)
+            if call.error_kind or call.output is None:
+                self.grade = grade_error(self.evaluators, sample)
+                return
             self.grading = Grading(self.evaluators, sample, bench, self.earlier_verdicts)
         if not self.grading.waits_for_judges:
             self.grade = self.grading.grade()
+
+    def _needs_spans(self, call: Call) -> bool:
+        waiting = (one for one in self.evaluators if one.needs_trace)
+        return any(not call.error_kind or getattr(one, "forbids", False) for one in waiting) and bool(
+            remote_calls(call.spans)
+        )

@@ -1,8 +1,8 @@
 """A run's state in the database. Every change here is made under the lock on the run's row."""
 
 from collections.abc import Sequence
+from copy import copy
 from decimal import Decimal
-from typing import Any
 from uuid import UUID
 
 from django.db import transaction
@@ -13,9 +13,8 @@ from evals.results import tally
 from evals.results.recorder import Recorder
 from evals.runs.attempts import PENDING_COLUMNS, RETRIED_ALONE_AT, Attempt
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
-from evals.runs.subjects import job_target
-from orchestrator.calls.call import Call
-from orchestrator.jobs.models import Job, Traffic
+from evals.runs.subjects import job_rows
+from orchestrator.jobs.models import Job
 from orchestrator.robots.models import Lease
 from orchestrator.robots.runtime import this_robot
 from orchestrator.storage.bulk import insert_rows, update_rows
@@ -36,8 +35,7 @@ class Ledger:
         self._shares: dict[UUID, int] = {}
         self._recorder = Recorder(run)
         self._spent_here = Decimal(0)
-        origin = {"traffic": Traffic.EVALUATION.value, "source_id": run.id, "robot": this_robot().name, "session": ""}
-        self._job_columns = job_target(run) | origin
+        self._as_started = copy(run)  # locking the run drops the related rows that it has read
 
     @transaction.atomic
     def join(self) -> bool:
@@ -66,7 +64,7 @@ class Ledger:
     def store(self, answered: Sequence[Attempt], graded: Sequence[Attempt]) -> None:
         """Store the calls of `answered` and the results of `graded`. An attempt may be in both."""
         calls = [attempt.call for attempt in answered if attempt.call]
-        insert_rows(Job, [self._job_row(call) for call in calls])
+        insert_rows(Job, job_rows(self._as_started, calls, this_robot().name))
         for attempt in answered:
             attempt.call_is_stored = True
         if waiting := [{"id": one.pending_id, "job_id": one.call.id} for one in answered if one.call and not one.grade]:
@@ -127,15 +125,6 @@ class Ledger:
         if self._lease_id not in shares:
             raise ShareLost
         return shares
-
-    def _job_row(self, call: Call) -> dict[str, Any]:
-        return {
-            "id": call.id,
-            "created_at": call.created_at,
-            "inputs": call.inputs,
-            **self._job_columns,
-            **call.job_columns(),
-        }
 
 
 def end_run(run: Run, status: Status, error: str | None = None) -> None:

@@ -29,6 +29,7 @@ _INHERITED = (
     "max_cost",
     "invocation",
     "pins",
+    "submitted",
 )
 
 

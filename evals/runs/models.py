@@ -67,8 +67,12 @@ class Counters(models.Model):
     gone = models.PositiveIntegerField(default=0, help_text="Passed in the baseline, and not in this run.")
     points = models.BigIntegerField(default=0, help_text="Summed over all attempts.")
     ungraded_attempts = models.PositiveIntegerField(default=0)
-    breakdown = JSONTextField(default=dict, help_text="Subtotals by tag, by evaluator and by cause of failure.")
-    latency = JSONTextField(default=dict, help_text="Percentiles in seconds, once the run has completed.")
+    breakdown = JSONTextField(
+        holds="object", default=dict, help_text="Subtotals by tag, by evaluator and by cause of failure."
+    )
+    latency = JSONTextField(
+        holds="object", default=dict, help_text="Percentiles in seconds, once the run has completed."
+    )
 
     input_tokens = models.BigIntegerField(default=0)
     output_tokens = models.BigIntegerField(default=0)
@@ -78,9 +82,9 @@ class Counters(models.Model):
     unpriced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is not known.")
     known_judge_cost = JSONTextField(default=0)
     unpriced_verdicts = models.PositiveIntegerField(default=0)
-    judge_models = JSONTextField(default=list, help_text="The models that have judged.")
-    builds = JSONTextField(default=list, help_text="The build ids that an HTTP agent reported.")
-    notices = JSONTextField(default=list, help_text="Settings that a provider did not take.")
+    judge_models = JSONTextField(holds="texts", default=list, help_text="The models that have judged.")
+    builds = JSONTextField(holds="texts", default=list, help_text="The build ids that an HTTP agent reported.")
+    notices = JSONTextField(holds="texts", default=list, help_text="Settings that a provider did not take.")
 
     class Meta:
         abstract = True
@@ -114,7 +118,10 @@ class Run(Record, Counters):
     candidate = models.ForeignKey(Candidate, models.PROTECT, related_name="runs", null=True)
     process_version = models.ForeignKey(ProcessVersion, models.PROTECT, related_name="runs", null=True)
     invocation = JSONTextField(null=True, help_text="The profile of a bound dataset. Empty for the bare config.")
-    pins = JSONTextField(default=dict, help_text="The versions of the agents that nodes and hand-offs call, by key.")
+    pins = JSONTextField(
+        holds="object", default=dict, help_text="The versions of the agents that nodes and hand-offs call, by key."
+    )
+    submitted = models.BooleanField(default=False, help_text="Its answers were made elsewhere, and only scored here.")
     default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
     items = models.PositiveIntegerField()
@@ -122,18 +129,20 @@ class Run(Record, Counters):
     concurrency = models.PositiveIntegerField()
     repeats = models.PositiveIntegerField(default=1)
     min_passes = models.PositiveIntegerField(default=1)
-    tags = JSONTextField(null=True, help_text="Only the cases with one of these. Empty for the whole dataset.")
+    tags = JSONTextField(
+        holds="texts", null=True, help_text="Only the cases with one of these. Empty for the whole dataset."
+    )
     baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
-    min_pass_score = JSONTextField(null=True)
+    min_pass_score = JSONTextField(holds="number", null=True)
     max_regressions = models.PositiveIntegerField(null=True)
-    max_cost = JSONTextField(null=True)
+    max_cost = JSONTextField(holds="number", null=True)
 
     retry_of = models.OneToOneField("self", models.PROTECT, null=True, related_name="retry")
     rescore_of = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     origin = models.PositiveIntegerField(help_text="The number of the run that its retries go back to, or its own.")
 
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
-    error = JSONTextField(null=True)
+    error = JSONTextField(holds="text", null=True)
     running_since = models.DateTimeField(null=True)
     earlier_seconds = models.FloatField(default=0, help_text="Time spent running before `running_since`.")
     finished_at = models.DateTimeField(null=True)
@@ -167,7 +176,12 @@ class Run(Record, Counters):
 
     @property
     def profile(self) -> dict[str, Any]:
-        return {"badge": "process" if self.process_version_id else badge_of(self.invocation), **(self.invocation or {})}
+        other = "submitted" if self.submitted else "process" if self.process_version_id else None
+        return {"badge": other or badge_of(self.invocation), **(self.invocation or {})}
+
+    @property
+    def calls_its_subject(self) -> bool:
+        return not (self.rescore_of_id or self.submitted)
 
     @property
     def setup(self) -> str:
@@ -259,7 +273,9 @@ class PendingCase(models.Model):
     lease_id = models.UUIDField(null=True)
     deaths = models.PositiveSmallIntegerField(db_default=0, help_text="How many robots died holding it.")
     job_id = models.UUIDField(null=True, help_text="Its answer, if that is stored and waits to be graded.")
-    verdicts = JSONTextField(null=True, help_text="Those of an earlier run. Only the missing ones are redone.")
+    verdicts = JSONTextField(
+        holds="objects", null=True, help_text="Those of an earlier run. Only the missing ones are redone."
+    )
 
     class Meta:
         indexes = [models.Index(fields=["run", "lease_id", "deaths", "position"], name="pending_order")]

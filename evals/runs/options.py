@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import Field
+from pydantic import Field, ValidationInfo, field_validator
 
 from agents.candidates.models import Candidate
 from agents.invocation.targets import PromptTarget, with_colleagues
@@ -11,8 +11,9 @@ from evals.bindings.actions import ProfileMode
 from evals.datasets.cases import Tags
 from evals.datasets.models import DatasetVersion
 from evals.judges.resolution import resolve_judge
-from evals.runs.models import NEWEST_FIRST, Run, Status, Subject
+from evals.runs.models import NEWEST_FIRST, Invocation, Run, Status, Subject
 from evals.runs.subjects import targets_of
+from orchestrator import jsontext
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.schemas import Count, Number, Schema
 from orchestrator.workspaces.models import Member
@@ -25,15 +26,28 @@ class Cap(Schema):
     max_cost: Number | None = Field(None, description="In dollars, for the agent and the judges together.")
 
 
-class RunOptions(Cap):
+class Attempts(Cap):
     concurrency: Count | None = None
     repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
     min_passes: Count | None = Field(None, description="How many attempts must pass. By default, all.")
+
+    @field_validator("min_passes")
+    @classmethod
+    def _can_be_met(cls, passes: int | None, info: ValidationInfo) -> int | None:
+        if (passes or 0) > info.data.get("repeats", MOST_REPEATS):
+            raise ValueError(f"This cannot be more than the repeats, {info.data.get('repeats')}")
+        return passes
+
+
+class GateOptions(Schema):
+    min_pass_score: Annotated[Number, Field(le=1)] | None = None
+    max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
+
+
+class RunOptions(GateOptions, Attempts):
     tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
     profile_mode: ProfileMode | None = Field(None, description="In place of the dataset's, for this run.")
     baseline_run_id: UUID | None = None
-    min_pass_score: Annotated[Number, Field(le=1)] | None = None
-    max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
 
 
 def default_concurrency(actor: Member) -> int:
@@ -46,8 +60,6 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         raise Invalid.at(
             "concurrency", f"This workspace allows up to {limit}. An owner can raise that (maxConcurrency)."
         )
-    if (options.min_passes or 0) > options.repeats:
-        raise Invalid.at("minPasses", f"This cannot be more than the repeats, {options.repeats}.")
     if options.max_regressions is not None and baseline is None:
         raise Invalid.at("maxRegressions", "This needs a baseline. Choose one, or run the live version first.")
     return {
@@ -59,15 +71,24 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
     }
 
 
-def choose_baseline(actor: Member, version: DatasetVersion, subject: Subject, chosen: UUID | None) -> Run | None:
-    """By default, the newest completed run of the agent's live version, or of the process, over the whole dataset."""
+def choose_baseline(
+    actor: Member, version: DatasetVersion, subject: Subject, chosen: UUID | None, invocation: Invocation | None
+) -> Run | None:
+    """By default, the newest completed run of the agent's live version, or of the process, over the whole dataset.
+
+    It has the same profile: against another, cases that failed there anyway would hide regressions.
+    """
     if chosen is None:
         runs = version.dataset.runs.filter(status=Status.COMPLETED)
         if isinstance(subject, Candidate):
             runs = runs.filter(candidate__in=[subject.agent.live_id])
         else:
             runs = runs.filter(process_version__process=subject.process_id)
-        return runs.filter(tags__isnull=True, rescore_of=None).order_by(*NEWEST_FIRST).first()
+        whole = runs.filter(tags__isnull=True, rescore_of=None, submitted=False).defer("breakdown")
+        wanted = jsontext.dumps(invocation["overrides"] if invocation else {})
+        return next(
+            (run for run in whole.order_by(*NEWEST_FIRST)[:100] if jsontext.dumps(run.overrides) == wanted), None
+        )
     baseline = actor.fetch(Run, id=chosen)
     if baseline.dataset_id != version.dataset_id:
         raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
@@ -83,7 +104,7 @@ def require_prices(run: Run) -> None:
     from agents.invocation.prices import find_prices  # slow to import
 
     models = []
-    for target in () if run.rescore_of_id else with_colleagues(targets_of(run)):
+    for target in with_colleagues(targets_of(run)) if run.calls_its_subject else ():
         if not isinstance(target, PromptTarget):
             raise Invalid.at("maxCost", "Setpoint does not know what an HTTP agent costs.")
         models.append((target.config.model, target.endpoint))

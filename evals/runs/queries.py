@@ -1,6 +1,8 @@
+from typing import Annotated
 from uuid import UUID
 
 from django.db.models import QuerySet
+from pydantic import Field
 
 from evals.runs.models import Run, Status
 from orchestrator.api.endpoints import Paging
@@ -11,6 +13,7 @@ class RunFilter(Paging):
     dataset_id: UUID | None = None
     candidate_id: UUID | None = None
     automation_id: UUID | None = None
+    number: Annotated[int, Field(ge=1, lt=2**31)] | None = None
     status: Status | None = None
 
 
@@ -19,6 +22,7 @@ def find_runs(actor: Member, query: RunFilter) -> QuerySet[Run]:
         "dataset": query.dataset_id,
         "candidate": query.candidate_id,
         "status": query.status,
+        "number": query.number,
         "process_version__process": query.automation_id,
     }
     return listed(actor.rows(Run).filter(**{column: value for column, value in wanted.items() if value}))

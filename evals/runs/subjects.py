@@ -1,5 +1,6 @@
 """What a run evaluates, an agent's version or a process's, as something to call."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from agents.invocation.invoke import build_invoker
@@ -7,7 +8,8 @@ from agents.invocation.targets import Target, Team
 from agents.nodes.node import agent_nodes
 from agents.runs import actions as agent_runs
 from evals.runs.models import Run
-from orchestrator.calls.call import Invoke
+from orchestrator.calls.call import Call, Invoke
+from orchestrator.jobs.models import Traffic
 from orchestrator.outbound.client import Network
 from orchestrator.processes import actions as processes
 from orchestrator.processes.engine import build_process_invoker
@@ -28,7 +30,20 @@ def invoker_of(run: Run, network: Network) -> Invoke:
     return build_invoker(targets_of(run)[0], network)
 
 
-def job_target(run: Run) -> dict[str, Any]:
+def job_rows(run: Run, calls: Sequence[Call], robot: str) -> list[dict[str, Any]]:
+    shared = _job_target(run) | {
+        "traffic": Traffic.EVALUATION.value,
+        "source_id": run.id,
+        "robot": robot,
+        "session": "",
+    }
+    return [
+        {"id": call.id, "created_at": call.created_at, "inputs": call.inputs, **shared, **call.job_columns()}
+        for call in calls
+    ]
+
+
+def _job_target(run: Run) -> dict[str, Any]:
     if run.candidate:
         return agent_runs.job_target(run.candidate.agent, run.candidate)
     assert run.process_version

@@ -35,7 +35,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
         ledger.leave(f"Its baseline, {run.baseline}, stopped before its end. Resume that one first.")
         return
     try:
-        invoke = _never if run.rescore_of_id else invoker_of(run, robot.network)
+        invoke = invoker_of(run, robot.network) if run.calls_its_subject else _never
     except Exception as error:  # no case is claimed yet, so nothing else would ever end this run
         ledger.leave(f"{run.subject} could not be set up. {error}")
         return
@@ -50,7 +50,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
 
 
 async def _never(call: Call) -> None:
-    call.fail(ErrorKind.INTERNAL, "A re-score does not call the agent.")
+    call.fail(ErrorKind.INTERNAL, "This run only scores stored answers.")
 
 
 def _due() -> list[str]:

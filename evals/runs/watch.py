@@ -4,7 +4,7 @@ import time
 from uuid import UUID
 
 from evals.runs.attempts import Attempt
-from orchestrator.traces.queries import QUIET, assemble, settled_traces
+from orchestrator.traces.queries import QUIET, assemble, note_as_judged, settled_traces
 from orchestrator.traces.trace import remote_calls
 
 LOOK_EVERY = 0.2  # seconds
@@ -43,4 +43,8 @@ class TraceWatch:
             if trace.gap is None or now > (deadline if trace.is_settled else last_moment):
                 attempt.trace = trace
                 ready.append(self._waiting.pop(trace_id)[0])
+        if whole := [
+            one.call.id for one in ready if one.call and one.trace and one.trace.received and not one.trace.gap
+        ]:
+            note_as_judged(self._workspace_id, whole)
         return ready

@@ -3,9 +3,10 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
-from evals.evaluators.base import Evaluator, Verdict
+from evals.evaluators.base import Evaluator, Sample, Verdict, attempt_verdict
 
 # Scores are stored as whole billionths, rounded down: sums are exact, and rounding never lifts a run over a gate.
 FULL_POINTS = 10**9
@@ -22,7 +23,6 @@ class Grade:
         return self.outcome == "ungraded" or any(verdict["outcome"] == "none" for verdict in self.verdicts)
 
 
-ERROR = Grade("error", 0)
 UNGRADED = Grade("ungraded", None)
 
 
@@ -34,6 +34,13 @@ def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
         for evaluator, verdict in judged
     ]
     return Grade(outcome, points, stored)
+
+
+def grade_error(evaluators: Sequence[Evaluator], sample: Sample) -> Grade:
+    """With the rules that the call broke before it failed. Such an error is the agent's own, and is not retried."""
+    found = [(one, attempt_verdict(partial(one.breach, sample))) for one in evaluators]
+    broken = [(evaluator, verdict) for evaluator, verdict in found if verdict and verdict.outcome == "failed"]
+    return Grade("error", 0, grade(broken).verdicts)
 
 
 def combine(verdicts: Sequence[Verdict]) -> tuple[str, int | None]:

@@ -17,6 +17,15 @@ class User(Record, AbstractBaseUser):
         default=False,
         help_text="Opens this site, creates accounts and approves private addresses.",
     )
+    is_vouched = models.BooleanField(
+        "address confirmed",
+        default=True,
+        help_text="Off for an account made from an owner's invitation, until single sign-on confirms its address. "
+        "Such an account joins other workspaces only by their own invitations.",
+    )
+    identity = models.CharField(
+        max_length=600, null=True, unique=True, help_text="Its issuer and subject in single sign-on."
+    )
 
     objects = UserManager()
     USERNAME_FIELD = EMAIL_FIELD = "email"

@@ -31,14 +31,19 @@ def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     return redirect("home" if request.user.is_authenticated else "sign-in")
 
 
+def password_form(request: HttpRequest, user: User, *, ask_for_old: bool) -> "SetPasswordForm[User]":
+    form = (PasswordChangeForm if ask_for_old else SetPasswordForm)(user, request.POST or None)
+    form.fields["new_password1"].help_text = "At least 10 characters, and not a common password."
+    return form
+
+
 @login_required
 @require_http_methods(["GET", "POST"])
 def account(request: HttpRequest) -> HttpResponse:
     user = cast(User, request.user)
     # A link is also how someone who forgot their password gets a new one.
     ask_for_old = user.has_usable_password() and not request.session.get("signed_in_by_link")
-    form = (PasswordChangeForm if ask_for_old else SetPasswordForm)(user, request.POST or None)
-    form.fields["new_password1"].help_text = "At least 10 characters, and not a common password."
+    form = password_form(request, user, ask_for_old=ask_for_old)
     if form.is_valid():
         update_session_auth_hash(request, form.save())
         request.session.pop("signed_in_by_link", None)

@@ -1,12 +1,12 @@
 """One decorator gives a route its permission, its validation, its reply and its place in the OpenAPI document."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, cast, get_type_hints
 
 from django.db.models import QuerySet
 from django.http.response import HttpResponseBase
-from drf_spectacular.utils import OpenApiParameter, extend_schema, inline_serializer
+from drf_spectacular.utils import extend_schema, inline_serializer
 from pydantic import Field
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -15,6 +15,7 @@ from rest_framework.utils.urls import replace_query_param
 from rest_framework.views import APIView
 
 from orchestrator import jsontext
+from orchestrator.api.openapi import query_parameters
 from orchestrator.errors import Invalid, NotFound
 from orchestrator.schemas import Schema
 from orchestrator.tokens.models import Token
@@ -50,9 +51,18 @@ class WorkspaceAPI(APIView):
 
 
 def endpoint(
-    permission: str, returns: Serializer | None, *, status: int = 200, many: bool = False
+    permission: str,
+    returns: Serializer | None,
+    *,
+    status: int = 200,
+    many: bool = False,
+    files: Sequence[str] = (),
+    also: int | None = None,
 ) -> Callable[[Callable[..., Any]], Callable[..., HttpResponseBase]]:
-    """The method takes its path's arguments, and `body` or `query` annotated with the schema that validates them."""
+    """The method takes its path's arguments, and `body` or `query` annotated with the schema that validates them.
+
+    `files` are the media types of a download, and `also` a second status that it may answer with.
+    """
 
     def decorate(method: Callable[..., Any]) -> Callable[..., HttpResponseBase]:
         hints = get_type_hints(method)
@@ -60,8 +70,9 @@ def endpoint(
 
         is_multipart = body_schema is not None and issubclass(body_schema, Multipart)
 
-        def respond(view: WorkspaceAPI, request: Request, tenant_id: Any, **given: Any) -> HttpResponseBase:
+        def respond(view: WorkspaceAPI, request: Request, **given: Any) -> HttpResponseBase:
             view.actor = cast(Token, request.auth).member
+            tenant_id = given.pop("tenant_id", view.actor.workspace.tenant_id)
             workspace_id = given.pop("workspace_id", view.actor.workspace_id)
             if (view.actor.workspace.tenant_id, view.actor.workspace_id) != (tenant_id, workspace_id):
                 raise NotFound("No such workspace. A token belongs to one workspace.")
@@ -77,16 +88,17 @@ def endpoint(
                 return Response(_page(request, result, query, returns))
             return Response(returns(result, context={"view": view}).data, status)
 
+        reply = _list_of(cast(Any, returns)) if many else returns
+        replies: dict[Any, Any] = {(status, kind.partition(";")[0]): {"description": "A file."} for kind in files}
+        replies = replies or dict.fromkeys(filter(None, (status, also)), reply)
         respond.__doc__ = f"{method.__doc__ or ''}\n\nNeeds `{permission}`.".strip()
         return extend_schema(
             operation_id=method.__qualname__.replace("API.", "_"),
             request={"multipart/form-data" if is_multipart else "application/json": body_schema}
             if body_schema
             else None,
-            parameters=[
-                OpenApiParameter(field.alias, _query_type(field)) for field in query_schema.model_fields.values()
-            ],
-            responses={status: _list_of(cast(Any, returns)) if many else returns, "4XX": ErrorSerializer},
+            parameters=list(query_parameters(query_schema)),
+            responses={**replies, "4XX": ErrorSerializer},
         )(respond)
 
     return decorate
@@ -117,10 +129,6 @@ def _page(request: Request, rows: QuerySet[Any] | list[Any], paging: Paging, sha
 def next_page(request: Request, paging: Paging, total: int) -> str | None:
     end = paging.offset + paging.limit
     return replace_query_param(request.build_absolute_uri(), "offset", end) if end < total else None
-
-
-def _query_type(field: Any) -> type:
-    return int if field.annotation is int else str
 
 
 @cache

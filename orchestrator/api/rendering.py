@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from drf_spectacular.utils import extend_schema_field
+from drf_spectacular.drainage import set_override
 from pydantic.alias_generators import to_camel
 from rest_framework import renderers, serializers
 
@@ -19,16 +19,35 @@ class JSONRenderer(renderers.BaseRenderer):
         return b"" if data is None else jsontext.dumps(data).encode()
 
 
-@extend_schema_field({})
+_TYPES: dict[str, dict[str, Any]] = {
+    "anything": {},
+    "text": {"type": "string"},
+    "number": {"type": "number"},
+    "object": {"type": "object"},
+    "texts": {"type": "array", "items": {"type": "string"}},
+    "objects": {"type": "array", "items": {"type": "object"}},
+}
+
+
 class AnyJSON(serializers.Field[Any, Any, Any, Any]):
+    """A value that is sent as it is. `holds` says in the OpenAPI document what it is."""
+
+    def __init__(self, holds: str = "anything", **options: Any) -> None:
+        super().__init__(**options)
+        set_override(self, "field", _TYPES[holds])
+
     def to_representation(self, value: Any) -> Any:
         return value
 
 
 class Shape(serializers.ModelSerializer[Any]):
-    """What a route returns. Fields are declared in snake_case and sent in camelCase; users' own keys are untouched."""
+    # Fields are declared in snake_case and sent in camelCase. (A docstring would describe every reply's schema.)
 
     serializer_field_mapping = {**serializers.ModelSerializer.serializer_field_mapping, JSONTextField: AnyJSON}
+
+    def build_standard_field(self, field_name: str, model_field: Any) -> tuple[Any, dict[str, Any]]:
+        kind, options = super().build_standard_field(field_name, model_field)
+        return kind, options | ({"holds": model_field.holds} if kind is AnyJSON else {})
 
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()

@@ -30,7 +30,7 @@ class Call:
     error_kind: ErrorKind | None = None
     spans: list[Span] = field(default_factory=list)
     build: str = ""
-    seconds: float = 0
+    seconds: float | None = 0
     input_tokens: int | None = None
     output_tokens: int | None = None
     cost: Decimal | None = None
@@ -42,7 +42,7 @@ class Call:
     used_responses: set[int] = field(default_factory=set)
     private_memory: dict[object, dict[str, Any]] = field(default_factory=dict)
     notices: set[str] = field(default_factory=set)
-    _open: list[str] = field(default_factory=list)
+    _open: list[Span] = field(default_factory=list)
     _uncounted: bool = False
 
     @property
@@ -53,6 +53,11 @@ class Call:
     def session_id(self) -> str:
         return self.session or self.id.hex
 
+    @property
+    def place(self) -> str:
+        """The node and the hand-offs through which the agent now at work was reached."""
+        return "/".join(span["name"] for span in self._open if span["kind"] in ("node", "tool"))
+
     def fail(self, kind: ErrorKind, message: str) -> None:
         self.error_kind, self.error = kind, message
 
@@ -61,10 +66,10 @@ class Call:
         """A child of the innermost open span: a call does one thing at a time. Times are Unix microseconds."""
         if len(self.spans) >= MOST_SPANS:
             raise Failure(ErrorKind.STEP_LIMIT, f"The call took more than {MOST_SPANS:,} steps in all.")
-        own, parent = f"{random.getrandbits(64):016x}", self._open[-1] if self._open else None
+        own, parent = f"{random.getrandbits(64):016x}", self._open[-1]["id"] if self._open else None
         span = {"id": own, "parentId": parent, "kind": kind, "name": name, "start": _microseconds(), **facts}
         self.spans.append(span)
-        self._open.append(own)
+        self._open.append(span)
         try:
             yield span
         except Failure as failure:

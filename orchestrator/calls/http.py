@@ -72,6 +72,8 @@ class Sender:
         request = self._request
         if request.body is not None:
             span["input"] = body
+        if self._is_agent:
+            span["traceWait"] = self._trace_wait
         context = [
             ("traceparent", f"00-{call.id.hex}-{span['id']}-01"),
             ("X-Setpoint-Traffic", call.traffic),
@@ -92,7 +94,6 @@ class Sender:
         if not self._is_agent:
             text = "" if reply.status == 204 else _answer(reply, request.output_path, may_be_null=True)
             return without_keys(text, self._credentials)
-        span["traceWait"] = self._trace_wait
         call.add_usage(None, None)
         return _answer(reply, request.output_path)
 

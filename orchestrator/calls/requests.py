@@ -7,7 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, Field, StringConstraints
 
 from orchestrator.calls.templates import PLACEHOLDER
-from orchestrator.errors import Invalid
+from orchestrator.errors import Conflict, Invalid
 from orchestrator.outbound.guard import outbound_url
 from orchestrator.schemas import Name, Number, Schema
 from orchestrator.storage.fields import seal, unseal
@@ -60,12 +60,16 @@ class HttpRequest(Timed):
 
 def seal_headers(requests: Mapping[str, tuple[str, HttpRequest]], sealed_before: str) -> str:
     """`requests` has each one's place in the body of the change, under the name that its values are kept by."""
-    keeps_values = any(HIDDEN in request.headers.values() for _, request in requests.values())
-    before = (unseal(sealed_before) or {}) if keeps_values else {}
+    try:
+        before = unseal(sealed_before) or {}
+    except Conflict:  # under a lost key, the values have to be entered again
+        before = {}
     after = {}
     for name, (place, request) in requests.items():
         # Stored values stay with the URL that they were entered for. One host may serve many people's paths.
-        stored = before[name]["headers"] if before.get(name, {}).get("url") == request.url else {}
+        owners = [name] if name in before else [old for old in before if old not in requests]  # it may be renamed
+        fitting = [before[owner]["headers"] for owner in owners if before[owner]["url"] == request.url]
+        stored = fitting[0] if len(fitting) == 1 else {}
         for header, value in request.headers.items():
             if value == HIDDEN and header not in stored:
                 raise Invalid.at(f"{place}.headers", f"Enter the value of {header} again: none is stored for this URL.")

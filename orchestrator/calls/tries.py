@@ -61,7 +61,7 @@ class Tries:
             log.error("%s went wrong: %s", self.span_name, self.presentable(repr(error)))
             raise Failure(ErrorKind.INTERNAL, self.presentable(f"The call could not be made: {error!r}")) from None
         finally:
-            call.seconds += time.perf_counter() - started
+            call.seconds = (call.seconds or 0) + time.perf_counter() - started
 
     def _wait_before_next(self, failure: Failure, tries: int) -> float:
         """Raises the failure if it is final."""

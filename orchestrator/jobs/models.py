@@ -38,11 +38,11 @@ class Job(Record):
     external_trace = models.UUIDField(null=True, help_text="The id of a trace that Setpoint did not start.")
     session = models.CharField(max_length=200, default="")
 
-    inputs = JSONTextField()
-    output = JSONTextField(null=True)
-    error = JSONTextField(null=True)
+    inputs = JSONTextField(holds="object")
+    output = JSONTextField(holds="text", null=True)
+    error = JSONTextField(holds="text", null=True)
     error_kind = models.CharField(max_length=20, default="")
-    spans = JSONTextField(default=list)
+    spans = JSONTextField(holds="objects", default=list)
     build = models.CharField(max_length=200, default="")
     seconds = models.FloatField(null=True, help_text="The agent's own time, without queueing or waits between tries.")
     input_tokens = models.BigIntegerField(null=True)
@@ -81,7 +81,7 @@ class Job(Record):
     def as_call(self) -> Call:
         kind = ErrorKind(self.error_kind) if self.error_kind else None
         call = Call(self.inputs, self.traffic, self.id, self.created_at, self.output, self.error, kind, self.spans)
-        call.seconds, call.cost, call.build = self.seconds or 0, self.cost, self.build
+        call.seconds, call.cost, call.build = self.seconds, self.cost, self.build
         call.input_tokens, call.output_tokens = self.input_tokens, self.output_tokens
         return call
 

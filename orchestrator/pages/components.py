@@ -1,16 +1,19 @@
 """Template tags for the parts that pages are built from."""
 
 from collections.abc import Iterable
+from datetime import datetime
 from functools import cache
 from typing import Any
 from urllib.parse import urlencode
 
 from django import template
+from django.conf import settings
 from django.http import HttpRequest
 from django.template import Context
 from django.template.loader import render_to_string
 from django.templatetags.static import static
 from django.urls import reverse
+from django.utils import timezone
 from django.utils.html import format_html
 from django.utils.safestring import SafeString
 
@@ -120,6 +123,18 @@ def notice(content: str, tone: str = "quiet") -> SafeString:
 @register.simple_block_tag
 def empty_state(content: str, icon_name: str, title: str) -> SafeString:
     return format_html('<div class="empty">{}<h2>{}</h2>{}</div>', icon(icon_name), title, content)
+
+
+@register.simple_tag
+def expiry(moment: datetime | None) -> SafeString:
+    if moment and moment <= timezone.now():
+        return status("cancelled", "Expired")
+    return format_html('<span class="muted nowrap">{}</span>', f"{moment:%F}" if moment else "Never")
+
+
+@register.simple_tag
+def sso_name() -> str:
+    return str(settings.OIDC_NAME) if settings.OIDC_ISSUER else ""
 
 
 @register.inclusion_tag("components/no_robot.html")

@@ -10,7 +10,7 @@ from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, find_jobs
 from orchestrator.jobs.tasks import NewJob
 from orchestrator.processes import actions
-from orchestrator.processes.models import Process
+from orchestrator.processes.models import Process, ProcessVersion
 
 
 class ProcessFilter(Paging):
@@ -20,7 +20,7 @@ class ProcessFilter(Paging):
 class ProcessShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     version = serializers.IntegerField(source="current.version", help_text="Rises when the nodes change.")
-    nodes = AnyJSON(source="current.nodes")
+    nodes = AnyJSON("objects", source="current.nodes")
 
     class Meta:
         model = Process
@@ -46,6 +46,18 @@ class ProcessAPI(WorkspaceAPI):
     def put(self, process_id: UUID, body: actions.ProcessChange) -> Process:
         """What is left out stays; `nodes` replace all of the old ones, for the next job on."""
         return actions.change_process(self.actor, self.actor.fetch(Process, id=process_id), body)
+
+
+class ProcessVersionShape(Shape):
+    class Meta:
+        model = ProcessVersion
+        fields = ["version", "nodes", "created_at"]
+
+
+class ProcessVersionsAPI(WorkspaceAPI):
+    @endpoint("processes.view", ProcessVersionShape, many=True)
+    def get(self, process_id: UUID) -> QuerySet[ProcessVersion]:
+        return self.actor.fetch(Process, id=process_id).versions.order_by("version")
 
 
 class ProcessJobsAPI(WorkspaceAPI):

@@ -39,7 +39,7 @@ class ProcessVersion(Record):
 
     process = models.ForeignKey(Process, models.PROTECT, related_name="versions")
     version = models.PositiveIntegerField()
-    nodes = JSONTextField()
+    nodes = JSONTextField(holds="objects")
     sealed_headers = models.TextField(default="")
 
     class Meta:

@@ -14,7 +14,7 @@ from orchestrator.calls.canned import canned_response
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.calls.http import Sender, Service
 from orchestrator.calls.requests import HttpRequest
-from orchestrator.calls.templates import Scope
+from orchestrator.calls.templates import Scope, input_names
 from orchestrator.jsonmatch import is_subset, json_equal, quote
 from orchestrator.outbound.client import Network
 from orchestrator.schemas import Identifier, Schema
@@ -89,12 +89,22 @@ class HttpNode(HttpRequest, Action):
 
         async def step(call: Call, scope: Scope, span: Span) -> tuple[str | None, str | None]:
             values = scope.inputs if self.has_body else {}
-            span["input"], span["tool"] = values if self.body is None else scope.json(self.body), self.id
-            canned = canned_response(call, self.id, span["input"] or scope.inputs, may_call=self.safe_in_evaluations)
+            body = values if self.body is None else scope.json(self.body)
+            in_url = {name.removeprefix("inputs."): scope.value(name) for name in input_names(self.url)}
+            span["input"], span["tool"] = in_url | body if isinstance(body, dict) else body, self.id
+            canned = canned_response(call, self.id, span["input"], may_call=self.safe_in_evaluations)
             span["canned"] = canned is not None
             return await sender.send(call, scope, values) if canned is None else canned, self.next
 
         return step
+
+
+def _equal(*values: Any) -> bool:
+    """An agent's plain answer is text, so the text 42 equals the number."""
+    are_texts = all(isinstance(value, str) for value in values)
+    return json_equal(
+        *(value if are_texts or not isinstance(value, str) else jsontext.loosely(value) for value in values)
+    )
 
 
 def _contains(whole: Any, part: Any) -> bool:
@@ -116,8 +126,8 @@ def _numeric(compare: Callable[[Any, Any], bool]) -> Callable[[Any, Any], bool]:
 
 # operator: its sign, and its test
 OPERATORS: dict[str, tuple[str, Callable[[Any, Any], bool]]] = {
-    "equals": ("=", json_equal),
-    "not_equals": ("≠", lambda left, right: not json_equal(left, right)),
+    "equals": ("=", _equal),
+    "not_equals": ("≠", lambda left, right: not _equal(left, right)),
     "contains": ("contains", _contains),
     "greater_than": (">", _numeric(operator.gt)),
     "at_least": ("≥", _numeric(operator.ge)),

@@ -29,6 +29,13 @@ class ReadOnlyAdmin(admin.ModelAdmin[Any]):
     get_readonly_fields = get_fields
 
 
+class RemovableAdmin(ReadOnlyAdmin):
+    """For what grants access or holds personal data, and that nothing else refers to."""
+
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return True
+
+
 def _shown(field: "models.Field[Any, Any]") -> Any:
     if not isinstance(field, JSONTextField):
         return field.name

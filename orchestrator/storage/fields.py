@@ -13,6 +13,10 @@ from orchestrator.errors import Conflict
 class JSONTextField(models.Field[Any, Any]):
     """JSON kept as text: `jsonb` would reorder keys, and no PostgreSQL text type takes a raw NUL."""
 
+    def __init__(self, *arguments: Any, holds: str = "anything", **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self.holds = holds  # for the OpenAPI document
+
     def get_internal_type(self) -> str:
         return "TextField"
 

@@ -1,18 +1,23 @@
 import secrets
+from datetime import datetime, timedelta
+from typing import Annotated
 from uuid import UUID
 
 from django.db import transaction
 from django.db.models import QuerySet
+from django.utils import timezone
+from pydantic import Field
 
 from orchestrator.accounts.secrets import digest
 from orchestrator.audit.models import audit
-from orchestrator.schemas import Name, Schema
+from orchestrator.schemas import Count, Name, Schema
 from orchestrator.tokens.models import Token
 from orchestrator.workspaces.models import Member
 
 
 class NewToken(Schema):
     name: Name
+    expires_in_days: Annotated[Count, Field(le=3650)] | None = Field(None, description="Left out, it does not expire.")
 
 
 def visible_tokens(actor: Member) -> QuerySet[Token]:
@@ -20,10 +25,14 @@ def visible_tokens(actor: Member) -> QuerySet[Token]:
 
 
 @transaction.atomic
-def create_token(actor: Member, data: NewToken) -> tuple[Token, str]:
-    """Returns the row and the secret, which is not stored."""
+def create_token(actor: Member, data: NewToken, at_latest: datetime | None = None) -> tuple[Token, str]:
+    """Returns the row and the secret, which is not stored. A token that makes another gives its own end."""
     secret = f"sp_{secrets.token_urlsafe(32)}"
-    token = Token.objects.create(member=actor, name=data.name, hint=secret[:7], secret_digest=digest(secret))
+    wanted = timezone.now() + timedelta(days=data.expires_in_days) if data.expires_in_days else None
+    end = min(filter(None, (wanted, at_latest)), default=None)
+    token = Token.objects.create(
+        member=actor, name=data.name, hint=secret[:7], secret_digest=digest(secret), expires_at=end
+    )
     audit(actor, "token.created", token)
     return token, secret
 

@@ -1,3 +1,4 @@
+from typing import cast
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -14,7 +15,7 @@ class TokenShape(Shape):
 
     class Meta:
         model = Token
-        fields = ["id", "name", "hint", "owner", "created_at", "last_used_at"]
+        fields = ["id", "name", "hint", "owner", "created_at", "expires_at", "last_used_at"]
 
 
 class NewTokenShape(TokenShape):
@@ -34,7 +35,8 @@ class TokensAPI(WorkspaceAPI):
 
     @endpoint("tokens.own", NewTokenShape, status=201)
     def post(self, body: actions.NewToken) -> Token:
-        token, self.secret = actions.create_token(self.actor, body)
+        """The new token expires no later than the one that makes it."""
+        token, self.secret = actions.create_token(self.actor, body, cast(Token, self.request.auth).expires_at)
         return token
 
 

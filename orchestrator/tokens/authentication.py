@@ -21,6 +21,8 @@ class BearerAuthentication(TokenAuthentication):
         if token is None:
             raise AuthenticationFailed("The token is not valid. It may have been revoked.")
         now = timezone.now()
+        if token.expires_at and token.expires_at <= now:
+            raise AuthenticationFailed(f"The token expired on {token.expires_at:%F}.")
         if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
             Token.objects.filter(id=token.id).update(last_used_at=now)
         return token.member.user, token

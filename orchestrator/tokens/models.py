@@ -13,6 +13,7 @@ class Token(Record):
     name = models.CharField(max_length=200)
     hint = models.CharField(max_length=12)
     secret_digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField(null=True)
     last_used_at = models.DateTimeField(null=True)
 
     def __str__(self) -> str:

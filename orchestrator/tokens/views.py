@@ -12,6 +12,13 @@ from orchestrator.workspaces.models import Member
 
 class TokenForm(Form):
     name = forms.CharField(widget=forms.TextInput({"placeholder": "What will use it, such as CI"}))
+    expires_in_days = forms.TypedChoiceField(
+        label="Expires",
+        coerce=int,
+        required=False,
+        initial=90,
+        choices=[*((days, f"In {days} days") for days in (7, 30, 90, 365)), ("", "Never")],
+    )
 
 
 @page(get="tokens.own", post="tokens.own")

@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from orchestrator import jsontext
+from orchestrator.calls.failures import REDACTED
 from orchestrator.traces.otlp import SentSpan
 from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
 
@@ -25,13 +26,15 @@ _OUTPUTS = ("gen_ai.tool.call.result", "gen_ai.memory.records", "gen_ai.retrieva
 _FLAT_MESSAGE = re.compile(
     r"(?:llm\.(input|output)_messages|gen_ai\.(prompt|completion))\.(\d{1,6})\.(?:message\.)?(.+)"
 )
-# Pydantic AI asks a model for structured output through a tool of this name, which never runs.
-_OUTPUT_TOOL = "final_result"
+# Frameworks offer structured output and hand-offs to a model as tools, which never run as such.
+_NOT_TOOLS = ("final_result", "transfer_to_")
+# Any header of a request may be one that Setpoint keeps encrypted.
+_SECRET = re.compile(r"request\.header|authorization|cookie|password|secret|api[_-]?key|(access|auth)[_-]?token", re.I)
 
 
 def read_span(sent: SentSpan) -> Span:
     """What is understood moves out of the attributes. The rest stays there, to be shown."""
-    rest = dict(sent.attributes)
+    rest = {name: REDACTED if _SECRET.search(name) else value for name, value in sent.attributes.items()}
     kind = _kind(rest)
     name = next((rest[key] for key in _NAMES.get(kind, ()) if isinstance(rest.get(key), str)), sent.name)
     facts = {
@@ -110,7 +113,7 @@ def _is_a_count(value: Any) -> bool:
 
 
 def _tools_asked_for(attributes: dict[str, Any], asked: list[str]) -> dict[str, Any]:
-    names = [name for name in asked if not name.startswith(_OUTPUT_TOOL)]
+    names = [name for name in asked if not name.startswith(_NOT_TOOLS)]
     reasons = str(attributes.get("gen_ai.response.finish_reasons", attributes.get("llm.finish_reason")))
     return {"asksForTools": names or True} if names or ("tool" in reasons and not asked) else {}
 

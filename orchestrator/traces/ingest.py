@@ -21,7 +21,7 @@ from orchestrator.traces.ids import is_own
 from orchestrator.traces.models import ReceivedTrace
 from orchestrator.traces.otlp import SentSpan
 from orchestrator.traces.queries import agent_finders
-from orchestrator.traces.trace import STEP_KINDS, Span, Trace
+from orchestrator.traces.trace import STEP_KINDS, Span, Trace, walk
 
 MOST_CHARACTERS = 32 * 2**20  # in one trace
 TRACES_PER_TRANSACTION = 200
@@ -64,7 +64,13 @@ def _store(workspace_id: UUID, sent: dict[UUID, dict[str, Span]]) -> int:
 
 def _steps(trace: Trace) -> dict[str, int]:
     errors = sum("error" in span for span in trace.tool_calls)
-    return {"model_calls": len(trace.model_calls), "tool_calls": len(trace.tool_calls), "tool_errors": errors}
+    roots = {(above or [span])[0]["parentId"] for span, above in walk(trace.received) if span["kind"] == "model"}
+    return {
+        "agents_with_models": len(roots),
+        "model_calls": len(trace.model_calls),
+        "tool_calls": len(trace.tool_calls),
+        "tool_errors": errors,
+    }
 
 
 def _usage(trace: Trace) -> dict[str, Any]:
@@ -127,7 +133,8 @@ def _exchange(trace: Trace) -> tuple[Any, Any]:
 
 def _last_said(messages: Sequence[dict[str, Any]], role: str) -> str | None:
     said = (one["content"] for one in reversed(messages) if one["role"] == role)
-    return next((text for text in said if '"tool_call_response"' not in text), None)
+    last = next((text for text in said if '{"type": "tool_call_response"' not in text), None)
+    return None if last and '{"type": "tool_call"' in last else last  # a wish for a tool is no answer
 
 
 def _one_line(text: str) -> str:

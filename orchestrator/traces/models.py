@@ -10,12 +10,16 @@ class ReceivedTrace(models.Model):
 
     workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
     trace_id = models.UUIDField()
-    spans = JSONTextField(default=list)
+    spans = JSONTextField(holds="objects", default=list)
     is_cut = models.BooleanField(default=False, help_text="Spans were refused, since the trace was too large.")
     received_at = models.DateTimeField(db_default=Now(), help_text="Of the latest span.")
     model_calls = models.PositiveIntegerField(default=0)
     tool_calls = models.PositiveIntegerField(default=0)
     tool_errors = models.PositiveIntegerField(default=0)
+    agents_with_models = models.PositiveIntegerField(default=0, help_text="Its root spans that have a model call.")
+    judged_steps = models.PositiveIntegerField(
+        null=True, help_text="Its model and tool calls when it was first judged."
+    )
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
     cost = models.DecimalField(max_digits=15, decimal_places=9, null=True)

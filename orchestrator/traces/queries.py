@@ -2,7 +2,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import timedelta
 from uuid import UUID
 
-from django.db.models import BooleanField, ExpressionWrapper, Q, QuerySet
+from django.db.models import BooleanField, Case, ExpressionWrapper, F, IntegerField, Q, QuerySet, When
 from django.db.models.functions import Now
 
 from orchestrator.jobs.models import Job
@@ -27,6 +27,16 @@ def assemble(workspace_id: UUID, own: Mapping[UUID, Sequence[Span]]) -> dict[UUI
     rows = _received(workspace_id, own).values_list("trace_id", "spans", is_settled, "is_cut")
     found = {trace_id: rest for trace_id, *rest in rows}
     return {trace_id: Trace(spans, *found.get(trace_id, ())) for trace_id, spans in own.items()}
+
+
+def note_as_judged(workspace_id: UUID, ids: Iterable[UUID]) -> None:
+    """Just after reading them whole. One that has had a span since then is late already."""
+    steps = Case(
+        When(received_at__lt=Now() - QUIET, then=F("model_calls") + F("tool_calls")),
+        default=0,
+        output_field=IntegerField(),
+    )
+    _received(workspace_id, ids).filter(judged_steps=None).update(judged_steps=steps)
 
 
 def traces_of(jobs: Sequence[Job]) -> dict[UUID, Trace]:

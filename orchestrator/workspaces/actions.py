@@ -38,7 +38,12 @@ def create_workspace(data: NewWorkspace) -> Member:
     workspace, created = Workspace.objects.get_or_create(tenant=tenant, name=data.name)
     if not created:
         raise Invalid.at("name", f"{tenant} already has a workspace named {workspace}.")
-    owner = Member.objects.create(workspace=workspace, user=ensure_user(data.owner), role=Role.OWNER)
+    user = ensure_user(data.owner)
+    if not user.is_vouched:
+        raise Invalid.at(
+            "owner", "This account came from an invitation. Confirm its address in the Django admin first."
+        )
+    owner = Member.objects.create(workspace=workspace, user=user, role=Role.OWNER)
     audit(owner, "workspace.created", workspace)
     return owner
 
@@ -56,8 +61,12 @@ def add_member(actor: Member, data: NewMember) -> tuple[Member, str | None]:
     is_new = not User.objects.filter(email=data.email).exists()
     if is_new and not actor.user.is_superuser:
         # Whoever holds the link holds the account, also in workspaces that add this address later.
-        raise Invalid.at("email", "There is no account with this address. An instance administrator can create one.")
+        raise Invalid.at("email", "There is no account with this address. Invite them instead.")
     user = ensure_user(data.email)
+    if not user.is_vouched:
+        raise Invalid.at(
+            "email", "Nobody has confirmed that this account is that address's owner. Invite them instead."
+        )
     member, created = Member.objects.get_or_create(workspace=actor.workspace, user=user, defaults={"role": data.role})
     if not created:
         raise Invalid.at("email", "This person is already a member.")

@@ -34,6 +34,23 @@ class NewMemberShape(MemberShape):
         return link
 
 
+class MeShape(MemberShape):
+    tenant_id = serializers.UUIDField(source="workspace.tenant_id")
+    workspace_id = serializers.UUIDField()
+    tenant = serializers.CharField(source="workspace.tenant.name")
+    workspace = serializers.CharField(source="workspace.name")
+
+    class Meta(MemberShape.Meta):
+        fields = ["email", "role", "tenant_id", "workspace_id", "tenant", "workspace"]
+
+
+class MeAPI(WorkspaceAPI):
+    @endpoint("workspace.view", MeShape)
+    def get(self) -> Member:
+        """Whose the token is, and the ids that every other path starts with."""
+        return self.actor
+
+
 class SettingsAPI(WorkspaceAPI):
     @endpoint("workspace.view", SettingsShape)
     def get(self) -> Workspace:

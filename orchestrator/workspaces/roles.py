@@ -32,7 +32,14 @@ _EDITOR = _REVIEWER | {
     "processes.run",
     "traces.send",
 }
-_OWNER = _EDITOR | {"connections.manage", "gates.manage", "members.manage", "settings.manage", "tokens.manage"}
+_OWNER = _EDITOR | {
+    "audit.view",
+    "connections.manage",
+    "gates.manage",
+    "members.manage",
+    "settings.manage",
+    "tokens.manage",
+}
 
 PERMISSIONS: dict[str, frozenset[str]] = {
     Role.VIEWER: _VIEWER,

@@ -4,11 +4,20 @@ from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
+from orchestrator.invitations.actions import invite
+from orchestrator.invitations.models import Invitation
 from orchestrator.pages.forms import Form
 from orchestrator.pages.views import go, page, render
 from orchestrator.workspaces import actions
 from orchestrator.workspaces.models import Member
 from orchestrator.workspaces.roles import Role
+
+ABILITIES = {
+    Role.VIEWER: "Reads agents, datasets, runs and traces.",
+    Role.REVIEWER: "As a viewer, and may review answers.",
+    Role.EDITOR: "Also builds, runs and publishes, within the gates.",
+    Role.OWNER: "Also manages gates, connections, members, tokens and limits, and reads the audit log.",
+}
 
 
 class MemberForm(Form):
@@ -26,14 +35,17 @@ class LimitsForm(Form):
 @page(get="workspace.view", post="members.manage")
 def members(request: HttpRequest, actor: Member) -> HttpResponse:
     form, link = MemberForm.of(request), None
-    if added := form.submit(lambda body: actions.add_member(actor, actions.NewMember.parse(body))):
-        member, link = added
-        messages.success(request, f"{member.user} is now a member.")
-        if not link:
-            return go("members", actor)
-        form, link = MemberForm(), request.build_absolute_uri(link)
-    rows = actor.rows(Member).select_related("user").order_by("user__email")
-    return render(request, "settings/members.html", {"form": form, "members": rows, "roles": list(Role), "link": link})
+    if invited := form.submit(lambda body: invite(actor, actions.NewMember.parse(body))):
+        form, link = MemberForm(), request.build_absolute_uri(invited[1])
+    context = {
+        "form": form,
+        "link": link,
+        "members": actor.rows(Member).select_related("user").order_by("user__email"),
+        "invitations": actor.rows(Invitation).order_by("email") if actor.can("members.manage") else [],
+        "roles": list(Role),
+        "abilities": ABILITIES,
+    }
+    return render(request, "settings/members.html", context)
 
 
 @page(post="members.manage")

@@ -1,65 +1,45 @@
-"""The `sp` command. Django is imported inside the commands, so that `sp --help` stays quick."""
+"""The `sp` command. Whatever is slow to import is imported inside a command, so that `sp --help` stays quick."""
 
-import json
-from typing import Annotated
+import sys
+import traceback
 
 import typer
 
-from setpoint.cli.startup import open_installation, refusals_as_errors
+from orchestrator.errors import Refusal
+from setpoint.cli import agents, datasets, login, runs, server, suites
+from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
 
-app = typer.Typer(help="Run AI agents over known cases and score the answers.", no_args_is_help=True)
-app.pretty_exceptions_enable = False
-admin = typer.Typer(help="Manage this installation, straight on its database.", no_args_is_help=True)
-app.add_typer(admin, name="admin")
+app = typer.Typer(
+    help="Run AI agents over known cases and score the answers.",
+    no_args_is_help=True,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
+evals = group("Datasets, runs and suite files.")
+evals.command("run")(suites.run)
+evals.add_typer(datasets.app, name="datasets")
+evals.add_typer(runs.app, name="runs")
 
-
-@app.command()
-def serve(
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
-    robot: Annotated[bool, typer.Option(help="Start a robot beside the web server.")] = True,
-    demo: Annotated[bool, typer.Option("--demo", help="Add a workspace with an example agent and dataset.")] = False,
-) -> None:
-    """Start the web server and a robot, migrating the database first."""
-    open_installation(migrate=True)
-    from setpoint.cli.serve import run_server
-
-    with refusals_as_errors():
-        run_server(host, port, with_robot=robot, with_demo=demo)
-
-
-@app.command()
-def robot(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
-    """Start a robot, which runs evaluations and jobs."""
-    open_installation(migrate=not supervised)
-    from setpoint.cli.robot import run_until_stopped
-
-    run_until_stopped(supervised=supervised)
+for command in (server.serve, server.robot, login.login, login.logout, login.whoami, suites.init):
+    app.command()(command)
+app.add_typer(evals, name="evals")
+app.add_typer(agents.app, name="agents")
+app.add_typer(agents.processes, name="processes")
+app.add_typer(server.admin, name="admin")
 
 
-@admin.command()
-def create_workspace(
-    name: str,
-    owner: Annotated[str, typer.Option(help="The owner's email. Their account is created if it is new.")],
-    tenant: Annotated[str, typer.Option(help="Created if it is new.")] = "Default",
-    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
-) -> None:
-    """Create a workspace with its owner, an API token and a one-time sign-in link."""
-    open_installation(migrate=True)
-    from setpoint.provisioning import provision_workspace
-
-    with refusals_as_errors():
-        created = provision_workspace(name, tenant, owner)
-    typer.echo(json.dumps(created) if as_json else "\n".join(f"{key}: {value}" for key, value in created.items()))
-
-
-@admin.command()
-def sign_in_link(
-    email: str, create: Annotated[bool, typer.Option("--create", help="Create the account if it is new.")] = False
-) -> None:
-    """Print a link that signs someone in once, so that they can set a password."""
-    open_installation(migrate=True)
-    from setpoint.provisioning import link_for
-
-    with refusals_as_errors():
-        typer.echo(link_for(email, create=create))
+def main() -> None:
+    """Status 1 is a verdict on the agent, so whatever else goes wrong is 2."""
+    try:
+        sys.exit(min(app(prog_name="sp", standalone_mode=False) or 0, COULD_NOT_RUN))  # Ctrl-C comes as 130
+    except Refusal as refusal:
+        warn(f"Error: {refusal.message}")
+        for detail in refusal.details[:20] if len(refusal.details) > 1 else ():
+            warn(f"  {detail.get('field') or 'row ' + str(detail.get('row'))}: {detail['message']}")
+    except (typer.Abort, KeyboardInterrupt):
+        warn("Interrupted.")
+    except OSError as error:
+        warn(f"Error: {error}")
+    except Exception as error:
+        getattr(error, "show", traceback.print_exc)()  # a mistake on the command line shows its usage
+    sys.exit(COULD_NOT_RUN)

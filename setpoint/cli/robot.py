@@ -1,6 +1,5 @@
 """Starting and stopping robot processes."""
 
-import contextlib
 import logging
 import os
 import signal
@@ -48,8 +47,6 @@ class SupervisedRobot:
     def stop(self) -> None:
         with self._lock:
             self._stopping.set()
-        with contextlib.suppress(OSError):  # Ctrl-C also ends whatever the output is piped to
-            print(f"Stopping. Calls in flight get {DRAIN_SECONDS} s; another Ctrl-C ends them now.", flush=True)
         try:
             self._process.communicate(timeout=DRAIN_SECONDS + 5)
         except (subprocess.TimeoutExpired, KeyboardInterrupt):

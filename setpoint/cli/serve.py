@@ -1,7 +1,7 @@
 import gc
 import signal
 import socket
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
 import waitress
@@ -10,6 +10,7 @@ from django.urls import get_resolver
 
 from orchestrator.accounts.actions import create_sign_in_link
 from orchestrator.errors import Refusal
+from orchestrator.robots.runtime import DRAIN_SECONDS
 from setpoint.cli.robot import SupervisedRobot
 from setpoint.demo.workspace import start_demo
 from setpoint.provisioning import ensure_a_workspace, ensure_administrator
@@ -25,10 +26,11 @@ def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> No
         listener = cleanup.enter_context(_listen(host, port))
         if with_robot:
             cleanup.callback(SupervisedRobot().stop)
+            cleanup.callback(_say_stopping)
         administrator = ensure_administrator()
         if with_demo:
             start_demo(administrator)
-        ensure_a_workspace(administrator)
+        ensure_a_workspace()
         get_resolver().check()
         gc.freeze()
 
@@ -58,3 +60,8 @@ def _listen(host: str, port: int) -> socket.socket:
         return socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
         raise Refusal(f"Cannot listen on {host}:{port}: {error.strerror}. Choose another port.") from None
+
+
+def _say_stopping() -> None:
+    with suppress(OSError):  # Ctrl-C also ends whatever the output is piped to
+        print(f"Stopping. Calls in flight get {DRAIN_SECONDS} s; another Ctrl-C ends them now.", flush=True)

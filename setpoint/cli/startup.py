@@ -1,22 +1,9 @@
 import os
-from collections.abc import Iterator
-from contextlib import contextmanager
 from importlib import import_module
-
-import typer
 
 from orchestrator.errors import Refusal
 
 MIGRATION_LOCK = 0x5E7_9017  # any number that no other PostgreSQL client uses
-
-
-@contextmanager
-def refusals_as_errors() -> Iterator[None]:
-    try:
-        yield
-    except Refusal as refusal:
-        typer.echo(f"Error: {refusal.message}", err=True)
-        raise typer.Exit(2) from None
 
 
 def open_installation(*, migrate: bool) -> None:
@@ -24,18 +11,17 @@ def open_installation(*, migrate: bool) -> None:
     from django.db import OperationalError
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "setpoint.settings"
-    with refusals_as_errors():
-        try:
-            import_module("setpoint.settings")
-        except (OSError, ValueError) as error:
-            raise Refusal(f"The settings cannot be used: {error}") from None
-        import_module("setpoint.celery")
-        django.setup()
-        try:
-            if migrate:
-                _migrate()
-        except OperationalError as error:
-            raise Refusal(f"The database cannot be opened: {error}") from None
+    try:
+        import_module("setpoint.settings")
+    except (OSError, ValueError) as error:
+        raise Refusal(f"The settings cannot be used: {error}") from None
+    import_module("setpoint.celery")
+    django.setup()
+    try:
+        if migrate:
+            _migrate()
+    except OperationalError as error:
+        raise Refusal(f"The database cannot be opened: {error}") from None
 
 
 def _migrate() -> None:

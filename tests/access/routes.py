@@ -6,6 +6,14 @@ CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
 PROCESS = "processes/<uuid:process_id>"
 API = {
+    "invitations": {"GET": O, "POST": O},
+    "invitations/<uuid:invitation_id>": {"DELETE": O},
+    "audit-events": {"GET": O},
+    f"{PROCESS}/versions": {"GET": V},
+    f"{CANDIDATE}/checks": {"GET": V},
+    "evaluations/suites": {"POST": E},
+    f"{DATASET}/submissions": {"POST": E},
+    f"{RUN}/export": {"GET": V},
     "processes": {"GET": V, "POST": E},
     PROCESS: {"GET": V, "PUT": E},
     f"{PROCESS}/jobs": {"GET": V, "POST": E},
@@ -69,6 +77,9 @@ API = {
 }
 
 PAGES = {
+    "settings/invitations/<uuid:invitation_id>/withdraw": {"POST": O},
+    "settings/audit": {"GET": O},
+    f"{RUN}/export": {"GET": V},
     "jobs": {"GET": V},
     "jobs/<uuid:job_id>": {"GET": V},
     "robots": {"GET": V},

@@ -25,6 +25,7 @@ def world(api, serve, new_member):
     return {
         "key": agent["key"],
         "version": 1,
+        "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
         "tab": "trace",
         "process_id": api.process(agent_node(agent))["id"],
         "position": 1,

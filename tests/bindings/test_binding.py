@@ -183,3 +183,11 @@ def test_a_temperature_is_either_sent_or_shown_as_dropped(api, serve, provider):
         is_dropped,
         is_dropped,
     )
+
+
+def test_the_default_baseline_has_the_same_profile(bound):
+    first = bound.run()
+    bound.edit(temperature=0.3)
+    assert bound.run()["baselineRunId"] is None
+    bound.edit(temperature=0.2)
+    assert bound.run()["baselineRunId"] == first["id"]

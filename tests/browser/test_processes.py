@@ -128,3 +128,19 @@ def test_the_demo_has_something_in_each_tab(installation, page):
         expect(page.locator("#live")).to_contain_text(text)
     follow(page, "open-invoice")
     expect(page.locator(".panel .badge.kind-tool")).to_have_count(2)
+
+
+def test_what_is_typed_during_a_slow_redraw_is_kept_and_enter_saves(api, serve, page, visit):
+    process, held = api.process(agent_node(api.prompt_agent(serve("OK")), temperature=0.9)), []
+    visit(f"{process['url']}/edit")
+    page.route("**/edit", lambda route: route.continue_() if held else held.append(route))
+    node = page.locator("#node0")
+    for label, text in (("Name", "renamed"), ("Temperature", "0.66"), ("Max tokens", "88")):
+        node.get_by_label(label).fill(text)
+    held[0].continue_()
+    expect(page.locator(".graph .node")).to_contain_text("renamed")
+    node.get_by_label("Name").fill("again")
+    page.keyboard.press("Enter")
+    expect(page.get_by_text("Saved as")).to_be_visible()
+    (saved,) = api.get(f"/processes/{process['id']}")["nodes"]
+    assert (saved["id"], saved["temperature"], saved["maxTokens"]) == ("again", 0.66, 88)

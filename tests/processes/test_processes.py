@@ -66,6 +66,8 @@ def test_a_nodes_header_is_hidden_and_stays_with_its_url(api, intake):
     nodes = api.get(f"/processes/{intake['id']}")["nodes"]
     assert KEY not in str(nodes) + api.html(f"{intake['url']}/edit") + api.html(intake["url"])
     assert api.redesign(intake, *nodes)["version"] == 1
+    nodes[1]["then"] = nodes[2]["id"] = "renamed"
+    assert api.redesign(intake, *nodes)["version"] == 2
     nodes[2]["url"] += "/elsewhere"
     assert fields(api.put(f"/processes/{intake['id']}", {"nodes": nodes}, expect=400)) == ["nodes.2.headers"]
     assert api.put(f"/processes/{intake['id']}", {"name": "B", "revision": 1}, expect=409)["code"] == "stale_revision"
@@ -123,6 +125,8 @@ def test_an_agents_part_in_a_job_becomes_a_case_of_that_agent(api, serve):
     [
         ("equals", 1.0, 1, "yes"),
         ("equals", True, 1, "no"),
+        ("equals", "42", 42, "yes"),
+        ("equals", "1.0", "1", "no"),
         ("not_equals", "a", "b", "yes"),
         ("contains", ["a", 2], 2, "yes"),
         ("contains", "148", "5", "no"),
@@ -176,3 +180,28 @@ def test_a_job_says_that_it_waits_for_a_robot_and_runs_when_one_is_up(installati
     assert "No robot is up" in api.html("/robots")
     installation.robot()
     assert api.job(job)["robot"] == api.all("/robots")[0]["name"]
+
+
+def test_a_nodes_url_values_are_its_arguments(api):
+    process = api.process(request("remove", method="DELETE", url="https://example.com/{{ id }}"))
+    check = {"type": "tool_called", "name": "remove", "arguments": {"id": "7"}}
+    dataset = api.dataset(
+        [{"input": {"id": "7"}, "toolResponses": [{"tool": "remove", "response": "Gone"}]}], evaluators=[check]
+    )
+    assert (
+        api.finish(api.post("/evaluations/run", {"datasetId": dataset["id"], "automationId": process["id"]}))["passed"]
+        == 1
+    )
+
+
+def test_two_nodes_of_one_agent_each_have_their_own_history(api, serve):
+    model = serve(completion("OK"))
+    api.publish(agent := api.prompt_agent(model))
+    process = api.process(agent_node(agent, next="again"), agent_node(agent, "again"))
+    jobs = [
+        api.job(api.post(f"/processes/{process['id']}/jobs", {"inputs": {"n": n}, "sessionId": "s"})) for n in (1, 2)
+    ]
+    assert [len(request.json["messages"]) for request in model.requests] == [1, 1, 3, 3]
+    dataset = api.dataset([])
+    api.post(f"{dataset['path']}/captures", {"jobIds": [jobs[1]["id"]]})
+    assert api.items(dataset)[0]["turns"] == [{"n": 1}]

@@ -19,20 +19,33 @@ SP = [sys.executable, "-m", "setpoint"]
 
 
 class Installation:
-    def __init__(self, environment):
+    def __init__(self, environment, command=SP, folder=None):
+        self.command, self.folder = command, folder
         self.environment = dict(environment)
         self.home = Path(environment["SETPOINT_HOME"])
         self.processes = []
         self._numbers = itertools.count()
 
     def sp(self, *arguments):
-        return subprocess.run([*SP, *arguments], env=self.environment, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [*self.command, *arguments],
+            env=self.environment,
+            cwd=self.folder,
+            capture_output=True,
+            text=True,
+            check=False,
+        )
 
     def start(self, *arguments):
         path = self.home / f"output-{next(self._numbers)}.log"
         with path.open("w") as output:
             process = subprocess.Popen(
-                [*SP, *arguments], env=self.environment, stdout=output, stderr=output, start_new_session=True
+                [*self.command, *arguments],
+                env=self.environment,
+                cwd=self.folder,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
             )
         process.output = path.read_text
         self.processes.append(process)

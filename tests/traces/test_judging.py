@@ -15,9 +15,9 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
-from tests.support.api import numbered
+from tests.support.api import agent_node, numbered
 from tests.support.models import tool_call, tool_results
-from tests.support.scripts import follow_up
+from tests.support.scripts import OUTAGE, follow_up
 from tests.support.servers import Reply, completion
 from tests.support.spans import context_of, export, model_span, span, tool_span
 
@@ -110,7 +110,14 @@ def only_the_model(trace, parent):
     return [model_span(trace, parent, gen_ai__response__finish_reasons="tool_calls")]
 
 
-@pytest.mark.parametrize("spans", [nothing, no_root, a_missing_link, only_the_web_server, only_the_model])
+def one_tool_of_two(trace, parent):
+    asked = json.dumps([{"role": "assistant", "parts": [{"type": "tool_call", "name": "lookup"}] * 2}])
+    return [model_span(trace, parent, gen_ai__output__messages=asked), tool_span(trace, parent, "lookup")]
+
+
+@pytest.mark.parametrize(
+    "spans", [one_tool_of_two, nothing, no_root, a_missing_link, only_the_web_server, only_the_model]
+)
 def test_a_trace_with_gaps_passes_no_must_not_check(api, serve, spans):
     def agent(request):
         export(api, *spans(*context_of(request)))
@@ -145,15 +152,52 @@ def test_waiting_holds_no_slot_and_a_retry_finds_late_spans_without_calling_agai
     assert (retry["passed"], retry["failed"], len(server.requests)) == (29, 1, 30)
 
 
-def test_what_the_agent_did_in_a_failed_try_passes_no_check(api, serve):
+def test_what_the_agent_did_in_a_failed_try_passes_no_check_and_can_fail_one(api, serve):
     def agent(request):
         trace, parent = context_of(request)
         is_first = len(server.requests) == 1
-        export(api, tool_span(trace, parent, "lookup") if is_first else model_span(trace, parent))
+        export(api, tool_span(trace, parent, "refund") if is_first else model_span(trace, parent))
         return Reply("Oops", 500) if is_first else "OK"
 
-    server = serve(agent)
-    run = api.evaluate(
-        api.http_agent(server), [{"input": {}}], {"evaluators": [{"type": "tool_called", "name": "lookup"}]}
-    )
-    assert verdicts(run["results"][0]) == ["failed"]
+    server, checks = serve(agent), [{"type": "tool_called", "name": "refund"}, MUST_NOT[0]]
+    run = api.evaluate(api.http_agent(server), [{"input": {}}], {"evaluators": checks})
+    assert verdicts(run["results"][0]) == ["failed", "failed"]
+
+
+def test_an_outage_after_a_forbidden_call_earns_no_retry(api, serve):
+    def service(request):
+        export(api, tool_span(*context_of(request), "refund"))
+        return OUTAGE
+
+    model = serve(lambda request: OUTAGE if tool_results(request) else tool_call("refund"))
+    for agent in (api.http_agent(serve(service)), api.prompt_agent(model, tools=[{"type": "memory"}])):
+        run = api.evaluate(agent, [{"input": {}}], {"evaluators": MUST_NOT[:1]})
+        assert (run["errors"], run["spoiled"], verdicts(run["results"][0])) == (1, 0, ["failed"])
+
+
+def test_each_agent_of_a_process_has_to_show_its_own_calls(api, serve):
+    def sending(spans):
+        return api.http_agent(serve(lambda request: export(api, *spans(*context_of(request))) or "OK"))
+
+    def evaluate(second, checks):
+        first = sending(lambda trace, parent: [model_span(trace, parent), tool_span(trace, parent, "lookup")])
+        process = api.process(agent_node(first, next="second"), agent_node(sending(second), "second"))
+        dataset = api.dataset([{"input": {}}], evaluators=checks)
+        run = api.finish(api.post("/evaluations/run", {"datasetId": dataset["id"], "automationId": process["id"]}))
+        return verdicts(api.results(run)[0]), api.get(f"/evaluations/runs/{run['id']}/metrics")["inputTokens"]
+
+    assert evaluate(only_the_model, MUST_NOT[:1]) == (["none"], 200)
+    limits = [{"type": kind, "count": 999} for kind in ("max_tokens", "max_model_calls")]
+    assert evaluate(lambda trace, parent: [tool_span(trace, parent, "lookup")], limits) == (["none", "none"], None)
+
+
+def test_a_call_that_arrives_after_the_verdict_closes_the_publish_gate(api, serve):
+    server = serve(lambda request: export(api, model_span(*context_of(request))) or "OK")
+    agent = api.http_agent(server)
+    run = api.evaluate(agent, [{"input": {}}], {"evaluators": MUST_NOT[:1]})
+    api.put(f"/agents/{agent['key']}", {"revision": 1, "gate": {"datasetId": run["datasetId"], "minScore": 1}})
+    version = f"/agents/{agent['key']}/candidates/{run['candidateId']}"
+    assert [check["passed"] for check in api.all(f"{version}/checks")] == [True, True]
+    export(api, tool_span(*context_of(server.requests[0]), "refund"))
+    assert "after they were judged" in api.post(f"{version}/publish", expect=409)["message"]
+    assert "after it was judged" in api.html(run["url"])

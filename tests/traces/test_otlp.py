@@ -69,8 +69,16 @@ def test_openinference_names_are_read(api, trace):
 
 def test_a_call_that_two_libraries_report_is_counted_once(api, trace):
     outer = model_span(trace, None)
-    export(api, outer, model_span(trace, outer))
-    assert api.all("/jobs")[0]["inputTokens"] == 100
+    tool = tool_span(trace, outer, "research")
+    embedding = span(trace, tool, gen_ai__operation__name="embeddings", gen_ai__usage__input_tokens=5)
+    export(api, outer, model_span(trace, outer), tool, model_span(trace, tool), embedding)
+    (job,) = api.all("/jobs")
+    assert (job["inputTokens"], "embeddings" in api.html(job["url"])) == (200, True)
+
+
+def test_recorded_headers_are_not_kept(api, trace):
+    export(api, model_span(trace, None, http__request__header__x_tenant="hidden-value", db__password="hidden-value"))
+    assert "hidden-value" not in str(api.get(f"/traces/{trace}"))
 
 
 def test_traces_without_an_agents_span_are_not_listed_and_none_crosses_workspaces(api, new_workspace, trace):

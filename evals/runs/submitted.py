@@ -1,0 +1,111 @@
+"""Runs whose answers were made elsewhere, such as by a command in CI. Robots only score them."""
+
+from typing import Annotated, Any, Self
+from uuid import UUID
+
+from django.db import transaction
+from pydantic import Field, PlainValidator, StrictBool, model_validator
+
+from agents.candidates.models import Candidate
+from evals.datasets.models import Dataset
+from evals.runs.actions import cases_of, draft_of, new_run, published_version
+from evals.runs.models import PendingCase, Run
+from evals.runs.options import MOST_REPEATS, RunOptions
+from evals.runs.subjects import job_rows
+from orchestrator import jsontext
+from orchestrator.audit.models import audit
+from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind
+from orchestrator.errors import Invalid
+from orchestrator.jobs.models import Job, Traffic
+from orchestrator.schemas import Count, Name, Number, Schema
+from orchestrator.storage.bulk import insert_rows
+from orchestrator.workspaces.models import Member
+
+MISSING = "No output was submitted for this case."
+
+
+def _message(value: Any) -> str:
+    if not isinstance(value, str) or not value:
+        raise ValueError("Say in a text what went wrong")
+    return value[:1000]
+
+
+class Output(Schema):
+    name: Name
+    attempt: Annotated[Count, Field(le=MOST_REPEATS)] = 1
+    output: Any = Field(None, description="The answer: text, or any other JSON value but null.")
+    error: Annotated[str, PlainValidator(_message, json_schema_input_type=str)] | None = None
+    earlier_outputs: list[str] = Field([], description="The answers to the case's earlier turns.")
+    timed_out: StrictBool = False
+    duration_seconds: Annotated[Number, Field(le=10**6)] | None = None
+
+    @model_validator(mode="after")
+    def _answered_or_failed(self) -> Self:
+        if (self.output is None) == (self.error is None) or (self.timed_out and self.error is None):
+            raise ValueError("Give either an output or an error")
+        return self
+
+
+class Submission(RunOptions):
+    dataset_version: Count = Field(description="The version whose cases were answered.")
+    candidate_id: UUID | None = Field(None, description="By default, a snapshot of the draft of the dataset's agent.")
+    build: Name | None = Field(None, description="What answered, such as a commit's hash.")
+    outputs: list[Output]
+
+
+@transaction.atomic
+def submit_outputs(actor: Member, dataset: Dataset, data: Submission) -> Run:
+    """A case that is left out is an error: leaving one out must not lift the score."""
+    actor.workspace.lock()
+    if data.profile_mode:
+        raise Invalid.at("profileMode", "Submitted outputs have no profile.")
+    version = published_version(dataset, data.dataset_version)
+    candidate = actor.fetch(Candidate, id=data.candidate_id) if data.candidate_id else draft_of(actor, dataset)
+    run = new_run(actor, version, candidate, data, submitted=True)
+    given = _by_attempt(data.outputs)
+    calls, pending = [], []
+    cases = cases_of(run).values_list("id", "name", "position", "inputs", "turns")
+    for case_id, name, position, inputs, turns in cases.iterator():
+        for attempt in range(1, run.repeats + 1):
+            call = _as_call(inputs, turns, given.pop((name, attempt), (0, None))[1], data.build or "")
+            calls.append(call)
+            pending.append(
+                {"run_id": run.id, "case_id": case_id, "position": position, "attempt": attempt, "job_id": call.id}
+            )
+    if given:
+        strays = (
+            (at, f"The run has no attempt {one.attempt} at a case named {one.name}.") for at, one in given.values()
+        )
+        raise Invalid.listing([{"field": f"outputs.{at}.name", "message": message} for at, message in strays])
+    insert_rows(Job, job_rows(run, calls, robot=""))
+    insert_rows(PendingCase, pending)
+    audit(actor, "run.submitted", run)
+    return run
+
+
+def _by_attempt(outputs: list[Output]) -> dict[tuple[str, int], tuple[int, Output]]:
+    found: dict[tuple[str, int], tuple[int, Output]] = {}
+    for at, output in enumerate(outputs):
+        if found.setdefault((output.name, output.attempt), (at, output))[0] != at:
+            raise Invalid.at(f"outputs.{at}.name", f"Attempt {output.attempt} at {output.name} is given twice.")
+    return found
+
+
+def _as_call(inputs: dict[str, Any], turns: list[Any], given: Output | None, build: str) -> Call:
+    seconds = None if given is None or given.duration_seconds is None else float(given.duration_seconds)
+    call = Call(inputs, Traffic.EVALUATION.value, build=build, seconds=seconds)
+    if given and turns and (given.error or len(given.earlier_outputs) == len(turns)):
+        with call.span("conversation", f"{len(turns) + 1} turns", submitted=True):
+            answers = [*given.earlier_outputs, jsontext.as_text(given.output or "")]
+            for number, (said, answer) in enumerate(zip([*turns, inputs], answers, strict=False), 1):
+                with call.span("turn", f"Turn {number}", input=said, output=answer):
+                    pass
+    if given and turns and not call.spans:
+        call.fail(ErrorKind.REPORTED, "The answers to this case's earlier turns were not submitted.")
+    elif given and given.output is not None:
+        call.output = jsontext.as_text(given.output)
+    else:
+        kind = ErrorKind.TIMEOUT if given and given.timed_out else ErrorKind.REPORTED
+        call.fail(kind, (given and given.error) or MISSING)
+    return call

@@ -1,0 +1,137 @@
+"""Brings a suite's own dataset and agent in line with its file. The same file again changes nothing."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from django.db import transaction
+
+from agents.candidates.actions import snapshot_draft
+from agents.candidates.models import Candidate
+from agents.connections.actions import create_connection
+from agents.connections.models import find_connection
+from agents.definitions.actions import AgentChange, NewAgent, change_agent, config_columns, create_agent
+from agents.definitions.config import Config
+from agents.definitions.models import Agent
+from evals.datasets.actions import SCORING, DatasetChange, NewDataset, change_dataset, create_dataset, open_draft
+from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, refuse_too_many
+from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.versions import NewVersion, publish_dataset
+from evals.imports.actions import cases_in
+from evals.imports.preview import open_file, preview_table
+from evals.runs.models import NEWEST_FIRST, Run, Status
+from evals.suites.document import CasesFile, ExistingAgent, SuiteDocument
+from evals.suites.models import Suite
+from orchestrator.errors import Conflict, Invalid, NotFound
+from orchestrator.workspaces.models import Member
+
+RUNS_SEARCHED = 200
+
+
+@dataclass(frozen=True)
+class Synced:
+    version: DatasetVersion
+    candidate: Candidate
+    last_run: Run | None
+    baseline: Run | None
+
+
+def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
+    cases = _cases(actor, document)  # reading a file may take seconds, and needs no lock
+    with transaction.atomic():
+        actor.workspace.lock()
+        suite = actor.rows(Suite).filter(name=document.name).first() or _new_suite(actor, document)
+        _add_connections(actor, document)
+        candidate = _candidate(actor, suite, document.agent)
+        version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases)
+    runs = suite.dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, rescore_of=None)
+    earlier = list(runs.defer("breakdown").order_by(*NEWEST_FIRST)[:RUNS_SEARCHED])
+    # A run that failed for its regressions must not become the baseline, or running it again would pass.
+    sound = (
+        run
+        for run in earlier
+        if all(one.status == "passed" or one.name != "Regressions" for one in run.gate.conditions)
+    )
+    last = earlier[0] if earlier else None
+    return Synced(version, candidate, last, next(sound, last and last.baseline))
+
+
+def _cases(actor: Member, document: SuiteDocument) -> list[NewCase]:
+    source = document.cases
+    if not isinstance(source, CasesFile):
+        return source
+    table = open_file(source.file, source.content, source.mapping, actor.workspace.max_import_cases)
+    return cases_in(preview_table(table, source.mapping, set()))
+
+
+def _new_suite(actor: Member, document: SuiteDocument) -> Suite:
+    dataset = create_dataset(actor, NewDataset(name=f"Suite {document.name}"))
+    return Suite.objects.create(workspace=actor.workspace, name=document.name, dataset=dataset)
+
+
+def _add_connections(actor: Member, document: SuiteDocument) -> None:
+    """One that exists is left alone: other agents may use it."""
+    for at, connection in enumerate(document.connections):
+        if find_connection(actor.workspace, connection.name) is None:
+            actor.require("connections.manage")
+            try:
+                create_connection(actor, connection)
+            except Invalid as refusal:
+                raise refusal.under(f"connections.{at}") from None
+
+
+def _candidate(actor: Member, suite: Suite, wanted: Config | ExistingAgent) -> Candidate:
+    if not isinstance(wanted, ExistingAgent):
+        try:
+            return snapshot_draft(actor, _own_agent(actor, suite, wanted), "evaluation")
+        except Invalid as refusal:
+            raise refusal.under("agent", "config") from None
+    try:
+        agent = actor.fetch(Agent, key=wanted.key)
+        if wanted.version:
+            return actor.fetch(Candidate, agent=agent, version=wanted.version)
+    except NotFound:
+        raise Invalid.at("agent", "The workspace has no such agent, or no such version of it.") from None
+    return agent.live or snapshot_draft(actor, agent, "evaluation")
+
+
+def _own_agent(actor: Member, suite: Suite, config: Config) -> Agent:
+    actor.require("agents.edit")
+    if suite.agent is None:
+        key = f"suite.{suite.name}"
+        if actor.rows(Agent).filter(key=key).exists():
+            raise Conflict(
+                f"The agent {key} is not this suite's. Give the suite another name.", code="suite_name_taken"
+            )
+        agent = create_agent(actor, NewAgent.model_construct(key=key, name=f"Suite {suite.name}", config=config))
+        suite.change(agent=agent)
+        return agent
+    if suite.agent.same_config_as(Agent(**config_columns(actor, config, suite.agent))):
+        return suite.agent
+    return change_agent(actor, suite.agent, AgentChange.model_construct(revision=suite.agent.revision, config=config))
+
+
+def _sync_dataset(
+    actor: Member, dataset: Dataset, document: SuiteDocument, agent: Agent, cases: list[NewCase]
+) -> DatasetVersion:
+    open_draft(dataset)
+    refuse_too_many(dataset, len(cases))
+    try:
+        contents = contents_of(cases, set())
+    except Invalid as refusal:
+        raise refusal.under("cases", "items") from None
+    settings = {name: getattr(document, name) for name in (*SCORING, "description")} | {"agent_id": agent.id}
+    changed: dict[str, Any] = {
+        name: value for name, value in settings.items() if repr(value) != repr(getattr(dataset, name))
+    }
+    stored = list(dataset.cases.order_by("position").values_list("digest", flat=True))
+    has_other_cases = stored != list(map(digest_of, contents))
+    if (changed or has_other_cases or dataset.edited) and dataset.gates.exists():
+        message = f"{dataset} is now a publish gate, which a suite never changes. Give the suite another name."
+        raise Conflict(message, code="dataset_is_a_gate")
+    if changed:
+        change_dataset(actor, dataset, DatasetChange.model_construct(**changed))
+    if has_other_cases:
+        dataset.cases.all().delete()
+        dataset.change(case_count=0, tags=[])
+        append_cases(dataset, contents)
+    return publish_dataset(actor, dataset, NewVersion(changelog="From the suite file"))

@@ -1,0 +1,42 @@
+from uuid import UUID
+
+from django.contrib import messages
+from django.contrib.auth import login
+from django.db import transaction
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect
+from django.views.decorators.http import require_http_methods
+
+from orchestrator.accounts.models import User
+from orchestrator.accounts.views import password_form
+from orchestrator.invitations import actions
+from orchestrator.invitations.models import Invitation
+from orchestrator.pages.views import go, page, render
+from orchestrator.workspaces.models import Member
+
+
+@require_http_methods(["GET", "POST"])
+def invitation(request: HttpRequest, secret: str) -> HttpResponse:
+    """Opening the link uses nothing up, since chat programs open links to preview them."""
+    found = actions.find_invitation(secret)
+    if found is None:
+        messages.error(request, "That invitation has been used, withdrawn, or has expired.")
+        return redirect("home" if request.user.is_authenticated else "sign-in")
+    existing = User.objects.filter(email=found.email).first()
+    user = existing or User(email=found.email, is_vouched=found.invited_by.user.is_superuser)
+    form = None if existing else password_form(request, user, ask_for_old=False)
+    if request.method == "POST" and (form.is_valid() if form else request.user == existing):
+        with transaction.atomic():
+            member = actions.accept(found, form.save() if form else user)
+        if member and form:
+            login(request, user)
+        return go("evaluations", member) if member else redirect("home")
+    context = {"invitation": found, "form": form, "is_theirs": request.user == existing}
+    return render(request, "accounts/invitation.html", context)
+
+
+@page(post="members.manage")
+def withdraw(request: HttpRequest, actor: Member, invitation_id: UUID) -> HttpResponse:
+    actions.withdraw(actor, actor.fetch(Invitation, id=invitation_id))
+    messages.success(request, "The invitation is withdrawn.")
+    return go("members", actor)

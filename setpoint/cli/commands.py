@@ -1,0 +1,133 @@
+"""Runs a suite's agent as a local command, once for each attempt at each case."""
+
+import asyncio
+import contextlib
+import os
+import shlex
+import signal
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from orchestrator import jsontext
+from orchestrator.errors import Refusal
+from setpoint.cli.client import Json
+
+MOST_BYTES = 8 * 2**20  # of an answer, as from an HTTP agent
+
+
+@dataclass
+class Command:
+    words: list[str]
+    folder: Path
+    seconds: float
+
+    @classmethod
+    def of(cls, agent: Json, folder: Path) -> "Command":
+        try:
+            words = shlex.split(agent["command"]) if isinstance(agent["command"], str) else agent["command"]
+        except ValueError as error:
+            raise Refusal(f"agent.command: {error}.") from None
+        if not words:
+            raise Refusal("agent.command: This cannot be empty.")
+        return cls(words, folder, float(agent.get("timeoutSeconds") or 120))
+
+    def answer_all(
+        self, cases: Sequence[Json], repeats: int, at_once: int, advance: Callable[[int], None]
+    ) -> list[Json]:
+        attempts = ((case, attempt) for case in cases for attempt in range(1, repeats + 1))
+        outputs: list[Json] = []
+
+        async def work(waiting: Iterator[tuple[Json, int]]) -> None:
+            for case, attempt in waiting:
+                outputs.append({"name": case["name"], "attempt": attempt} | await self._converse(case))
+                advance(len(outputs))
+
+        async def work_together() -> None:
+            # A job that CI cancels must not leave its commands running.
+            task = asyncio.current_task()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: task and task.cancel())
+            await asyncio.gather(*(work(attempts) for _ in range(at_once)))
+
+        try:
+            asyncio.run(work_together())
+        except asyncio.CancelledError:
+            raise KeyboardInterrupt from None
+        return outputs
+
+    async def _converse(self, case: Json) -> Json:
+        inherited = {name: value for name, value in os.environ.items() if name != "SETPOINT_TOKEN"}
+        environment = inherited | {"SETPOINT_TRAFFIC": "evaluation", "SETPOINT_SESSION": os.urandom(16).hex()}
+        started, outputs = time.perf_counter(), []
+        for inputs in [*case["turns"], case["input"]]:
+            outcome = await self._run(jsontext.dumps(inputs).encode() + b"\n", environment)
+            if "error" in outcome:
+                break
+            outputs.append(outcome["output"])
+        earlier = {"earlierOutputs": outputs[: len(case["turns"])]} if case["turns"] else {}
+        return outcome | earlier | {"durationSeconds": round(time.perf_counter() - started, 6)}
+
+    async def _run(self, inputs: bytes, environment: dict[str, str]) -> Json:
+        pipes: Json = dict.fromkeys(("stdin", "stdout", "stderr"), asyncio.subprocess.PIPE)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *self.words, cwd=self.folder, env=environment, start_new_session=True, **pipes
+            )
+        except (FileNotFoundError, PermissionError) as error:
+            raise Refusal(
+                f"The command {self.words[0]} cannot be started in {self.folder}: {error.strerror}."
+            ) from None
+        try:
+            async with asyncio.timeout(self.seconds):
+                answer, complaint, _ = await asyncio.gather(_read(process), _tail(process), _write(process, inputs))
+                return _outcome(await process.wait(), answer, complaint)
+        except TimeoutError:
+            return {"error": f"No answer within {self.seconds:g} s.", "timedOut": True}
+        finally:
+            _kill(process)
+            await process.wait()
+
+
+def _kill(process: asyncio.subprocess.Process) -> None:
+    with contextlib.suppress(ProcessLookupError, PermissionError):
+        os.killpg(process.pid, signal.SIGKILL)  # with whatever it started
+
+
+async def _write(process: asyncio.subprocess.Process, inputs: bytes) -> None:
+    assert process.stdin
+    with contextlib.suppress(ConnectionError):  # it need not read its inputs
+        process.stdin.write(inputs)
+        await process.stdin.drain()
+    process.stdin.close()
+
+
+async def _read(process: asyncio.subprocess.Process) -> bytes:
+    assert process.stdout
+    answer = bytearray()
+    while chunk := await process.stdout.read(2**16):
+        answer += chunk
+        if len(answer) > MOST_BYTES:
+            _kill(process)
+    return bytes(answer)
+
+
+async def _tail(process: asyncio.subprocess.Process) -> str:
+    assert process.stderr
+    tail = b""
+    while chunk := await process.stderr.read(2**16):
+        tail = (tail + chunk)[-2000:]
+    return tail.decode(errors="replace").strip()
+
+
+def _outcome(status: int, answer: bytes, complaint: str) -> Json:
+    if len(answer) > MOST_BYTES:
+        return {"error": f"The answer is larger than {MOST_BYTES // 2**20} MiB."}
+    if status:
+        last_line = complaint.rpartition("\n")[2]
+        return {"error": f"The command ended with status {status}. {last_line}".strip()}
+    try:
+        text = answer.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
+    except UnicodeError:
+        return {"error": "The answer is not UTF-8 text."}
+    return {"output": text} if text.strip() else {"error": "The command printed no answer."}

@@ -1,0 +1,181 @@
+from pathlib import Path
+from typing import Annotated, Literal
+
+import typer
+
+from orchestrator.errors import Refusal
+from setpoint.cli.client import Client, Json, connect, given
+from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, facts, group, listing, print_json, say, show, table, warn
+
+app = group("Datasets and their cases.")
+
+Dataset = Annotated[str, typer.Argument(help="Its name or id.")]
+AgentId = Annotated[str | None, typer.Option("--agent-id", "--agent", help="The agent's key, name or id.")]
+BindProcess = Annotated[str | None, typer.Option(help="The process's name or id. It goes with --bind-node.")]
+BindNode = Annotated[str | None, typer.Option(help="The id of the node that calls the agent.")]
+ProfileMode = Annotated[Literal["live", "pinned"] | None, typer.Option(help="Follow the node, or freeze its settings.")]
+Mode = Annotated[str | None, typer.Option(help="How answers are compared: exact, contains, json_equal, regex…")]
+
+
+def path_of(dataset: Json) -> str:
+    return f"/evaluations/datasets/{dataset['id']}"
+
+
+@app.command("list")
+def list_datasets(agent_id: AgentId = None, as_json: AsJson = False) -> None:
+    """List the datasets."""
+    client = connect()
+    columns = {
+        "Name": lambda one: one["name"],
+        "Cases": lambda one: one["itemCount"],
+        "Version": _version,
+        "Profile": _profile,
+        "Id": lambda one: one["id"],
+    }
+    listing(client.all("/evaluations/datasets", agentId=agent_id and client.agent(agent_id)["id"]), as_json, columns)
+
+
+@app.command("show")
+def show_dataset(dataset: Dataset, as_json: AsJson = False) -> None:
+    """Show a dataset."""
+    client = connect()
+    _show(client, client.dataset(dataset), as_json)
+
+
+@app.command()
+def create(
+    name: Annotated[str, typer.Option()],
+    description: str | None = None,
+    agent_id: AgentId = None,
+    bind_process: BindProcess = None,
+    bind_node: BindNode = None,
+    profile_mode: ProfileMode = None,
+    mode: Mode = None,
+    as_json: AsJson = False,
+) -> None:
+    """Create an empty dataset."""
+    client = connect()
+    body = _fields(client, agent_id, bind_process, bind_node, profile_mode, mode)
+    _show(client, client.post("/evaluations/datasets", body | given(name=name, description=description)), as_json)
+
+
+@app.command()
+def update(
+    dataset: Dataset,
+    name: str | None = None,
+    description: str | None = None,
+    agent_id: AgentId = None,
+    bind_process: BindProcess = None,
+    bind_node: BindNode = None,
+    unbind: Annotated[bool, typer.Option("--unbind", help="Evaluate the bare agent config again.")] = False,
+    profile_mode: ProfileMode = None,
+    mode: Mode = None,
+    as_json: AsJson = False,
+) -> None:
+    """Change a dataset's name, agent or binding. What is left out stays."""
+    if unbind and bind_process:
+        raise Refusal("Give either --unbind or --bind-process.")
+    client = connect()
+    body = _fields(client, agent_id, bind_process, bind_node, profile_mode, mode)
+    body |= given(name=name, description=description) | ({"processId": None, "nodeId": None} if unbind else {})
+    _show(client, client.send("PATCH", path_of(client.dataset(dataset)), body), as_json)
+
+
+@app.command()
+def repin(dataset: Dataset, as_json: AsJson = False) -> None:
+    """Freeze a pinned dataset's profile anew, as its node is now."""
+    client = connect()
+    _show(client, client.post(f"{path_of(client.dataset(dataset))}/repin"), as_json)
+
+
+@app.command("import")
+def import_cases(
+    dataset: Dataset,
+    file: Path,
+    inputs: Annotated[list[str] | None, typer.Option("--input", help="A column that is an input. Repeat it.")] = None,
+    expected: Annotated[str | None, typer.Option(help="The column with the expected output.")] = None,
+    name: Annotated[str | None, typer.Option(help="The column with the cases' names.")] = None,
+    mapping: Annotated[str, typer.Option(help="Any other keys of the mapping, as JSON.")] = "{}",
+    preview: Annotated[bool, typer.Option("--preview", help="Only say what would be imported.")] = False,
+    as_json: AsJson = False,
+) -> None:
+    """Add all of a file's cases to the draft, or none."""
+    from orchestrator import jsontext
+
+    chosen = jsontext.structure(mapping)
+    if not isinstance(chosen, dict):
+        raise Refusal("--mapping must be a JSON object.")
+    form = {"mapping": jsontext.dumps(chosen | given(inputs=inputs or None, expected=expected, name=name))}
+    client, upload = connect(), {"file": (file.name, file.read_bytes())}
+    path = f"{path_of(client.dataset(dataset))}/import"
+    report = client.call("POST", path, files=upload, data=form | {"preview": str(preview)})
+    for note in report["notes"]:
+        warn(note)
+    if as_json:
+        print_json(report)
+    elif not preview:
+        say(f"Cases added to the draft: {report['created']:,}. Publish it to run them.")
+    else:
+        say(f"Rows: {report['rows']:,}. Mapping: {jsontext.dumps(report['mapping'])}")
+        rows = [(one["row"], one["message"]) for one in report["details"][:50]]
+        table(
+            ("Row", "Case, or what is wrong"),
+            rows or [(one.pop("row"), jsontext.dumps(one)) for one in report["items"]],
+        )
+    if not report["ready"]:
+        warn("The file cannot be imported so. Mend its rows, or name its columns with --input and --expected.")
+        raise typer.Exit(COULD_NOT_RUN)
+
+
+@app.command()
+def export(
+    dataset: Dataset,
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, stdout.")] = None,
+    kind: Annotated[
+        Literal["csv", "json", "jsonl"] | None, typer.Option("--format", help="Else by the file's name.")
+    ] = None,
+    version: Annotated[int | None, typer.Option(help="By default, the draft.")] = None,
+) -> None:
+    """Write the cases as a file that can be imported."""
+    client = connect()
+    chosen = kind or (output.suffix.lower().removeprefix(".") if output else None)
+    client.download(f"{path_of(client.dataset(dataset))}/export", output, format=chosen, version=version)
+
+
+@app.command()
+def publish(dataset: Dataset, changelog: str = "", as_json: AsJson = False) -> None:
+    """Publish the draft as a version that runs can use."""
+    client = connect()
+    version = client.post(f"{path_of(client.dataset(dataset))}/versions", {"changelog": changelog})
+    for warning in version["warnings"]:
+        warn(warning)
+    show(version, as_json, f"The newest version is v{version['version']}, with {version['itemCount']:,} cases.")
+
+
+def _fields(
+    client: Client, agent: str | None, process: str | None, node: str | None, profile_mode: str | None, mode: str | None
+) -> Json:
+    if bool(process) != bool(node):
+        raise Refusal("Give both --bind-process and --bind-node, or neither.")
+    return given(
+        agentId=agent and client.agent(agent)["id"],
+        processId=process and client.process(process)["id"],
+        nodeId=node,
+        profileMode=profile_mode,
+        scoringConfig=mode and {"mode": mode},
+    )
+
+
+def _show(client: Client, dataset: Json, as_json: bool) -> None:
+    shown = {"Name": dataset["name"], "Id": dataset["id"], "Cases": dataset["itemCount"], "Version": _version(dataset)}
+    facts(dataset, as_json, shown | {"Profile": _profile(dataset), "Page": client.url + dataset["url"]})
+
+
+def _version(dataset: Json) -> str:
+    if not dataset["latestVersion"]:
+        return "not published"
+    return f"v{dataset['latestVersion']}{', edited' if dataset['draftChanged'] else ''}"
+
+
+def _profile(dataset: Json) -> str:
+    return f"{dataset['profileMode']} @ {dataset['nodeId']}" if dataset["processId"] else "bare config"

@@ -1,0 +1,31 @@
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from setpoint.cli.client import Client, connect, login_file
+from setpoint.cli.terminal import AsJson, facts, say
+
+
+def login(url: Annotated[str, typer.Argument(help="The server's address.")] = "http://localhost:8000") -> None:
+    """Keep a token for a server. It is asked for, or read from stdin."""
+    from setpoint.home import private_file
+
+    token = typer.prompt("Token (from Settings ▸ Tokens)", hide_input=True) if sys.stdin.isatty() else sys.stdin.read()
+    client = Client(url.rstrip("/"), token.strip())
+    private_file(login_file()).write_text(json.dumps({"url": client.url, "token": token.strip()}))
+    say(f"Signed in to {client.me['workspace']} as {client.me['email']}.")
+
+
+def logout() -> None:
+    """Forget the stored token. It stays valid until it is revoked."""
+    login_file().unlink(missing_ok=True)
+    say("The token is forgotten.")
+
+
+def whoami(as_json: AsJson = False) -> None:
+    """Show the server, the workspace and your role."""
+    client = connect()
+    shown = {name.title(): client.me[name] for name in ("tenant", "workspace", "email", "role")}
+    facts(client.me | {"url": client.url}, as_json, {"Server": client.url, **shown})

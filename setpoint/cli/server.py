@@ -1,0 +1,58 @@
+"""The commands that open the installation's own database."""
+
+import json
+from typing import Annotated
+
+import typer
+
+from setpoint.cli.startup import open_installation
+from setpoint.cli.terminal import AsJson, group
+
+admin = group("Manage this installation, straight on its database.")
+
+
+def serve(
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 picks a free one.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    robot: Annotated[bool, typer.Option(help="Start a robot beside the web server.")] = True,
+    demo: Annotated[bool, typer.Option("--demo", help="Add a workspace with an example agent and dataset.")] = False,
+) -> None:
+    """Start the web server and a robot, migrating the database first."""
+    open_installation(migrate=True)
+    from setpoint.cli.serve import run_server
+
+    run_server(host, port, with_robot=robot, with_demo=demo)
+
+
+def robot(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
+    """Start a robot, which runs evaluations and jobs."""
+    open_installation(migrate=not supervised)
+    from setpoint.cli.robot import run_until_stopped
+
+    run_until_stopped(supervised=supervised)
+
+
+@admin.command()
+def create_workspace(
+    name: str,
+    owner: Annotated[str, typer.Option(help="The owner's email. Their account is created if it is new.")],
+    tenant: Annotated[str, typer.Option(help="Created if it is new.")] = "Default",
+    as_json: AsJson = False,
+) -> None:
+    """Create a workspace with its owner, an API token and a one-time sign-in link."""
+    open_installation(migrate=True)
+    from setpoint.provisioning import provision_workspace
+
+    created = provision_workspace(name, tenant, owner)
+    typer.echo(json.dumps(created) if as_json else "\n".join(f"{key}: {value}" for key, value in created.items()))
+
+
+@admin.command()
+def sign_in_link(
+    email: str, create: Annotated[bool, typer.Option("--create", help="Create the account if it is new.")] = False
+) -> None:
+    """Print a link that signs someone in once, so that they can set a password."""
+    open_installation(migrate=True)
+    from setpoint.provisioning import link_for
+
+    typer.echo(link_for(email, create=create))

@@ -1,0 +1,89 @@
+from datetime import timedelta
+
+from django.utils import timezone
+
+from tests.access.test_accounts import PASSWORD, post_form
+from tests.support.api import client, fields
+
+NEW_PASSWORD = {"new_password1": PASSWORD, "new_password2": PASSWORD}
+
+
+def invite(api, email, role="editor"):
+    return api.post("/invitations", {"email": email, "role": role})
+
+
+def stranger(api):
+    return client(api.url, follow_redirects=True)
+
+
+def test_an_invitation_makes_an_account_once_and_only_when_it_is_accepted(api, new_workspace):
+    email = f"new-{api.email}"
+    link = invite(api, email)["acceptUrl"]
+    assert "Create account" in stranger(api).get(link).text
+    assert "too short" in post_form(stranger(api), link, dict.fromkeys(NEW_PASSWORD, "short")).text
+    assert post_form(stranger(api), link, NEW_PASSWORD).url.path == f"{api.pages}/evaluations"
+    assert "has been used" in stranger(api).get(link).text
+    assert {member["email"]: member["role"] for member in api.all("/members")}[email] == "editor"
+    # Whoever sent the link could have used it, so nobody else may take the account for that person's.
+    assert fields(new_workspace().post("/members", {"email": email, "role": "owner"}, expect=400)) == ["email"]
+
+
+def test_an_invitation_to_an_account_never_signs_its_holder_in(api, new_workspace):
+    other = new_workspace()
+    link = invite(api, other.email)["acceptUrl"]
+    holder = stranger(api)
+    holder.get("/sign-in")
+    assert "Sign in as" in post_form(holder, link, NEW_PASSWORD).text
+    assert "Sign in as" in post_form(api.browser, link, {}).text
+    assert post_form(other.browser, link, {}).url.path == f"{api.pages}/evaluations"
+
+
+def test_an_invitation_ends_when_it_is_withdrawn_expires_or_its_sender_is_demoted(api, new_member):
+    from orchestrator.models import Invitation
+
+    owner = new_member(api, "owner")
+    withdrawn, expired, orphaned = (
+        invite(api, "a@example.com"),
+        invite(api, "b@example.com"),
+        invite(owner, "c@example.com"),
+    )
+    api.call("DELETE", f"/invitations/{withdrawn['id']}")
+    Invitation.objects.filter(id=expired["id"]).update(expires_at=timezone.now())
+    api.patch(f"/members/{owner.member_id}", {"role": "viewer"})
+    assert {stranger(api).get(one["acceptUrl"]).url.path for one in (withdrawn, expired, orphaned)} == {"/sign-in"}
+    assert "Expired" in api.html("/settings/members")
+
+
+def test_a_token_expires_and_makes_none_that_outlives_it(api):
+    from orchestrator.models import Token
+
+    made = api.post("/tokens", {"name": "CI", "expiresInDays": 1})
+    theirs = client(api.base, headers={"Authorization": f"Bearer {made['token']}"})
+    assert theirs.post("/tokens", json={"name": "Forever"}).json()["expiresAt"] == made["expiresAt"]
+    assert next(one for one in api.all("/tokens") if one["id"] == made["id"])["lastUsedAt"]
+    Token.objects.filter(id=made["id"]).update(expires_at=timezone.now() - timedelta(seconds=1))
+    assert "expired on" in theirs.get("/agents").json()["message"]
+
+
+def test_the_audit_log_is_filtered_and_keeps_workspaces_apart(api, new_workspace):
+    api.dataset([], name="<b>Ours</b>")
+    new_workspace().dataset([], name="Theirs")
+    (event,) = api.all("/audit-events?action=dataset")
+    assert (event["email"], event["action"], api.all("/audit-events?search=Theirs")) == (
+        api.email,
+        "dataset.created",
+        [],
+    )
+    assert "&lt;b&gt;Ours" in api.html("/settings/audit?search=ours")
+
+
+def test_the_admin_can_search_every_model(shared):
+    from django.apps import apps
+    from django.contrib import admin
+
+    models = [model for name in ("orchestrator", "agents", "evals") for model in apps.get_app_config(name).get_models()]
+    assert [
+        model
+        for model in models
+        if not (admin.site.is_registered(model) and admin.site.get_model_admin(model).search_fields)
+    ] == []
