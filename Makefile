@@ -3,7 +3,7 @@ PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 
-.PHONY: run install test check benchmark test-real-model test-install schema pin
+.PHONY: run install test check benchmark test-real-model test-faults test-kills test-install schema pin
 
 run: install
 	@exec $(BIN)/sp serve --demo --port $(PORT)
@@ -28,6 +28,12 @@ benchmark: .venv/installed-dev
 # The model server gets an environment of its own, since it brings PyTorch.
 test-real-model: .venv/installed-dev .venv-model/installed
 	$(BIN)/pytest -m real_model -s $(ARGS)
+
+test-faults: .venv/installed-dev
+	$(BIN)/pytest -m faults --numprocesses 2 -rP $(ARGS)
+
+test-kills: .venv/installed-dev
+	SETPOINT_TEST_KILLS=100 $(BIN)/pytest -m faults --numprocesses 2 -rP -k killed_at_random $(ARGS)
 
 # Builds the wheel, and installs it and a git URL into clean environments.
 test-install: .venv/installed-dev

@@ -27,5 +27,7 @@ class CandidateAdmin(ReadOnlyAdmin):
 
 @admin.register(models.Memory)
 class MemoryAdmin(RemovableAdmin):
+    workspace_path = "agent__workspace"
     list_display = ["agent", "session", "changed_at"]
+    list_filter = ["agent__workspace"]
     search_fields = ["agent__key", "session"]

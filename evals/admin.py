@@ -14,12 +14,14 @@ class DatasetAdmin(ReadOnlyAdmin):
 @admin.register(models.Case)
 class CaseAdmin(ReadOnlyAdmin):
     list_display = ["name", "dataset", "revision"]
+    list_filter = ["dataset__workspace"]
     search_fields = ["name", "dataset__name"]
 
 
 @admin.register(models.DatasetVersion)
 class DatasetVersionAdmin(ReadOnlyAdmin):
     list_display = ["dataset", "version", "case_count", "created_at"]
+    list_filter = ["dataset__workspace"]
     search_fields = ["dataset__name"]
 
 
@@ -40,18 +42,21 @@ class ResultAdmin(ReadOnlyAdmin):
 @admin.register(models.DefaultJudge)
 class DefaultJudgeAdmin(ReadOnlyAdmin):
     list_display = ["tenant", "connection", "model"]
+    list_filter = ["connection__provider"]
     search_fields = ["tenant__name", "model"]
 
 
 @admin.register(models.PublishGate)
 class PublishGateAdmin(ReadOnlyAdmin):
     list_display = ["agent", "dataset", "minimum"]
+    list_filter = ["agent__workspace"]
     search_fields = ["agent__key", "dataset__name"]
 
 
 @admin.register(models.VersionCase)
 class VersionCaseAdmin(ReadOnlyAdmin):
     list_display = ["name", "version", "position"]
+    list_filter = ["version__dataset__workspace"]
     search_fields = ["name", "version__dataset__name"]
 
 
@@ -65,12 +70,14 @@ class AttemptResultAdmin(ReadOnlyAdmin):
 @admin.register(models.PendingCase)
 class PendingCaseAdmin(ReadOnlyAdmin):
     list_display = ["run", "position", "attempt", "lease_id", "deaths"]
+    list_filter = ["run__workspace"]
     search_fields = ["=run__number"]
 
 
 @admin.register(models.Share)
 class ShareAdmin(ReadOnlyAdmin):
     list_display = ["run", "lease_id", "slots"]
+    list_filter = ["run__workspace"]
     search_fields = ["=run__number"]
 
 

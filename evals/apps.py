@@ -8,6 +8,7 @@ class EvalsConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("evals.runs.tasks")
+        import_module("evals.datasets.capture")
         import_module("evals.datasets.panel")
         import_module("evals.bindings.process_panel")
         import_module("evals.gates.wiring")

@@ -93,6 +93,7 @@ api = [
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
     path("evaluations/suites", suites_api.SuitesAPI.as_view()),
     path(f"{DATASET}/submissions", runs_api.SubmissionsAPI.as_view()),
+    path(f"{DATASET}/submissions/check", runs_api.SubmissionCheckAPI.as_view()),
     path(f"{RUN}/export", reports.RunExportAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),
     path(f"{RUN}/results", results_api.ResultsAPI.as_view()),

@@ -2,20 +2,24 @@ from typing import Any
 
 from django.contrib import admin, messages
 from django.contrib.auth.models import Group
+from django.core.exceptions import ValidationError
 from django.db.models import QuerySet
 from django.forms import ModelForm
 from django.http import HttpRequest
 
 from orchestrator import models
 from orchestrator.accounts.actions import create_sign_in_link
-from orchestrator.storage.admin import ReadOnlyAdmin, RemovableAdmin
+from orchestrator.storage.admin import AuditedAdmin, ReadOnlyAdmin, RemovableAdmin
+from orchestrator.workspaces.actions import is_last_owner
+from orchestrator.workspaces.roles import Role
 
 admin.site.site_header = admin.site.site_title = "Setpoint administration"
 admin.site.unregister(Group)
 
 
 @admin.register(models.User)
-class UserAdmin(admin.ModelAdmin[models.User]):
+class UserAdmin(AuditedAdmin):
+    workspace_path = "memberships__workspace"
     fields = ["email", "is_active", "is_superuser", "is_vouched", "identity", "last_login"]
     readonly_fields = ["identity", "last_login"]
     list_display = ["email", "is_active", "is_superuser", "last_login"]
@@ -30,22 +34,26 @@ class UserAdmin(admin.ModelAdmin[models.User]):
 
     @admin.action(description="Make a one-time sign-in link")
     def make_sign_in_link(self, request: HttpRequest, users: QuerySet[models.User]) -> None:
+        self.audit(request, users, "sign_in_link")
         for user in users:
             messages.info(request, f"{user}: {request.build_absolute_uri(create_sign_in_link(user))}")
 
     @admin.action(description="Unlink from single sign-on")
     def unlink_identity(self, request: HttpRequest, users: QuerySet[models.User]) -> None:
+        self.audit(request, users, "unlinked")
         users.update(identity=None)
 
 
 @admin.register(models.Tenant)
-class TenantAdmin(admin.ModelAdmin[models.Tenant]):
+class TenantAdmin(AuditedAdmin):
     list_display = ["name", "created_at"]
+    list_filter = ["created_at"]
     search_fields = ["name"]
 
 
 @admin.register(models.Workspace)
-class WorkspaceAdmin(admin.ModelAdmin[models.Workspace]):
+class WorkspaceAdmin(AuditedAdmin):
+    workspace_path = "id"
     list_display = ["name", "tenant", "max_concurrency", "created_at"]
     list_filter = ["tenant"]
     search_fields = ["name"]
@@ -53,9 +61,21 @@ class WorkspaceAdmin(admin.ModelAdmin[models.Workspace]):
     def get_readonly_fields(self, request: HttpRequest, obj: models.Workspace | None = None) -> list[str]:
         return ["tenant"] if obj else []  # its agents may use the tenant's shared connections
 
+    def has_delete_permission(self, request: HttpRequest, obj: Any = None) -> bool:
+        return False  # its audit log refers to it
+
+
+class MemberForm(ModelForm[models.Member]):
+    def clean_role(self) -> str:
+        if self.cleaned_data["role"] != Role.OWNER and is_last_owner(self.instance):
+            raise ValidationError("A workspace needs an owner. Make someone else an owner first.")
+        return str(self.cleaned_data["role"])
+
 
 @admin.register(models.Member)
-class MemberAdmin(admin.ModelAdmin[models.Member]):
+class MemberAdmin(AuditedAdmin):
+    form = MemberForm
+    actions = None  # deleting several at once could take every owner
     list_display = ["user", "workspace", "role"]
     list_filter = ["role", "workspace"]
     search_fields = ["user__email"]
@@ -64,6 +84,9 @@ class MemberAdmin(admin.ModelAdmin[models.Member]):
     def get_readonly_fields(self, request: HttpRequest, obj: models.Member | None = None) -> list[str]:
         # A member's tokens would follow it to another person or workspace.
         return ["user", "workspace"] if obj else []
+
+    def has_delete_permission(self, request: HttpRequest, obj: models.Member | None = None) -> bool:
+        return not (obj and is_last_owner(obj))
 
 
 @admin.register(models.ApprovedAddress)
@@ -75,6 +98,7 @@ class ApprovedAddressAdmin(RemovableAdmin):
 
 @admin.register(models.Token)
 class TokenAdmin(RemovableAdmin):
+    workspace_path = "member__workspace"
     list_display = ["name", "member", "hint", "last_used_at", "expires_at"]
     list_filter = ["member__workspace"]
     search_fields = ["name", "member__user__email"]
@@ -89,13 +113,16 @@ class InvitationAdmin(RemovableAdmin):
 
 @admin.register(models.SignInLink)
 class SignInLinkAdmin(RemovableAdmin):
+    workspace_path = "user__memberships__workspace"
     list_display = ["user", "created_at", "expires_at"]
+    list_filter = ["expires_at"]
     search_fields = ["user__email"]
 
 
 @admin.register(models.Lease)
 class LeaseAdmin(ReadOnlyAdmin):
     list_display = ["id", "robot_id", "created_at", "renewed_at"]
+    list_filter = ["renewed_at"]
     search_fields = ["=id", "=robot_id"]
 
 
@@ -116,6 +143,7 @@ class ProcessAdmin(ReadOnlyAdmin):
 @admin.register(models.ProcessVersion)
 class ProcessVersionAdmin(ReadOnlyAdmin):
     list_display = ["process", "version", "created_at"]
+    list_filter = ["process__workspace"]
     search_fields = ["process__name"]
 
 
@@ -129,6 +157,7 @@ class ReceivedTraceAdmin(ReadOnlyAdmin):
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]
+    list_filter = ["seen_at"]
     search_fields = ["name"]
 
 

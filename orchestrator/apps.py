@@ -8,3 +8,4 @@ class OrchestratorConfig(AppConfig):
 
     def ready(self) -> None:
         import_module("orchestrator.processes.engine")
+        import_module("orchestrator.jobs.retention")

@@ -1,5 +1,6 @@
 """Every setting comes from the environment; docs/configuration.md lists them."""
 
+from datetime import timedelta
 from ipaddress import ip_network
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -33,6 +34,7 @@ OIDC_NAME = env.str("SETPOINT_OIDC_NAME", "single sign-on")
 OIDC_TRUST_EMAIL = env.bool("SETPOINT_OIDC_TRUST_EMAIL", False)
 if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
     raise ValueError("SETPOINT_OIDC_ISSUER and SETPOINT_OIDC_CLIENT_ID go together.")
+METRICS_TOKEN = env.str("SETPOINT_METRICS_TOKEN", "")
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
 
 PUBLIC_URL = env.str("SETPOINT_PUBLIC_URL", "").rstrip("/")
@@ -40,7 +42,10 @@ ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]
 if PUBLIC_URL:
     ALLOWED_HOSTS.append(urlsplit(PUBLIC_URL).hostname)
     CSRF_TRUSTED_ORIGINS = [PUBLIC_URL]
-SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = PUBLIC_URL.startswith("https://")
+if PUBLIC_URL.startswith("https://"):
+    SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = SECURE_SSL_REDIRECT = True
+    SECURE_HSTS_SECONDS = 365 * 24 * 3600
+    SECURE_HSTS_INCLUDE_SUBDOMAINS = SECURE_HSTS_PRELOAD = True
 # Cookies ignore the port, and other Django apps on localhost use the default names.
 SESSION_COOKIE_NAME = "setpoint_session"
 CSRF_COOKIE_NAME = "setpoint_csrf"
@@ -54,6 +59,7 @@ INSTALLED_APPS = [
     "django.contrib.staticfiles",
     "django.contrib.humanize",
     "django.forms",
+    "axes",
     "django_htmx",
     "rest_framework",
     "drf_spectacular",
@@ -63,6 +69,7 @@ INSTALLED_APPS = [
     "evals",
 ]
 MIDDLEWARE = [
+    "setpoint.operations.probes.probes",
     "django.middleware.security.SecurityMiddleware",
     "whitenoise.middleware.WhiteNoiseMiddleware",
     "django.contrib.sessions.middleware.SessionMiddleware",
@@ -71,7 +78,10 @@ MIDDLEWARE = [
     "django.contrib.auth.middleware.AuthenticationMiddleware",
     "django.contrib.messages.middleware.MessageMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "orchestrator.pages.middleware.content_security_policy",
+    "setpoint.operations.outages.DatabaseOutages",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "setpoint.urls"
 APPEND_SLASH = False
@@ -115,6 +125,10 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         "timeout": 30,
         "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
     }
+else:
+    # Without these, a database that has vanished from the network would be waited for without end.
+    _PATIENCE = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 30_000}
+    DATABASES["default"]["OPTIONS"] = _PATIENCE | DATABASES["default"].get("OPTIONS", {})
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
 
 AUTH_USER_MODEL = "orchestrator.User"
@@ -122,6 +136,17 @@ AUTH_PASSWORD_VALIDATORS = [
     {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator", "OPTIONS": {"min_length": 10}},
     {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
 ]
+AUTHENTICATION_BACKENDS = ["axes.backends.AxesStandaloneBackend", "django.contrib.auth.backends.ModelBackend"]
+# By account, since a guesser can have many addresses and a whole office one. Links and single sign-on stay open.
+AXES_LOCKOUT_PARAMETERS = ["username"]
+SILENCED_SYSTEM_CHECKS = ["axes.W006"]  # it asks for a lockout by address too
+AXES_FAILURE_LIMIT = 10
+AXES_COOLOFF_TIME = timedelta(minutes=15)
+AXES_RESET_ON_SUCCESS = AXES_DISABLE_ACCESS_LOG = True
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = AXES_ENABLE_ADMIN = False
+AXES_USERNAME_FORM_FIELD = "username"
+AXES_USERNAME_CALLABLE = "orchestrator.accounts.views.account_tried"
+AXES_LOCKOUT_TEMPLATE = "accounts/locked.html"
 LOGIN_URL = LOGOUT_REDIRECT_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 TIME_ZONE = "UTC"
@@ -133,6 +158,8 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["orchestrator.api.rendering.JSONRenderer"],
     "DEFAULT_PARSER_CLASSES": ["rest_framework.parsers.MultiPartParser"],
     "DEFAULT_SCHEMA_CLASS": "orchestrator.api.openapi.Operations",
+    "DEFAULT_THROTTLE_CLASSES": ["orchestrator.tokens.authentication.TokenThrottle"],
+    "DEFAULT_THROTTLE_RATES": {"token": f"{env.int('SETPOINT_REQUESTS_PER_MINUTE', 6000)}/minute"},
     "EXCEPTION_HANDLER": "orchestrator.api.errors.handle",
     "URL_FORMAT_OVERRIDE": None,
 }
@@ -157,11 +184,20 @@ CELERY_TASK_DEFAULT_QUEUE = "setpoint"
 CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 
+_LOG_LEVEL = env.str("SETPOINT_LOG_LEVEL", "WARNING").upper()
+_LOG_FORMAT = env.str("SETPOINT_LOG_FORMAT", "text")
+if _LOG_LEVEL not in ("INFO", "WARNING", "ERROR") or _LOG_FORMAT not in ("text", "json"):
+    raise ValueError("SETPOINT_LOG_LEVEL is INFO, WARNING or ERROR, and SETPOINT_LOG_FORMAT is text or json.")
+_LINE = {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "formatters": {"line": _LINE | ({"class": "pythonjsonlogger.json.JsonFormatter"} if _LOG_FORMAT == "json" else {})},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line", "level": _LOG_LEVEL}},
     "root": {"handlers": ["console"], "level": "WARNING"},
-    "loggers": {"django.request": {"level": "ERROR"}, "waitress.queue": {"level": "ERROR"}},
+    "loggers": {
+        **{name: {"level": _LOG_LEVEL} for name in ("setpoint", "evals", "agents", "orchestrator")},
+        **{name: {"level": "ERROR"} for name in ("django.request", "waitress.queue")},
+        "django.security.DisallowedHost": {"level": "CRITICAL"},  # any scanner would fill the log with tracebacks
+    },
 }

@@ -11,7 +11,6 @@ from setpoint import views
 
 urlpatterns = [
     path("", views.home, name="home"),
-    path("healthz", views.health),
     *orchestrator.account_pages,
     *orchestrator.token_api,
     path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),

@@ -9,10 +9,6 @@ from orchestrator.pages.views import go, render
 from orchestrator.workspaces.models import Member
 
 
-def health(request: HttpRequest) -> HttpResponse:
-    return JsonResponse({"status": "ok"})
-
-
 def suite_schema(request: HttpRequest) -> HttpResponse:
     return HttpResponse((settings.PACKAGE / "suite.schema.json").read_bytes(), "application/schema+json")
 
@@ -25,20 +21,20 @@ def home(request: HttpRequest) -> HttpResponse:
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
     message = "The request was malformed or too large, or named a host that is not SETPOINT_PUBLIC_URL's."
-    return _failure(request, Refusal(message), 400)
+    return failure(request, Refusal(message), 400)
 
 
 def not_found(request: HttpRequest, exception: Exception) -> HttpResponse:
-    return _failure(request, NotFound("There is nothing at this address."), 404)
+    return failure(request, NotFound("There is nothing at this address."), 404)
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
-    return _failure(
+    return failure(
         request, Refusal("Something went wrong. The server's log has the details.", code="server_error"), 500
     )
 
 
-def _failure(request: HttpRequest, refusal: Refusal, status: int) -> HttpResponse:
+def failure(request: HttpRequest, refusal: Refusal, status: int) -> HttpResponse:
     if request.path.startswith("/api/"):
         return JsonResponse(error_body(refusal), status=status)
     # Rendered without the request: its session may be what failed.

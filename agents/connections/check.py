@@ -8,8 +8,9 @@ from agents.definitions.config import PromptConfig
 from agents.invocation.invoke import build_invoker, importing
 from agents.invocation.targets import Endpoint, PromptTarget, endpoint_of
 from orchestrator.calls.call import Call
-from orchestrator.calls.failures import ErrorKind, Failure, redact
+from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.outbound.client import Network
+from orchestrator.redaction import redact
 from orchestrator.schemas import Name, Schema
 
 SECONDS = 30

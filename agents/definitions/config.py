@@ -71,11 +71,18 @@ class HttpConfig(HttpRequest):
         return {OWN_REQUEST: ("config", self)}
 
 
+def _words(command: Any) -> Any:
+    words = command if isinstance(command, list) else [command]
+    if not command or not all(isinstance(word, str) and "\x00" not in word for word in words):
+        raise ValueError("Give a text, or a list of texts. Put numbers in quotes")
+    return command
+
+
 class CommandConfig(Timed):
     """A program that `sp evals run` starts on its own machine. The server only keeps the words."""
 
     kind: Literal["command"]
-    command: Annotated[str, Field(min_length=1)] | Annotated[list[str], Field(min_length=1)] = Field(
+    command: Annotated[str | list[str], PlainValidator(_words, json_schema_input_type=str | list[str])] = Field(
         description="It gets the inputs as JSON on stdin, and prints its answer. No shell reads it."
     )
 

@@ -7,12 +7,13 @@ from agents.invocation.targets import RESERVED, HttpTarget, Target
 from agents.tools.toolbox import Toolbox
 from orchestrator.calls.call import Answer, Call, Invoke
 from orchestrator.calls.conversation import as_invoke
-from orchestrator.calls.failures import ErrorKind, Failure, redact, without_keys
+from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.calls.http import Sender
 from orchestrator.calls.templates import Scope
 from orchestrator.errors import Conflict
 from orchestrator.jsonschemas import SchemaChecker
 from orchestrator.outbound.client import Network
+from orchestrator.redaction import redact, without_keys
 
 DEFAULT_TRACE_WAIT = 15  # OpenTelemetry's SDKs export every 5 s
 

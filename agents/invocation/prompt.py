@@ -20,9 +20,10 @@ from agents.invocation.targets import PromptTarget
 from agents.tools.toolbox import Offer
 from orchestrator import jsontext
 from orchestrator.calls.call import Call
-from orchestrator.calls.failures import ErrorKind, Failure, network_failure, without_keys
+from orchestrator.calls.failures import ErrorKind, Failure, network_failure
 from orchestrator.calls.tries import Tries
 from orchestrator.outbound.client import Network
+from orchestrator.redaction import without_keys
 from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
 
 _LEADING_THOUGHT = re.compile(r"\A\s*<think>(.*?)(?:</think>\s*|\Z)", re.DOTALL)

@@ -44,4 +44,4 @@ def _find_agents(workspace_id: UUID, keys: set[str]) -> dict[str, tuple[UUID, st
 
 agent_finders.append(_find_agents)
 tasks.targets[TARGET_TYPE] = _invoker
-work.chores.append(_preload_providers)
+work.chores.append((_preload_providers, 0.5))

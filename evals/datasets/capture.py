@@ -1,7 +1,7 @@
 """Cases made from real runs of an agent."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Annotated, Any
 from uuid import UUID
@@ -9,11 +9,12 @@ from uuid import UUID
 from pydantic import Field, StrictBool
 
 from evals.datasets.cases import MOST_TURNS, NewCase, Tags, add_cases
-from evals.datasets.models import Case, Dataset
+from evals.datasets.models import Case, Dataset, VersionCase
 from orchestrator import jsontext
 from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import job_of_trace
+from orchestrator.jobs.retention import keepers
 from orchestrator.schemas import Identifier, Schema
 from orchestrator.traces.queries import trace_of
 from orchestrator.traces.trace import Span, Trace, tool_name, walk
@@ -71,6 +72,14 @@ def source_job(actor: Member, case: Case) -> Job | None:
     return job_of_trace(actor, UUID(is_ours[0])) if is_ours else None
 
 
+def _sources_among(traces: Collection[UUID]) -> set[UUID]:
+    wanted = {"source_trace_id__in": [trace.hex for trace in traces]}
+    found = (
+        model._base_manager.filter(**wanted).values_list("source_trace_id", flat=True) for model in (Case, VersionCase)
+    )
+    return {UUID(trace) for part in found for trace in part}
+
+
 def _of_job(job: Job) -> Captured:
     """What a failed job said, such as half an answer, is nothing to expect."""
     answer = _expected(job.output if job.status == Job.Status.COMPLETED else None)
@@ -121,3 +130,6 @@ def _responses(spans: list[Span]) -> list[dict[str, Any]]:
         )
         for span in calls[:100]
     ]
+
+
+keepers.append(_sources_among)

@@ -13,6 +13,7 @@ from orchestrator.workspaces.models import Workspace
 
 CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses")
 POSITION_STEP = 2**20
+HAS_SOURCE = models.Q(source_trace_id__isnull=False)
 
 
 class Scored(Record):
@@ -113,7 +114,10 @@ class Case(Record, CaseContent):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "name"], name="case_name")]
-        indexes = [models.Index(fields=["dataset", "position"], name="case_order")]
+        indexes = [
+            models.Index(fields=["dataset", "position"], name="case_order"),
+            models.Index(fields=["source_trace_id"], condition=HAS_SOURCE, name="case_source"),
+        ]
 
 
 class VersionCase(CaseContent):
@@ -123,4 +127,7 @@ class VersionCase(CaseContent):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["version", "position"], name="version_case_order")]
-        indexes = [models.Index(fields=["version", "name"], name="version_case_name")]
+        indexes = [
+            models.Index(fields=["version", "name"], name="version_case_name"),
+            models.Index(fields=["source_trace_id"], condition=HAS_SOURCE, name="version_case_source"),
+        ]

@@ -9,7 +9,8 @@ from evals.reports.report import Report
 from evals.results.models import Result
 from evals.runs.models import Run
 from orchestrator import jsontext
-from orchestrator.pages.formats import duration, money, percent
+from orchestrator.figures import percent
+from orchestrator.pages.formats import duration, money
 
 MOST_ROWS = 25  # in each table; GitHub takes 65,536 characters in a comment
 MOST_CHARACTERS = 160
@@ -20,6 +21,8 @@ def write_markdown(report: Report) -> Iterator[str]:
     yield f"## {_verdict(run)}: {_code(report.title)}\n\n"
     for reason in [*filter(None, [run.error]), *run.gate.reasons]:
         yield f"{_code(reason) if reason == run.error else reason}\n\n"
+    if run.max_regressions is not None and run.baseline != report.baseline:
+        yield f"The gate counted regressions against {run.baseline}. What follows is against {report.baseline}.\n\n"
     yield from _figures(run, report.baseline)
     if side:
         yield from _against(side)
@@ -39,7 +42,7 @@ def _verdict(run: Run) -> str:
     if not run.is_completed:
         return f"⚠️ Not completed ({run.status})"
     if run.gate.status == "none":
-        return "✅ All cases passed" if run.passed == run.items else f"❌ {run.items - run.passed:,} did not pass"
+        return "✅ All cases passed" if run.succeeded else f"❌ {run.items - run.passed:,} did not pass"
     return {"passed": "✅", "failed": "❌", "inconclusive": "⚠️"}[run.gate.status] + f" Gate {run.gate.status}"
 
 

@@ -30,7 +30,9 @@ class Report:
 
     @property
     def title(self) -> str:
-        return f"{self.run.subject} on {self.run.dataset_version}"
+        subject, version = self.run.subject, self.run.dataset_version
+        is_a_suites_own = str(subject).rpartition(" v")[0] == version.dataset.name
+        return version.dataset.name if is_a_suites_own else f"{subject} on {version}"
 
     def change_of(self, result: Result) -> str:
         """Against the baseline: regressed, improved or empty."""

@@ -10,7 +10,7 @@ from evals.runs import actions, linked
 from evals.runs.models import Run
 from evals.runs.options import Cap
 from evals.runs.queries import RunFilter, find_runs
-from evals.runs.submitted import Submission, submit_outputs
+from evals.runs.submitted import Submission, SubmissionOptions, check_submission, submit_outputs
 from orchestrator.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.api.rendering import AnyJSON, Shape
 
@@ -55,12 +55,13 @@ class RunShape(Shape):
     agent_cost = serializers.FloatField(allow_null=True)
     judge_cost = serializers.FloatField(allow_null=True)
     gate = GateShape()
+    succeeded = serializers.BooleanField(help_text="It completed, and its gate passed or, without one, every case did.")
     profile = ProfileShape()
 
     class Meta:
         model = Run
         fields = [
-            *("id", "url", "number", "status", "error", "retry_of", "rescore_of"),
+            *("id", "url", "number", "status", "succeeded", "error", "from_suite", "retry_of", "rescore_of"),
             *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds", "profile"),
             *("automation_id", "process_version", "dataset_name", "subject", "pins", "notices", "submitted"),
             *("concurrency", "repeats", "min_passes", "tags", "baseline_run_id"),
@@ -110,6 +111,13 @@ class SubmissionsAPI(WorkspaceAPI):
     def post(self, dataset_id: UUID, body: Submission) -> Run:
         """Scores answers that were made elsewhere. A case without one is an error. It opens no publish gate."""
         return submit_outputs(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
+
+
+class SubmissionCheckAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", None, status=204)
+    def post(self, dataset_id: UUID, body: SubmissionOptions) -> None:
+        """Refuses options that a submission would refuse, before any answer has been paid for."""
+        check_submission(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
 
 
 class RunAPI(WorkspaceAPI):

@@ -14,6 +14,7 @@ from evals.runs.ledger import Ledger
 from evals.runs.watch import TraceWatch
 from evals.scoring.plan import Plan
 from orchestrator.calls.failures import ErrorKind
+from orchestrator.robots.patience import patiently
 from orchestrator.robots.runtime import this_robot
 
 TICK_SECONDS = 0.07
@@ -45,7 +46,7 @@ class Driver:
             self._settle([], [])
             while not self._is_finished():
                 self._tick()
-            self._ledger.leave(self._crew.fatal)
+            patiently(lambda: self._ledger.leave(self._crew.fatal))
         finally:
             self._crew.abort()
             self._release_suspect()
@@ -56,18 +57,20 @@ class Driver:
             self._assign([])
         if self._leaving:
             return this_robot().out_of_time or (self._crew.is_quiet and not self._ungraded)
-        return not self._held and not self._ledger.has_unclaimed()
+        return not self._held and not patiently(self._ledger.has_unclaimed)
 
     def _tick(self) -> None:
         self._ungraded.extend(returned := self._crew.collect(0 if self._ungraded else TICK_SECONDS))
-        self._ungraded.extend(self._watch.ready())
+        self._ungraded.extend(patiently(self._watch.ready))
         checked = self._check_for_a_moment()
         answered = [attempt for attempt in dict.fromkeys([*returned, *checked]) if not attempt.call_is_stored]
-        has_news = answered or checked or self._ledger.shares_changed()
-        if has_news or (self._room(0) and self._ledger.has_unclaimed()):
+        if bool(answered or checked) or patiently(self._has_news):
             self._settle(answered, checked)
         else:
             self._assign([])  # the crew's workers stop while the lease is stale
+
+    def _has_news(self) -> bool:
+        return self._ledger.shares_changed() or (self._room(0) > 0 and self._ledger.has_unclaimed())
 
     def _check_for_a_moment(self) -> list[Attempt]:
         checked: list[Attempt] = []
@@ -90,11 +93,7 @@ class Driver:
         judged = [attempt for attempt in checked if attempt.grading and not attempt.grade]
         if not self._held:
             self._release_suspect()
-        with transaction.atomic():
-            self._ledger.open()
-            self._ledger.store(answered, graded)
-            self._slots = self._ledger.take_slots(self._crew.slots_in_use)
-            claimed = self._claim(self._room(len(checked) - len(judged)))
+        claimed = patiently(lambda: self._store_and_claim(answered, graded, len(checked) - len(judged)))
         self._held += len(claimed)
         for attempt in claimed:
             if attempt.deaths > RETRIED_ALONE_AT:
@@ -103,6 +102,14 @@ class Driver:
         self._ungraded.extend(attempt for attempt in claimed if not attempt.needs_the_agent)
         # Only now that their answers are stored do the judges see them.
         self._assign([*judged, *(one for one in claimed if one.needs_the_agent)])
+
+    @transaction.atomic
+    def _store_and_claim(self, answered: list[Attempt], graded: list[Attempt], just_finished: int) -> list[Attempt]:
+        """If a commit took effect though its reply was lost, the repeat breaks a constraint, and the lease runs out."""
+        self._ledger.open()
+        self._ledger.store(answered, graded)
+        self._slots = self._ledger.take_slots(self._crew.slots_in_use)
+        return self._claim(self._room(just_finished))
 
     def _room(self, just_finished: int) -> int:
         """Enough cases to keep every slot busy until the tick after next, and no more than that."""

@@ -1,8 +1,10 @@
 """A run's state in the database. Every change here is made under the lock on the run's row."""
 
+import logging
 from collections.abc import Sequence
 from copy import copy
 from decimal import Decimal
+from functools import partial
 from uuid import UUID
 
 from django.db import transaction
@@ -18,6 +20,8 @@ from orchestrator.jobs.models import Job
 from orchestrator.robots.models import Lease
 from orchestrator.robots.runtime import this_robot
 from orchestrator.storage.bulk import insert_rows, update_rows
+
+log = logging.getLogger(__name__)
 
 NO_STORED_ANSWER = "There is no stored answer to these inputs: the case is new, or its inputs changed."
 
@@ -74,7 +78,7 @@ class Ledger:
         counters = (self._recorder.record(graded) | tally.count_judging(run, graded)) if graded else {}
         if calls or counters:
             run.change(**counters, **tally.count_calls(run, calls))
-        self._spent_here += run.spent - spent_before
+        transaction.on_commit(partial(self._count_spending, run.spent - spent_before))
         if run.done == run.items:
             run.change(**self._recorder.closing_figures())
             end_run(run, Status.COMPLETED)
@@ -120,6 +124,9 @@ class Ledger:
             self._run.pending.filter(lease_id=self._lease_id).update(lease_id=None)
             self._run.shares.filter(lease_id=self._lease_id).delete()
 
+    def _count_spending(self, dollars: Decimal) -> None:
+        self._spent_here += dollars
+
     def _read_shares(self) -> dict[UUID, int]:
         shares = dict(self._run.shares.order_by("id").values_list("lease_id", "slots"))
         if self._lease_id not in shares:
@@ -129,6 +136,7 @@ class Ledger:
 
 def end_run(run: Run, status: Status, error: str | None = None) -> None:
     """The run must be locked. With its shares gone, a late answer can no longer be stored."""
+    transaction.on_commit(lambda: log.info("%s is %s.", run, status, extra={"run": str(run.id), "status": str(status)}))
     run.shares.all().delete()
     run.pending.exclude(lease_id=None).update(lease_id=None)
     run.change(
@@ -141,4 +149,5 @@ def free_abandoned_cases() -> None:
         with transaction.atomic():
             share.run.lock()
             share.run.pending.filter(lease_id=share.lease_id).update(lease_id=None, deaths=F("deaths") + 1)
+            log.warning("A robot stopped answering. Its part in %s goes to others.", share.run)
             share.delete()

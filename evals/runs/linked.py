@@ -47,6 +47,8 @@ def retry_run(actor: Member, run: Run) -> Run:
         raise Conflict(
             f"{run} was already retried as {earlier}. Go on from there.", code="already_retried", runId=str(earlier.id)
         )
+    if not run.spoiled and run.submitted:
+        raise Conflict(f"{run} has no missing verdict, and its answers were made elsewhere.", code="nothing_to_retry")
     if not run.spoiled:
         raise Conflict(
             f"No case of {run} was spoiled by an outage, a time-out or a missing verdict.", code="nothing_to_retry"

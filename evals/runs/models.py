@@ -122,6 +122,7 @@ class Run(Record, Counters):
         holds="object", default=dict, help_text="The versions of the agents that nodes and hand-offs call, by key."
     )
     submitted = models.BooleanField(default=False, help_text="Its answers were made elsewhere, and only scored here.")
+    from_suite = models.BooleanField(default=False, help_text="A suite file started it, with that file's gate.")
     default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
     items = models.PositiveIntegerField()
@@ -244,6 +245,13 @@ class Run(Record, Counters):
             doubts = {"ungraded": self.ungraded, "unproven": self.unproven, "gone": self.gone}
             conditions.append(gates.regression_condition(self.max_regressions, self.regressed, **doubts))
         return gates.UNFINISHED if conditions and not self.is_completed else gates.Gate(conditions)
+
+    @property
+    def succeeded(self) -> bool:
+        """What CI goes by: its gate passed or, without one, every case did."""
+        return self.is_completed and (
+            self.gate.status == "passed" if self.gate.conditions else self.passed == self.items
+        )
 
     @property
     def duration_seconds(self) -> float:

@@ -3,7 +3,7 @@
 from typing import Annotated, Any
 from uuid import UUID
 
-from pydantic import Field, ValidationInfo, field_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
 from agents.candidates.models import Candidate
 from agents.invocation.targets import PromptTarget, with_colleagues
@@ -48,6 +48,7 @@ class RunOptions(GateOptions, Attempts):
     tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
     profile_mode: ProfileMode | None = Field(None, description="In place of the dataset's, for this run.")
     baseline_run_id: UUID | None = None
+    from_suite: StrictBool = Field(False, description="If it succeeds, it becomes the baseline of the dataset's suite.")
 
 
 def default_concurrency(actor: Member) -> int:
@@ -67,6 +68,7 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "min_passes": options.min_passes or options.repeats,
         "tags": options.tags or None,
         "baseline": baseline,
+        "from_suite": options.from_suite,
         **{name: getattr(options, name) for name in ("repeats", "min_pass_score", "max_regressions", "max_cost")},
     }
 

@@ -47,22 +47,26 @@ class Output(Schema):
         return self
 
 
-class Submission(RunOptions):
+class SubmissionOptions(RunOptions):
     dataset_version: Count = Field(description="The version whose cases were answered.")
     candidate_id: UUID | None = Field(None, description="By default, a snapshot of the draft of the dataset's agent.")
     build: Name | None = Field(None, description="What answered, such as a commit's hash.")
+
+
+class Submission(SubmissionOptions):
     outputs: list[Output]
+
+
+@transaction.atomic
+def check_submission(actor: Member, dataset: Dataset, data: SubmissionOptions) -> None:
+    _submitted_run(actor, dataset, data)
+    transaction.set_rollback(True)
 
 
 @transaction.atomic
 def submit_outputs(actor: Member, dataset: Dataset, data: Submission) -> Run:
     """A case that is left out is an error: leaving one out must not lift the score."""
-    actor.workspace.lock()
-    if data.profile_mode:
-        raise Invalid.at("profileMode", "Submitted outputs have no profile.")
-    version = published_version(dataset, data.dataset_version)
-    candidate = actor.fetch(Candidate, id=data.candidate_id) if data.candidate_id else draft_of(actor, dataset)
-    run = new_run(actor, version, candidate, data, submitted=True)
+    run = _submitted_run(actor, dataset, data)
     given = _by_attempt(data.outputs)
     calls, pending = [], []
     cases = cases_of(run).values_list("id", "name", "position", "inputs", "turns")
@@ -82,6 +86,15 @@ def submit_outputs(actor: Member, dataset: Dataset, data: Submission) -> Run:
     insert_rows(PendingCase, pending)
     audit(actor, "run.submitted", run)
     return run
+
+
+def _submitted_run(actor: Member, dataset: Dataset, data: SubmissionOptions) -> Run:
+    actor.workspace.lock()
+    if data.profile_mode:
+        raise Invalid.at("profileMode", "Submitted outputs have no profile.")
+    version = published_version(dataset, data.dataset_version)
+    candidate = actor.fetch(Candidate, id=data.candidate_id) if data.candidate_id else draft_of(actor, dataset)
+    return new_run(actor, version, candidate, data, submitted=True)
 
 
 def _by_attempt(outputs: list[Output]) -> dict[tuple[str, int], tuple[int, Output]]:

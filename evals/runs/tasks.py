@@ -14,6 +14,7 @@ from evals.runs.watch import TraceWatch
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.robots import work
+from orchestrator.robots.patience import patiently
 from orchestrator.robots.runtime import HeldLease, this_robot
 
 RUNS_PER_ROBOT = 16
@@ -35,7 +36,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
         ledger.leave(f"Its baseline, {run.baseline}, stopped before its end. Resume that one first.")
         return
     try:
-        invoke = invoker_of(run, robot.network) if run.calls_its_subject else _never
+        invoke = patiently(lambda: invoker_of(run, robot.network)) if run.calls_its_subject else _never
     except Exception as error:  # no case is claimed yet, so nothing else would ever end this run
         ledger.leave(f"{run.subject} could not be set up. {error}")
         return

@@ -35,16 +35,18 @@ class TraceWatch:
         due = {
             trace_id: attempt.call.spans
             for trace_id, (attempt, deadline, _) in self._waiting.items()
-            if attempt.call and (now > deadline or settled.get(trace_id) not in (None, self._last_seen.get(trace_id)))
+            if attempt.call
+            and (attempt.trace or now > deadline or settled.get(trace_id) not in (None, self._last_seen.get(trace_id)))
         }
         self._last_seen, ready = settled, []
         for trace_id, trace in assemble(self._workspace_id, due).items() if due else ():
             attempt, deadline, last_moment = self._waiting[trace_id]
             if trace.gap is None or now > (deadline if trace.is_settled else last_moment):
                 attempt.trace = trace
-                ready.append(self._waiting.pop(trace_id)[0])
+                ready.append(attempt)
         if whole := [
             one.call.id for one in ready if one.call and one.trace and one.trace.received and not one.trace.gap
         ]:
             note_as_judged(self._workspace_id, whole)
+        self._waiting = {key: entry for key, entry in self._waiting.items() if entry[0].trace is None}
         return ready

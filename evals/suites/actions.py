@@ -24,8 +24,6 @@ from evals.suites.models import Suite
 from orchestrator.errors import Conflict, Invalid, NotFound
 from orchestrator.workspaces.models import Member
 
-RUNS_SEARCHED = 200
-
 
 @dataclass(frozen=True)
 class Synced:
@@ -33,6 +31,7 @@ class Synced:
     candidate: Candidate
     last_run: Run | None
     baseline: Run | None
+    warnings: list[str]
 
 
 def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
@@ -40,19 +39,14 @@ def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
     with transaction.atomic():
         actor.workspace.lock()
         suite = actor.rows(Suite).filter(name=document.name).first() or _new_suite(actor, document)
-        _add_connections(actor, document)
+        notes = _add_connections(actor, document)
         candidate = _candidate(actor, suite, document.agent)
-        version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases)
-    runs = suite.dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, rescore_of=None)
-    earlier = list(runs.defer("breakdown").order_by(*NEWEST_FIRST)[:RUNS_SEARCHED])
-    # A run that failed for its regressions must not become the baseline, or running it again would pass.
-    sound = (
-        run
-        for run in earlier
-        if all(one.status == "passed" or one.name != "Regressions" for one in run.gate.conditions)
-    )
-    last = earlier[0] if earlier else None
-    return Synced(version, candidate, last, next(sound, last and last.baseline))
+        version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases, notes)
+    runs = suite.dataset.runs.filter(status=Status.COMPLETED, from_suite=True, tags__isnull=True)
+    newest_first = runs.defer("breakdown").order_by(*NEWEST_FIRST)
+    # A run that failed must not become the baseline, or running it again would pass.
+    baseline = next((run for run in newest_first.iterator(50) if run.succeeded), None)
+    return Synced(version, candidate, newest_first.first(), baseline, [*notes, *version.warnings])
 
 
 def _cases(actor: Member, document: SuiteDocument) -> list[NewCase]:
@@ -68,15 +62,22 @@ def _new_suite(actor: Member, document: SuiteDocument) -> Suite:
     return Suite.objects.create(workspace=actor.workspace, name=document.name, dataset=dataset)
 
 
-def _add_connections(actor: Member, document: SuiteDocument) -> None:
-    """One that exists is left alone: other agents may use it."""
-    for at, connection in enumerate(document.connections):
-        if find_connection(actor.workspace, connection.name) is None:
+def _add_connections(actor: Member, document: SuiteDocument) -> list[str]:
+    """One that exists is left alone, since other agents may use it. Returns what the user should know."""
+    notes = []
+    for at, wanted in enumerate(document.connections):
+        if (found := find_connection(actor.workspace, wanted.name)) is None:
             actor.require("connections.manage")
             try:
-                create_connection(actor, connection)
+                create_connection(actor, wanted)
             except Invalid as refusal:
                 raise refusal.under(f"connections.{at}") from None
+        elif found.provider != wanted.provider:
+            message = f"The connection {found.name} exists, and is to {found.provider}. Choose another name."
+            raise Invalid.at(f"connections.{at}.provider", message)
+        elif found.base_url != (wanted.base_url or ""):
+            notes.append(f"The connection {found.name} exists with another address, {found.address}.")
+    return notes
 
 
 def _candidate(actor: Member, suite: Suite, wanted: Config | ExistingAgent) -> Candidate:
@@ -111,7 +112,7 @@ def _own_agent(actor: Member, suite: Suite, config: Config) -> Agent:
 
 
 def _sync_dataset(
-    actor: Member, dataset: Dataset, document: SuiteDocument, agent: Agent, cases: list[NewCase]
+    actor: Member, dataset: Dataset, document: SuiteDocument, agent: Agent, cases: list[NewCase], notes: list[str]
 ) -> DatasetVersion:
     open_draft(dataset)
     refuse_too_many(dataset, len(cases))
@@ -128,6 +129,9 @@ def _sync_dataset(
     if (changed or has_other_cases or dataset.edited) and dataset.gates.exists():
         message = f"{dataset} is now a publish gate, which a suite never changes. Give the suite another name."
         raise Conflict(message, code="dataset_is_a_gate")
+    if (changed or has_other_cases) and dataset.edited and dataset.newest and dataset.case_count:
+        kept = publish_dataset(actor, dataset, NewVersion(changelog="Edits that the suite file replaced"))
+        notes.append(f"The file replaces edits that were made elsewhere. They are kept as version {kept.version}.")
     if changed:
         change_dataset(actor, dataset, DatasetChange.model_construct(**changed))
     if has_other_cases:

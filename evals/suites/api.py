@@ -14,9 +14,9 @@ class SyncedShape(serializers.Serializer[Any]):
     candidateId = serializers.UUIDField(source="candidate.id")
     lastRunId = serializers.UUIDField(source="last_run.id", allow_null=True)
     baselineRunId = serializers.UUIDField(
-        source="baseline.id", allow_null=True, help_text="The newest run that was not held back by regressions."
+        source="baseline.id", allow_null=True, help_text="The newest run that the suite started and that succeeded."
     )
-    warnings = serializers.ListField(source="version.warnings", child=serializers.CharField())
+    warnings = serializers.ListField(child=serializers.CharField())
 
 
 class SuitesAPI(WorkspaceAPI):

@@ -1,12 +1,12 @@
 """A suite file. `setpoint/suite.schema.json` is made from this by `make schema`."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Self
 
-from pydantic import Base64Bytes, Field, PlainValidator, TypeAdapter
-from pydantic.json_schema import SkipJsonSchema, models_json_schema
+from pydantic import Base64Bytes, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic.json_schema import models_json_schema
 
 from agents.connections.actions import NewConnection
-from agents.definitions.config import Config, read_config
+from agents.definitions.config import CommandConfig, Config, read_config
 from evals.datasets.cases import NewCase
 from evals.evaluators.registry import BUILT_IN, Specs
 from evals.files.mapping import Mapping
@@ -25,7 +25,7 @@ class ExistingAgent(Schema):
 class CasesFile(Schema):
     file: str = Field(description="Any file that can be imported, relative to the suite.")
     mapping: Mapping = Field(default_factory=Mapping)
-    content: SkipJsonSchema[Base64Bytes]  # added by whoever sends the suite
+    content: Base64Bytes
 
 
 def _read_agent(data: Any) -> Config | ExistingAgent:
@@ -60,6 +60,12 @@ class SuiteDocument(Attempts):
     evaluators: Specs = []
     gate: GateOptions = Field(default_factory=GateOptions)
 
+    @model_validator(mode="after")
+    def _cap_can_be_kept(self) -> Self:
+        if self.max_cost is not None and isinstance(self.agent, CommandConfig):
+            raise ValueError("maxCost: Setpoint does not know what a command costs")
+        return self
+
 
 def suite_schema() -> dict[str, Any]:
     """With each built-in evaluator spelled out, so that an editor can complete them."""
@@ -71,6 +77,8 @@ def suite_schema() -> dict[str, Any]:
         definitions[holder]["properties"]["evaluators"]["items"] = {"$ref": "#/$defs/Evaluator"}
     definitions["SuiteDocument"]["properties"]["cases"]["anyOf"].append({"type": "string"})  # short for `file`
     definitions["SuiteDocument"]["properties"]["$schema"] = {"type": "string"}
+    del definitions["CasesFile"]["properties"]["content"]  # added by whoever sends the suite
+    definitions["CasesFile"]["required"].remove("content")
     for config in ("HttpConfig", "CommandConfig"):
         definitions[config]["required"].remove("kind")  # its other keys tell
     head = {"$schema": "https://json-schema.org/draft/2020-12/schema"}

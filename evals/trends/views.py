@@ -11,7 +11,8 @@ from evals.results.queries import ResultFilter
 from evals.runs.models import NEWEST_FIRST, Run, Status
 from evals.runs.queries import listed
 from evals.trends.charts import Chart, column
-from orchestrator.pages.formats import duration, money, percent
+from orchestrator.figures import percent
+from orchestrator.pages.formats import duration, money
 from orchestrator.pages.views import filters, page, render
 from orchestrator.workspaces.models import Member
 

@@ -7,7 +7,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.contrib.auth import login
 from django.db import transaction
 from django.http import Http404, HttpRequest, HttpResponse
 from django.shortcuts import redirect
@@ -17,8 +16,11 @@ from django.views.decorators.http import require_GET
 
 from orchestrator.accounts.actions import ensure_user
 from orchestrator.accounts.models import User
+from orchestrator.accounts.views import sign_in_as
 from orchestrator.errors import Forbidden
 from orchestrator.invitations.actions import accept, open_invitations
+from orchestrator.invitations.models import Invitation
+from orchestrator.tokens.models import Token
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +53,7 @@ def callback(request: HttpRequest) -> HttpResponse:
     except Forbidden as refusal:
         return _turn_away(request, refusal.message)
     after = request.session.pop("after_sso", "")
-    login(request, user)
+    sign_in_as(request, user)
     is_useful = url_has_allowed_host_and_scheme(after, request.get_host()) and not after.startswith("/invitations/")
     return redirect(after if is_useful and after.startswith("/") else "home")
 
@@ -59,7 +61,8 @@ def callback(request: HttpRequest) -> HttpResponse:
 @transaction.atomic
 def admit(claims: Mapping[str, Any]) -> User:
     """The address finds an account once. From then on the provider's own id does, since addresses change hands."""
-    identity, email = f"{claims['iss']} {claims['sub']}", str(claims.get("email") or "").lower()
+    identity = f"{claims['iss']} {claims['sub']}"
+    email = str(claims.get("email") or "").encode().lower().decode()  # as text, the Kelvin sign would become a k
     is_verified = claims.get("email_verified", settings.OIDC_TRUST_EMAIL) in (True, "true")
     user = User.objects.filter(identity=identity).first() or _link(identity, email, is_verified)
     if not user.is_active:
@@ -80,6 +83,8 @@ def _link(identity: str, email: str, is_verified: bool) -> User:
         raise Forbidden(f"The account of {email} belongs to another person at the sign-in provider.")
     if not user.is_vouched:
         user.set_unusable_password()  # whoever set it only held a link; this also ends their sessions
+        Token.objects.filter(member__user=user).delete()
+        Invitation.objects.filter(invited_by__user=user).delete()
     user.change(identity=identity, is_vouched=True, password=user.password)
     return user
 

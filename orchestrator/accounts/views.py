@@ -21,10 +21,20 @@ class SignInForm(AuthenticationForm):
 sign_in = LoginView.as_view(template_name="accounts/sign_in.html", form_class=SignInForm)
 
 
+def account_tried(request: HttpRequest, credentials: dict[str, str] | None) -> str:
+    """What wrong passwords are counted by."""
+    return str((credentials or request.POST).get("username", "")).strip().lower()[:254]
+
+
+def sign_in_as(request: HttpRequest, user: User) -> None:
+    """For someone who has shown who they are without a password."""
+    login(request, user, "django.contrib.auth.backends.ModelBackend")
+
+
 @require_GET
 def sign_in_link(request: HttpRequest, secret: str) -> HttpResponse:
     if user := redeem_sign_in_link(secret):
-        login(request, user)
+        sign_in_as(request, user)
         request.session["signed_in_by_link"] = True
         return redirect("home")
     messages.error(request, "That sign-in link has been used or has expired.")

@@ -1,9 +1,10 @@
+import math
 from collections.abc import Mapping
 from typing import Any
 
 from django.conf import settings
 from django.core.exceptions import RequestDataTooBig
-from rest_framework.exceptions import APIException
+from rest_framework.exceptions import APIException, Throttled
 from rest_framework.response import Response
 
 from orchestrator.errors import Refusal, TooLarge
@@ -20,6 +21,8 @@ def handle(error: Exception, context: Mapping[str, Any]) -> Response | None:
         return Response(error_body(error), error.status)
     if isinstance(error, APIException):
         headers = {"WWW-Authenticate": "Bearer"} if error.status_code == 401 else None
+        if isinstance(error, Throttled):
+            headers = {"Retry-After": str(math.ceil(getattr(error, "wait", 0) or 1))}
         body = error_body(Refusal(str(error.detail), code=error.default_code))
         return Response(body, error.status_code, headers=headers)
     return None

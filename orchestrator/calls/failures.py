@@ -2,17 +2,12 @@
 
 import re
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from email.utils import parsedate_to_datetime
 from enum import StrEnum
 
-from orchestrator import jsontext
 from orchestrator.outbound.client import Interrupted, ReplyTooLarge, Unreachable
 from orchestrator.outbound.guard import Blocked
-
-REDACTED = "[redacted]"
-# Shorter keys are mostly placeholders such as "ollama" or "not-needed", which an honest answer may contain.
-SHORTEST_KEY_IN_AN_ANSWER = 16
 
 
 class ErrorKind(StrEnum):
@@ -74,16 +69,3 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
         return max(0, parsedate_to_datetime(value).timestamp() - time.time())
     except (ValueError, OverflowError):
         return None
-
-
-def redact(text: str, secrets: Iterable[str], shortest: int = 4) -> str:
-    for secret in sorted(secrets, key=len, reverse=True):
-        if len(secret) >= shortest:
-            in_json = jsontext.dumps(secret)[1:-1]
-            for form in (secret, in_json, in_json.replace("/", "\\/")):
-                text = text.replace(form, REDACTED)
-    return text
-
-
-def without_keys(answer: str, keys: Iterable[str]) -> str:
-    return redact(answer, keys, SHORTEST_KEY_IN_AN_ANSWER)

@@ -8,13 +8,14 @@ from uuid import UUID
 
 from orchestrator import jsontext
 from orchestrator.calls.call import Call
-from orchestrator.calls.failures import ErrorKind, Failure, network_failure, redact, retry_after, without_keys
+from orchestrator.calls.failures import ErrorKind, Failure, network_failure, retry_after
 from orchestrator.calls.requests import HttpRequest, unseal_headers
 from orchestrator.calls.templates import Scope, input_names
 from orchestrator.calls.tries import Tries
 from orchestrator.outbound.actions import destination
 from orchestrator.outbound.client import Network, Reply
 from orchestrator.outbound.guard import Destination
+from orchestrator.redaction import redact, without_keys
 from orchestrator.traces.trace import Span
 
 _CREDENTIAL = re.compile("auth|key|token|secret|cookie|pass|credential|signature", re.IGNORECASE)

@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from typing import TypeVar
 
 from orchestrator.calls.call import Call
-from orchestrator.calls.failures import ErrorKind, Failure, redact
+from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.outbound.client import Network
+from orchestrator.redaction import redact
 from orchestrator.traces.trace import Span
 
 log = logging.getLogger(__name__)

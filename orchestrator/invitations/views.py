@@ -1,14 +1,13 @@
 from uuid import UUID
 
 from django.contrib import messages
-from django.contrib.auth import login
 from django.db import transaction
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 from django.views.decorators.http import require_http_methods
 
 from orchestrator.accounts.models import User
-from orchestrator.accounts.views import password_form
+from orchestrator.accounts.views import password_form, sign_in_as
 from orchestrator.invitations import actions
 from orchestrator.invitations.models import Invitation
 from orchestrator.pages.views import go, page, render
@@ -29,7 +28,7 @@ def invitation(request: HttpRequest, secret: str) -> HttpResponse:
         with transaction.atomic():
             member = actions.accept(found, form.save() if form else user)
         if member and form:
-            login(request, user)
+            sign_in_as(request, user)
         return go("evaluations", member) if member else redirect("home")
     context = {"invitation": found, "form": form, "is_theirs": request.user == existing}
     return render(request, "accounts/invitation.html", context)

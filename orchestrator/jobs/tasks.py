@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Callable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
 from typing import Annotated, Any
 from uuid import UUID
 
@@ -15,6 +16,7 @@ from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.models import Job
 from orchestrator.robots import work
 from orchestrator.robots.models import Lease
+from orchestrator.robots.patience import patiently
 from orchestrator.robots.runtime import HeldLease, this_robot
 from orchestrator.schemas import Schema
 from orchestrator.traces.ids import new_trace_id
@@ -55,12 +57,14 @@ def _drive(lease: HeldLease) -> None:
     try:
         while not robot.out_of_time:
             if lease.is_fresh and not robot.stopping.is_set():
-                running.update(_start(job) for job in _claim(lease.id, JOBS_PER_ROBOT - len(running)))
+                running.update(
+                    _start(job) for job in patiently(lambda: _claim(lease.id, JOBS_PER_ROBOT - len(running)))
+                )
             if not running:
                 return
             finished, _ = wait(running, timeout=0.05, return_when=FIRST_COMPLETED)
             if finished:
-                _store(lease.id, [running.pop(future) for future in finished])
+                patiently(partial(_store, lease.id, [running.pop(future) for future in finished]))
     finally:
         for future in running:
             future.cancel()
@@ -86,7 +90,7 @@ def _start(job: Job) -> tuple[Future[None], Call]:
             await invoke(call)
 
     try:
-        invoke = targets[job.target_type](job)
+        invoke = patiently(lambda: targets[job.target_type](job))
     except Exception as error:  # one job's fault must not end the others that this task runs
         invoke = None
         call.fail(ErrorKind.SETUP, str(error))

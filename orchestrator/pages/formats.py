@@ -1,9 +1,7 @@
 """Template filters for figures and users' values."""
 
-import math
 from datetime import datetime
 from decimal import Decimal
-from fractions import Fraction
 from itertools import islice
 from typing import Any
 
@@ -15,15 +13,13 @@ from django.utils.timesince import timesince
 from pydantic.alias_generators import to_snake
 
 from orchestrator import jsontext
+from orchestrator.figures import percent
 
 register = template.Library()
 NOTHING = "–"
 
 
-@register.filter
-def percent(rate: Fraction | float) -> str:
-    """Rounded down, so that 1,999 of 2,000 never reads as 100%."""
-    return f"{math.floor(rate * 1000) / 10:g}%"
+register.filter(percent)
 
 
 @register.filter

@@ -5,6 +5,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from contextlib import suppress
 
 from celery import Celery
 from django.conf import settings
@@ -12,14 +13,19 @@ from django.db import connection
 
 from orchestrator.robots import work
 from orchestrator.robots.models import Robot
+from orchestrator.robots.patience import AWAY
 from orchestrator.robots.runtime import drop_expired, this_robot
 
 log = logging.getLogger(__name__)
+
+BROKER_PATIENCE = 0.9  # seconds
+_woken: dict[str, float] = {}
 
 
 def run_robot(app: Celery) -> None:
     """Work until `this_robot().stop()` is called and the tasks have drained."""
     robot = this_robot()
+    _end_frozen_transactions()
     # A thread for every task that may run, and spare ones to discard needless wake-ups: nothing waits for a thread.
     threads = sum(kind.tasks_per_robot for kind in work.kinds) + 2
     worker = app.WorkController(
@@ -32,8 +38,8 @@ def run_robot(app: Celery) -> None:
     _repeat(robot.heartbeat, settings.LEASE_SECONDS / 5)
     _repeat(_sweep, 1 if settings.SHARED_BROKER else 0.1)
     _repeat(_recover, 1)
-    for chore in work.chores:
-        _repeat(chore, 0.5)
+    for chore, seconds in work.chores:
+        _repeat(chore, seconds)
     while consumer.is_alive() and not robot.stopping.is_set():
         time.sleep(0.05)
     if not robot.stopping.is_set():
@@ -41,7 +47,8 @@ def run_robot(app: Celery) -> None:
         robot.stop()
     while robot.driving():
         time.sleep(0.05)
-    Robot.objects.filter(id=robot.id).delete()
+    with suppress(*AWAY):
+        Robot.objects.filter(id=robot.id).delete()
 
 
 def _sweep() -> None:
@@ -55,14 +62,34 @@ def _sweep() -> None:
         room = kind.tasks_per_robot - len(driving)
         (robot.crowded.add if len(waiting) > room else robot.crowded.discard)(kind)
         for key in waiting[:room]:
-            work.wake(kind, key)
+            _wake(kind, key)
         all_due.update(waiting)
     for key in set(robot.last_served.copy()) - all_due:
         del robot.last_served[key]
+    for key in set(_woken) - all_due:
+        del _woken[key]
+
+
+def _wake(kind: work.Work, key: str) -> None:
+    """If the last wake-up did not come here, the broker is away or gave it to another robot. This one starts anyway."""
+    if time.monotonic() - _woken.setdefault(key, time.monotonic()) < BROKER_PATIENCE:
+        work.wake(kind, key)
+    else:
+        del _woken[key]
+        threading.Thread(target=kind.task, args=[key], name=kind.task.name, daemon=True).start()
+
+
+def _end_frozen_transactions() -> None:
+    """Has PostgreSQL free the locks of a robot that stands still for as long as its lease."""
+    if connection.vendor == "postgresql":
+        options = connection.settings_dict["OPTIONS"]
+        limit = f"-c idle_in_transaction_session_timeout={round(settings.LEASE_SECONDS * 1000)}"
+        options["options"] = f"{options.get('options', '')} {limit}".strip()
 
 
 def _recover() -> None:
-    drop_expired()
+    if this_robot().may_judge_others:
+        drop_expired()
     for kind in work.kinds:
         kind.recover()
 
@@ -72,6 +99,11 @@ def _repeat(step: Callable[[], None], seconds: float) -> None:
         while True:
             try:
                 step()
+            except AWAY as error:
+                log.warning("The database is not available: %s", error)
+                connection.close()
+                time.sleep(0.5)
+                continue
             except Exception:
                 log.exception("The robot's %s step failed, and will be tried again.", step.__name__.strip("_"))
                 connection.close()

@@ -44,6 +44,7 @@ class Runtime:
         self.stopping = threading.Event()
         self.crowded: set[Work] = set()  # kinds with more work due than this robot has tasks for
         self.last_served: dict[str, float] = {}
+        self._last_beat, self._back_since = time.monotonic(), float("-inf")
         self._drain_until = float("inf")
         self._tasks: dict[tuple[Work, str], HeldLease | None] = {}
         self._lock = threading.Lock()
@@ -82,6 +83,15 @@ class Runtime:
             surviving = list(Lease.objects.filter(id__in=held).values_list("id", flat=True))
         for lease_id in surviving:
             held[lease_id].renewed = started
+        if time.monotonic() - self._last_beat > settings.LEASE_SECONDS / 2:
+            self._back_since = time.monotonic()
+        self._last_beat = time.monotonic()
+
+    @property
+    def may_judge_others(self) -> bool:
+        """Not during an outage of the database, nor just after one: nobody could renew a lease then."""
+        moment, now = float(settings.LEASE_SECONDS) / 2, time.monotonic()
+        return now - self._last_beat < moment < now - self._back_since
 
     def stop(self) -> None:
         """Start nothing new, and give calls in flight a moment. Asked twice, give them none."""

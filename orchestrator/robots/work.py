@@ -23,7 +23,7 @@ class Work:
 
 
 kinds: list[Work] = []
-chores: list[Callable[[], None]] = []  # run by every robot about once a second
+chores: list[tuple[Callable[[], None], float]] = []  # run by every robot, with so many seconds between
 
 
 def wake(work: Work, key: str) -> None:

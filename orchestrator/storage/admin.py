@@ -1,3 +1,4 @@
+from collections.abc import Iterable
 from typing import Any
 
 from django.contrib import admin
@@ -5,10 +6,41 @@ from django.db import models
 from django.http import HttpRequest
 
 from orchestrator import jsontext
+from orchestrator.audit.models import AuditEvent
 from orchestrator.storage.fields import JSONTextField
 
 
-class ReadOnlyAdmin(admin.ModelAdmin[Any]):
+class AuditedAdmin(admin.ModelAdmin[Any]):
+    """What it changes also goes into the audit log of each workspace that it concerns."""
+
+    workspace_path = "workspace"
+
+    def log_addition(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        self.audit(request, [obj], "added")
+        return super().log_addition(request, obj, message)
+
+    def log_change(self, request: HttpRequest, obj: Any, message: Any) -> Any:
+        entry = super().log_change(request, obj, message)
+        self.audit(request, [obj], "changed", entry.get_change_message())
+        return entry
+
+    def log_deletions(self, request: HttpRequest, queryset: Any) -> Any:
+        self.audit(request, queryset, "deleted")
+        return super().log_deletions(request, queryset)
+
+    def audit(self, request: HttpRequest, rows: Iterable[models.Model], action: str, note: str = "") -> None:
+        for row in rows:
+            concerned = self.model._base_manager.filter(pk=row.pk).values_list(self.workspace_path, flat=True)
+            for workspace_id in filter(None, concerned):
+                AuditEvent.objects.create(
+                    workspace_id=workspace_id,
+                    email=request.user.get_username(),
+                    action=f"admin.{self.opts.model_name}_{action}",
+                    subject=f"{row}. {note}" if note else str(row),
+                )
+
+
+class ReadOnlyAdmin(AuditedAdmin):
     """For rows that change only through their actions, which keep versions immutable and checks in force."""
 
     show_full_result_count = False

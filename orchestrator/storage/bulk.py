@@ -8,11 +8,11 @@ from django.db import connections, models
 ROWS_PER_STATEMENT = 500
 
 
-def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str = "default") -> None:
     """Insert rows that all have the same keys. Field defaults are not applied."""
     if not rows:
         return
-    database = connections["default"]
+    database = connections[alias]
     fields = _fields(model, list(rows[0]))
     converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
     placeholders = f"({', '.join(['%s'] * len(fields))})"

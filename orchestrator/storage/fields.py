@@ -32,13 +32,13 @@ def seal(secret: Any) -> str:
     return _cipher().encrypt(jsontext.dumps(secret).encode()).decode() if secret else ""
 
 
-def unseal(sealed: str) -> Any:
+def unseal(sealed: str, key: str = "") -> Any:
     try:
-        return jsontext.loads(_cipher().decrypt(sealed).decode()) if sealed else None
+        return jsontext.loads(_cipher(key).decrypt(sealed).decode()) if sealed else None
     except InvalidToken:
         message = "A stored secret was encrypted with another key. Restore the encryption key, or enter it again."
         raise Conflict(message, code="secret_unreadable") from None
 
 
-def _cipher() -> Fernet:
-    return Fernet(urlsafe_b64encode(sha256(settings.ENCRYPTION_KEY.encode()).digest()))
+def _cipher(key: str = "") -> Fernet:
+    return Fernet(urlsafe_b64encode(sha256((key or settings.ENCRYPTION_KEY).encode()).digest()))

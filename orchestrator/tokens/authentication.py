@@ -4,6 +4,8 @@ from django.utils import timezone
 from drf_spectacular.extensions import OpenApiAuthenticationExtension
 from rest_framework.authentication import TokenAuthentication
 from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.request import Request
+from rest_framework.throttling import SimpleRateThrottle
 
 from orchestrator.accounts.models import User
 from orchestrator.accounts.secrets import digest
@@ -26,6 +28,15 @@ class BearerAuthentication(TokenAuthentication):
         if token.last_used_at is None or now - token.last_used_at > LAST_USE_PRECISION:
             Token.objects.filter(id=token.id).update(last_used_at=now)
         return token.member.user, token
+
+
+class TokenThrottle(SimpleRateThrottle):
+    """Each web server counts for itself."""
+
+    scope = "token"
+
+    def get_cache_key(self, request: Request, view: object) -> str | None:
+        return f"token-{request.auth.id}" if isinstance(request.auth, Token) else None
 
 
 class BearerScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

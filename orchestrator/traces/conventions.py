@@ -5,7 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from orchestrator import jsontext
-from orchestrator.calls.failures import REDACTED
+from orchestrator.redaction import REDACTED
 from orchestrator.traces.otlp import SentSpan
 from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
 

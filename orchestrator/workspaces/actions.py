@@ -21,6 +21,7 @@ class NewWorkspace(Schema):
 class SettingsChange(Schema):
     max_concurrency: Annotated[Count, Field(le=CONCURRENCY_CEILING)] = 10
     max_import_cases: Count = 50_000
+    trace_retention_days: Annotated[Count, Field(le=36_500)] | None = Field(None, description="Null keeps everything.")
 
 
 class RoleChange(Schema):
@@ -90,7 +91,11 @@ def remove_member(actor: Member, member: Member) -> None:
     member.delete()
 
 
+def is_last_owner(member: Member) -> bool:
+    return list(Member.objects.filter(workspace=member.workspace_id, role=Role.OWNER)[:2]) == [member]
+
+
 def _keep_an_owner(leaving: Member) -> None:
     leaving.workspace.lock()
-    if not leaving.workspace.members.filter(role=Role.OWNER).exclude(id=leaving.id).exists():
+    if is_last_owner(leaving):
         raise Conflict("A workspace needs an owner. Make someone else an owner first.", code="last_owner")

@@ -12,7 +12,7 @@ from orchestrator.workspaces.models import Member, Workspace
 class SettingsShape(Shape):
     class Meta:
         model = Workspace
-        fields = ["max_concurrency", "max_import_cases"]
+        fields = ["max_concurrency", "max_import_cases", "trace_retention_days"]
 
 
 class MemberShape(Shape):

@@ -27,6 +27,9 @@ class Workspace(Record):
         default=10, validators=[MinValueValidator(1), MaxValueValidator(CONCURRENCY_CEILING)]
     )
     max_import_cases = models.PositiveIntegerField(default=50_000, validators=[MinValueValidator(1)])
+    trace_retention_days = models.PositiveIntegerField(
+        null=True, blank=True, validators=[MinValueValidator(1), MaxValueValidator(36_500)]
+    )
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["tenant", "name"], name="workspace_name")]

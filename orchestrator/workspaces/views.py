@@ -30,6 +30,16 @@ class LimitsForm(Form):
         label="Highest concurrency", help_text="How many cases one run may have in flight. Up to 1,000."
     )
     max_import_cases = forms.IntegerField(label="Most cases added at once")
+    trace_retention_days = forms.IntegerField(
+        label="Days to keep production runs",
+        required=False,
+        widget=forms.NumberInput({"placeholder": "For ever"}),
+        help_text="Older production runs and trials are deleted for good, with their traces. "
+        "Evaluations, and runs that a case was made from, are always kept.",
+    )
+
+    def body(self) -> dict[str, object]:
+        return {"traceRetentionDays": None} | super().body()
 
 
 @page(get="workspace.view", post="members.manage")

@@ -39,7 +39,7 @@ def main() -> None:
     except (typer.Abort, KeyboardInterrupt):
         warn("Interrupted.")
     except OSError as error:
-        warn(f"Error: {error}")
+        warn(f"Error: {error.filename}: {error.strerror}." if error.filename else f"Error: {error}")
     except Exception as error:
         getattr(error, "show", traceback.print_exc)()  # a mistake on the command line shows its usage
     sys.exit(COULD_NOT_RUN)

@@ -29,7 +29,10 @@ def credentials() -> tuple[str, str] | None:
     import json
 
     url, token = (os.environ.get(name) for name in ("SETPOINT_URL", "SETPOINT_TOKEN"))
-    stored = json.loads(login_file().read_text()) if not (url and token) and login_file().exists() else {}
+    try:
+        stored = dict(json.loads(login_file().read_text())) if not (url and token) and login_file().exists() else {}
+    except (ValueError, TypeError):
+        raise Refusal(f"{login_file()} is damaged. Run `sp login` again.") from None
     if url is None and token is None and not stored:
         return None
     url = (stored.get("url", "") if url is None else url).strip().rstrip("/")
@@ -53,8 +56,8 @@ class Client:
 
         if not url.startswith(("http://", "https://")):
             raise Refusal(f"{url} is not a URL. Start it with http:// or https://.")
-        if not (token.isascii() and token.isprintable()):
-            raise Refusal("The token has characters that no token has. Copy it again.")
+        if not (token and token.isascii() and token.isprintable()):
+            raise Refusal("The token is empty, or has characters that no token has. Copy it again.")
         self.url = url
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token}"},

@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import os
+import re
 import shlex
 import signal
 import time
@@ -12,9 +13,18 @@ from pathlib import Path
 
 from orchestrator import jsontext
 from orchestrator.errors import Refusal
+from orchestrator.redaction import redact, without_keys
 from setpoint.cli.client import Json
 
 MOST_BYTES = 8 * 2**20  # of an answer, as from an HTTP agent
+
+
+def is_secret(variable: str) -> bool:
+    return bool(re.search("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(_|$)", variable.upper()))
+
+
+def secrets_in(environment: dict[str, str]) -> list[str]:
+    return [value for name, value in environment.items() if is_secret(name)]
 
 
 @dataclass
@@ -34,7 +44,7 @@ class Command:
         return cls(words, folder, float(agent.get("timeoutSeconds") or 120))
 
     def answer_all(
-        self, cases: Sequence[Json], repeats: int, at_once: int, advance: Callable[[int], None]
+        self, cases: Sequence[Json], repeats: int, at_once: int, advance: Callable[[int], None], seconds: float | None
     ) -> list[Json]:
         attempts = ((case, attempt) for case in cases for attempt in range(1, repeats + 1))
         outputs: list[Json] = []
@@ -45,15 +55,13 @@ class Command:
                 advance(len(outputs))
 
         async def work_together() -> None:
-            # A job that CI cancels must not leave its commands running.
-            task = asyncio.current_task()
-            asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, lambda: task and task.cancel())
-            await asyncio.gather(*(work(attempts) for _ in range(at_once)))
+            async with asyncio.timeout(seconds):
+                await asyncio.gather(*(work(attempts) for _ in range(at_once)))
 
         try:
             asyncio.run(work_together())
-        except asyncio.CancelledError:
-            raise KeyboardInterrupt from None
+        except TimeoutError:
+            raise Refusal("The command took longer than --timeout to answer all cases.") from None
         return outputs
 
     async def _converse(self, case: Json) -> Json:
@@ -74,17 +82,19 @@ class Command:
             process = await asyncio.create_subprocess_exec(
                 *self.words, cwd=self.folder, env=environment, start_new_session=True, **pipes
             )
-        except (FileNotFoundError, PermissionError) as error:
+        except OSError as error:
             raise Refusal(
                 f"The command {self.words[0]} cannot be started in {self.folder}: {error.strerror}."
             ) from None
+        reaper = asyncio.create_task(_kill_what_it_leaves(process))
         try:
             async with asyncio.timeout(self.seconds):
                 answer, complaint, _ = await asyncio.gather(_read(process), _tail(process), _write(process, inputs))
-                return _outcome(await process.wait(), answer, complaint)
+                return _outcome(await process.wait(), answer, complaint, secrets_in(environment))
         except TimeoutError:
             return {"error": f"No answer within {self.seconds:g} s.", "timedOut": True}
         finally:
+            reaper.cancel()
             _kill(process)
             await process.wait()
 
@@ -92,6 +102,13 @@ class Command:
 def _kill(process: asyncio.subprocess.Process) -> None:
     with contextlib.suppress(ProcessLookupError, PermissionError):
         os.killpg(process.pid, signal.SIGKILL)  # with whatever it started
+
+
+async def _kill_what_it_leaves(process: asyncio.subprocess.Process) -> None:
+    """A child that outlives it holds its pipes open, and `wait` would wait for those."""
+    while process.returncode is None:  # noqa: ASYNC110
+        await asyncio.sleep(0.1)
+    _kill(process)
 
 
 async def _write(process: asyncio.subprocess.Process, inputs: bytes) -> None:
@@ -116,18 +133,20 @@ async def _tail(process: asyncio.subprocess.Process) -> str:
     assert process.stderr
     tail = b""
     while chunk := await process.stderr.read(2**16):
-        tail = (tail + chunk)[-2000:]
+        tail = (tail + chunk)[-(2**16) :]
     return tail.decode(errors="replace").strip()
 
 
-def _outcome(status: int, answer: bytes, complaint: str) -> Json:
+def _outcome(status: int, answer: bytes, complaint: str, secrets: list[str]) -> Json:
     if len(answer) > MOST_BYTES:
         return {"error": f"The answer is larger than {MOST_BYTES // 2**20} MiB."}
     if status:
-        last_line = complaint.rpartition("\n")[2]
+        last_line = redact(complaint, secrets).rpartition("\n")[2][:1000]
         return {"error": f"The command ended with status {status}. {last_line}".strip()}
     try:
         text = answer.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
     except UnicodeError:
         return {"error": "The answer is not UTF-8 text."}
+    if without_keys(text, secrets) != text:
+        return {"error": "The answer holds a secret from the environment, so it was not sent."}
     return {"output": text} if text.strip() else {"error": "The command printed no answer."}

@@ -139,6 +139,8 @@ def export(
     """Write the cases as a file that can be imported."""
     client = connect()
     chosen = kind or (output.suffix.lower().removeprefix(".") if output else None)
+    if chosen not in (None, "csv", "json", "jsonl"):
+        raise Refusal(f"End {output} in .csv, .json or .jsonl, or give --format.")
     client.download(f"{path_of(client.dataset(dataset))}/export", output, format=chosen, version=version)
 
 

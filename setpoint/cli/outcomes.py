@@ -2,18 +2,27 @@
 
 import math
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 from orchestrator.errors import Refusal
+from orchestrator.figures import percent
 from setpoint.cli.client import Client, Json, Unreachable
 from setpoint.cli.terminal import COULD_NOT_RUN, NOT_PASSED, PASSED, print_json, progress, say, table, warn
 
-Junit = Annotated[Path | None, typer.Option(help="Write JUnit XML here.")]
-Markdown = Annotated[Path | None, typer.Option(help="Write a Markdown summary here.")]
+
+def _emptied(report: Path | None) -> Path | None:
+    """If this run gets no further, CI must not pick up an earlier one's green report."""
+    if report and report.is_file():
+        report.write_bytes(b"")
+    return report
+
+
+Junit = Annotated[Path | None, typer.Option(help="Write JUnit XML here.", callback=_emptied, is_eager=True)]
+Markdown = Annotated[Path | None, typer.Option(help="Write a Markdown summary here.", callback=_emptied, is_eager=True)]
 Timeout = Annotated[float | None, typer.Option(min=0, help="Seconds after which the run is cancelled.")]
 
 PATIENCE = 60  # seconds for which the server may be away, as in a restart
@@ -26,19 +35,18 @@ class Ending:
     junit: Path | None = None
     markdown: Path | None = None
     timeout: float | None = None
+    started: float = field(default_factory=time.monotonic)
 
-    def __post_init__(self) -> None:
-        # If this run gets no further, CI must not pick up an earlier one's green report.
-        for report in (self.junit, self.markdown):
-            if report and report.is_file():
-                report.write_bytes(b"")
+    @property
+    def seconds_left(self) -> float | None:
+        return None if self.timeout is None else self.timeout - (time.monotonic() - self.started)
 
     @property
     def needs_the_end(self) -> bool:
         return bool(self.junit or self.markdown or self.timeout is not None)
 
     def finish(self, client: Client, run: Json, against: str | None = None) -> NoReturn:
-        run = wait_for(client, run, self.timeout)
+        run = wait_for(client, run, self.seconds_left)
         for kind, target in (("junit", self.junit), ("markdown", self.markdown)):
             if target:
                 client.download(f"/evaluations/runs/{run['id']}/export", target, format=kind, baseline=against)
@@ -49,8 +57,7 @@ class Ending:
 def exit_status(run: Json) -> int:
     if run["status"] != "completed":
         return COULD_NOT_RUN
-    gate = run["gate"]["status"]
-    return PASSED if gate == "passed" or (gate == "none" and run["passed"] == run["items"]) else NOT_PASSED
+    return PASSED if run["succeeded"] else NOT_PASSED
 
 
 def wait_for(client: Client, run: Json, timeout: float | None) -> Json:
@@ -64,7 +71,7 @@ def wait_for(client: Client, run: Json, timeout: float | None) -> Json:
                 run, heard = client.get(path), time.monotonic()
                 advance(run["done"])
                 if timeout is not None and waited > timeout and run["status"] in ("queued", "running"):
-                    warn(f"The run took more than {timeout:g} s, and is cancelled.")
+                    warn("The run took longer than --timeout, and is cancelled.")
                     run = client.post(f"{path}/cancel")
                 if waited > 5 and not has_looked and (has_looked := True) and not client.get("/robots")["total"]:
                     warn("No robot is up, so nothing is running. Start one with `sp robot`.")
@@ -97,11 +104,7 @@ def tell(client: Client, run: Json, against: str | None = None) -> None:
     if run["gate"]["status"] != "none":
         say(f"Gate {run['gate']['status']}. {' '.join(run['gate']['reasons'])}", run["gate"]["status"])
     elif run["status"] == "completed":
-        is_clean = run["passed"] == run["items"]
-        say(
-            "All cases passed." if is_clean else "There is no gate, and not all cases passed.",
-            "passed" if is_clean else "failed",
-        )
+        say(*("All cases passed.", "passed") if run["succeeded"] else ("Not all cases passed.", "failed"))
     say(client.page(run["url"]))
 
 
@@ -125,10 +128,6 @@ def tell_comparison(comparison: Json) -> set[str]:
     if rows:
         table(("Case", "Change", f"Run {before['number']}", f"Run {now['number']}", "Why"), rows)
     return {line["name"] for line in lines}
-
-
-def percent(rate: Any) -> str:
-    return f"{math.floor(rate * 1000) / 10:g}%"
 
 
 def _tell_what_went_wrong(client: Client, run: Json, shown: set[str]) -> None:

@@ -4,9 +4,10 @@ from typing import Annotated, Literal
 import typer
 
 from orchestrator.errors import Refusal
+from orchestrator.figures import percent
 from setpoint.cli.client import Client, Json, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
-from setpoint.cli.outcomes import Ending, Junit, Markdown, Timeout, percent, tell, tell_comparison
+from setpoint.cli.outcomes import Ending, Junit, Markdown, Timeout, tell, tell_comparison
 from setpoint.cli.terminal import AsJson, group, listing, print_json, say, show, warn
 
 app = group("Evaluation runs.")

@@ -50,6 +50,7 @@ def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> No
             threads=THREADS,
             ident="Setpoint",
             url_scheme=url.partition(":")[0],
+            max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE * 5 // 4,  # it would spool 1 GB for anyone
             connection_limit=500,
             asyncore_use_poll=True,
         )

@@ -1,12 +1,14 @@
 """The commands that open the installation's own database."""
 
 import json
+import os
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from setpoint.cli.startup import open_installation
-from setpoint.cli.terminal import AsJson, group
+from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group
 
 admin = group("Manage this installation, straight on its database.")
 
@@ -56,3 +58,44 @@ def sign_in_link(
     from setpoint.provisioning import link_for
 
     typer.echo(link_for(email, create=create))
+
+
+@admin.command()
+def backup(
+    file: Path,
+    key: Annotated[bool, typer.Option("--with-key/--without-key", help="The key to the stored secrets.")] = True,
+) -> None:
+    """Write the whole installation to one file. The server may be running."""
+    open_installation(migrate=False)
+    from setpoint.operations.backups import back_up
+
+    back_up(file, with_key=key)
+    typer.echo(
+        f"Wrote {file}." + (" It holds the key to the stored secrets, so keep it as safe as those." if key else "")
+    )
+
+
+@admin.command()
+def restore(
+    file: Path,
+    replace: Annotated[bool, typer.Option("--replace", help="Delete all that the installation has now.")] = False,
+) -> None:
+    """Put a backup into this installation's database, of either kind. The server may be running."""
+    open_installation(migrate=True)
+    from setpoint.operations import backups
+
+    backups.restore(file, replace=replace, key=os.environ.get("SETPOINT_BACKUP_KEY", "").strip())
+    typer.echo(f"Restored {file}.")
+
+
+@admin.command()
+def check() -> None:
+    """Run Django's deployment checks on these settings."""
+    open_installation(migrate=False)
+    from django.core.management import CommandError, call_command
+
+    try:
+        call_command("check", deploy=True, fail_level="WARNING")
+    except CommandError as problems:
+        typer.echo(problems, err=True)
+        raise typer.Exit(COULD_NOT_RUN) from None

@@ -3,7 +3,8 @@
 import os
 import re
 import shutil
-from contextlib import nullcontext
+import signal
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +19,7 @@ from setpoint.cli.terminal import AsJson, progress, say, warn
 PACKAGE = Path(__file__).parents[1]
 STARTER = [PACKAGE / "starter" / "suite.yaml", PACKAGE / "starter" / "agent.py", PACKAGE / "suite.schema.json"]
 DEFAULT_CONCURRENCY = 5
+VARIABLE = r"\$\{(\w+)\}"
 
 
 def init(folder: Annotated[Path, typer.Argument(help="Where the files go.")] = Path()) -> None:
@@ -47,21 +49,29 @@ def run(
     """
     from setpoint.cli.embedded import EmbeddedClient, embedded
 
+    # A job that CI cancels must clean up as after Ctrl-C.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     ending, suite, server = Ending(as_json, junit, markdown, timeout), read_suite(file), credentials()
     with nullcontext(Client(*server)) if server else embedded() as client:
-        if isinstance(client, EmbeddedClient):
-            client.prepare(suite)
         synced = client.post("/evaluations/suites", suite)
         for warning in synced["warnings"]:
             warn(warning)
-        chosen = baseline and client.run(baseline)["id"]
-        body = _run_options(suite, synced, chosen)
+        if isinstance(client, EmbeddedClient):
+            client.prepare(suite)
+        body = _run_options(suite, synced, baseline and client.run(baseline)["id"])
         path = f"/evaluations/datasets/{synced['datasetId']}"
         if "command" in suite["agent"]:
+            body |= {"concurrency": None, "build": build or None}
+            client.post(f"{path}/submissions/check", body)
             cases = client.all(f"{path}/versions/{synced['datasetVersion']}/items")
-            body |= {"outputs": _answer(suite, file.parent, cases), "concurrency": None} | given(build=build or None)
+            body["outputs"] = _answer(suite, file.parent, cases, ending.seconds_left)
         started = client.post(f"{path}/{'submissions' if 'outputs' in body else 'runs'}", body)
-        ending.finish(client, started, body.get("baselineRunId"))
+        try:
+            ending.finish(client, started, body.get("baselineRunId"))
+        except KeyboardInterrupt:
+            with suppress(Refusal):
+                client.post(f"/evaluations/runs/{started['id']}/cancel")
+            raise
 
 
 def read_suite(file: Path) -> Json:
@@ -85,8 +95,21 @@ def _with_variables(value: Any, key: str = "") -> Any:
     if isinstance(value, list):
         return [_with_variables(one) for one in value]
     if isinstance(value, str) and key in ("url", "baseUrl", "apiKey", "headers"):
-        return re.sub(r"\$\{(\w+)\}", _variable, value)
+        if key in ("url", "baseUrl"):
+            _refuse_secrets_in(value)
+        return re.sub(VARIABLE, _variable, value)
     return value
+
+
+def _refuse_secrets_in(url: str) -> None:
+    from setpoint.cli.commands import is_secret
+
+    query = re.sub(VARIABLE, _variable, url).partition("?")[2]
+    for name in re.findall(VARIABLE, url):
+        if is_secret(name) or (query and "?" in os.environ[name]) or os.environ[name] in query:
+            raise Refusal(
+                f"{name} may be a secret, and URLs are stored and shown. Send it in `headers` or as `apiKey`."
+            )
 
 
 def _variable(match: re.Match[str]) -> str:
@@ -100,17 +123,22 @@ def _run_options(suite: Json, synced: Json, chosen: str | None) -> Json:
     counts_regressions = gate.get("maxRegressions") is not None
     baseline = chosen or synced["baselineRunId" if counts_regressions else "lastRunId"]
     if counts_regressions and not baseline:
-        warn("The suite has no earlier run, so maxRegressions applies from the next one on.")
+        warn("No run of this suite has passed yet, so maxRegressions has no baseline. `--baseline RUN` accepts one.")
         del gate["maxRegressions"]
     elif not chosen and baseline != synced["lastRunId"]:
-        warn("The last run was held back by regressions, so they are still counted against an earlier run.")
+        warn("The last run did not pass, so regressions are counted against the last one that did.")
     own = {key: suite[key] for key in ("concurrency", "repeats", "minPasses", "maxCost") if key in suite}
-    return own | gate | given(baselineRunId=baseline) | {key: synced[key] for key in ("datasetVersion", "candidateId")}
+    return (
+        own
+        | gate
+        | given(baselineRunId=baseline, fromSuite=True)
+        | {key: synced[key] for key in ("datasetVersion", "candidateId")}
+    )
 
 
-def _answer(suite: Json, folder: Path, cases: list[Json]) -> list[Json]:
+def _answer(suite: Json, folder: Path, cases: list[Json], seconds: float | None) -> list[Json]:
     from setpoint.cli.commands import Command
 
     repeats, at_once = suite.get("repeats", 1), min(suite.get("concurrency") or DEFAULT_CONCURRENCY, 200)
     with progress("Answering", len(cases) * repeats) as advance:
-        return Command.of(suite["agent"], folder).answer_all(cases, repeats, at_once, advance)
+        return Command.of(suite["agent"], folder).answer_all(cases, repeats, at_once, advance, seconds)

@@ -13,6 +13,7 @@ API = {
     f"{CANDIDATE}/checks": {"GET": V},
     "evaluations/suites": {"POST": E},
     f"{DATASET}/submissions": {"POST": E},
+    f"{DATASET}/submissions/check": {"POST": E},
     f"{RUN}/export": {"GET": V},
     "processes": {"GET": V, "POST": E},
     PROCESS: {"GET": V, "PUT": E},

@@ -77,13 +77,27 @@ def test_the_audit_log_is_filtered_and_keeps_workspaces_apart(api, new_workspace
     assert "&lt;b&gt;Ours" in api.html("/settings/audit?search=ours")
 
 
-def test_the_admin_can_search_every_model(shared):
+def test_the_admin_can_search_and_filter_every_model(shared):
     from django.apps import apps
     from django.contrib import admin
 
     models = [model for name in ("orchestrator", "agents", "evals") for model in apps.get_app_config(name).get_models()]
-    assert [
-        model
-        for model in models
-        if not (admin.site.is_registered(model) and admin.site.get_model_admin(model).search_fields)
-    ] == []
+    admins = map(admin.site.get_model_admin, models)
+    assert [one for one in admins if not (one.search_fields and one.list_filter)] == []
+
+
+def test_the_admin_keeps_an_owner_and_is_audited(api, new_member, new_workspace):
+    browser, owner, editor = (
+        new_workspace(administrator=True).browser,
+        api.all("/members")[0],
+        new_member(api, "editor"),
+    )
+    path = "/admin/orchestrator/member"
+    assert "needs an owner" in post_form(browser, f"{path}/{owner['id']}/change/", {"role": "viewer"}).text
+    assert post_form(browser, f"{path}/{owner['id']}/delete/", {"post": "yes"}).status_code == 403
+    post_form(browser, f"{path}/{editor.member_id}/change/", {"role": "viewer"})
+    post_form(browser, f"/admin/orchestrator/token/{editor.all('/tokens')[0]['id']}/delete/", {"post": "yes"})
+    assert [event["action"] for event in api.all("/audit-events?action=admin")] == [
+        "admin.token_deleted",
+        "admin.member_changed",
+    ]

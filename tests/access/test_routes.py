@@ -1,3 +1,4 @@
+import json
 import re
 from uuid import uuid4
 
@@ -94,15 +95,51 @@ def test_a_foreign_id_in_a_body_is_like_one_that_does_not_exist(api, world, new_
     outsider = new_workspace()
     agent = outsider.http_agent(serve("OK"))
     run = outsider.evaluate(agent, numbered(1))
+    process, key = outsider.process(agent_node(agent))["id"], agent["key"]
+    dataset = f"/evaluations/datasets/{run['datasetId']}"
+    case = outsider.all(f"{dataset}/items")[0]["id"]
+    theirs = world | {"agent_id": api.get(f"/agents/{world['key']}")["id"]}
+    own = {"datasetId": run["datasetId"], "automationId": process}
     attempts = [
-        ("/evaluations/datasets", {"name": "A"}, "agentId", api.get(f"/agents/{world['key']}")["id"]),
-        (f"/agents/{agent['key']}/candidates/{run['candidateId']}/evaluations", {}, "datasetId", world["dataset_id"]),
-        (f"/evaluations/datasets/{run['datasetId']}/runs", {}, "candidateId", world["candidate_id"]),
-        (f"/evaluations/datasets/{run['datasetId']}/runs", {}, "baselineRunId", world["run_id"]),
+        ("POST", "/evaluations/datasets", {"name": "A", "agentId": "agent_id"}),
+        ("PATCH", dataset, {"agentId": "agent_id"}),
+        ("PATCH", dataset, {"processId": "process_id", "nodeId": "ask"}),
+        ("PUT", f"/agents/{key}", {"revision": 1, "gate": {"datasetId": "dataset_id", "minScore": 1}}),
+        ("POST", f"/agents/{key}/candidates/{run['candidateId']}/evaluations", {"datasetId": "dataset_id"}),
+        ("POST", f"{dataset}/runs", {"candidateId": "candidate_id"}),
+        ("POST", f"{dataset}/runs", {"baselineRunId": "run_id"}),
+        ("POST", f"{dataset}/comparisons", {"candidateIds": [run["candidateId"], "candidate_id"]}),
+        ("POST", f"{dataset}/submissions", {"datasetVersion": 1, "outputs": [], "candidateId": "candidate_id"}),
+        ("POST", f"{dataset}/captures", {"jobIds": ["job_id"]}),
+        ("POST", f"{dataset}/items/{case}/move", {"before": "case_id"}),
+        ("POST", "/evaluations/run", own | {"datasetId": "dataset_id"}),
+        ("POST", "/evaluations/run", own | {"automationId": "process_id"}),
+        ("GET", f"/evaluations/runs/{run['id']}/export?baseline=run_id", None),
+        ("GET", f"/evaluations/compare?baseline=run_id&candidate={run['id']}", None),
     ]
-    for path, body, key, foreign in attempts:
-        refusals = [outsider.post(path, body | {key: value}, expect=404) for value in (foreign, str(uuid4()))]
+    for method, *request in attempts:
+        refusals = []
+        for pick in (lambda name: theirs[name[0]], lambda name: str(uuid4())):
+            path, body = json.loads(re.sub(r"[a-z]+_id", pick, json.dumps(request)))
+            refusals.append(outsider.call(method, path, body, expect=404))
         assert refusals[0] == refusals[1]
+    assert outsider.post(f"{dataset}/items/delete", {"ids": [world["case_id"]]}) == {"affected": 0}
+
+
+def test_the_routes_outside_a_workspace(api, new_workspace, new_member):
+    from setpoint.urls import urlpatterns
+
+    public = ["sign-in", "sign-in/<slug:secret>", "sso", "sso/callback", "invitations/<slug:secret>", "sign-out"]
+    public += ["api/v1/openapi.json", "api/v1/suite.schema.json", "api/reference", "favicon.ico", "admin"]
+    closed = {"": 302, "account": 302, "admin/": 302, "api/v1/me": 401, "v1/traces": 401}
+    assert {str(route.pattern) for route in urlpatterns if "_id>" not in str(route.pattern)} == {*public, *closed}
+    assert {path: client(api.url).get(f"/{path}").status_code for path in closed} == closed
+    callers, path = (
+        [*(new_member(api, role) for role in ROLES), new_workspace()],
+        f"{api.url}/api/v1/tenants/{api.tenant_id}/settings",
+    )
+    assert [one.http.get(path).status_code for one in callers] == [200, 200, 200, 200, 404]
+    assert [one.http.patch(path).status_code for one in callers] == [403, 403, 403, 200, 404]
 
 
 def test_nobody_gets_in_without_signing_in(api, world, new_workspace):

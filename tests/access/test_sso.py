@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from joserfc.jwk import RSAKey
 
@@ -56,7 +58,10 @@ def test_there_is_no_open_sign_up_and_an_invitation_needs_a_verified_address(tea
 def test_whoever_only_held_the_link_loses_the_account_to_its_owner(team, sign_in):
     holder = client(team.url, follow_redirects=True)
     post_form(holder, invite(team, "taken@example.com")["acceptUrl"], NEW_PASSWORD)
+    token = re.search(r"sp_[\w-]{20,}", post_form(holder, f"{team.pages}/settings/tokens", {"name": "Kept"}).text)[0]
+    assert "no account" in sign_in("other", "ta\u212aen@example.com").text
     assert sign_in("taken", "taken@example.com").url.path == f"{team.pages}/evaluations"
+    assert holder.get("/api/v1/me", headers={"Authorization": f"Bearer {token}"}).status_code == 401
     assert holder.get(f"{team.pages}/agents").url.path == "/sign-in"
     assert "is wrong" in post_form(holder, "/sign-in", {"username": "taken@example.com", "password": PASSWORD}).text
 

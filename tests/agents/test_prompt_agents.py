@@ -87,6 +87,10 @@ def test_a_key_that_is_quoted_back_is_shown_nowhere(api, serve, shared, provider
     assert (run["status"], len(server.requests)) == ("failed", 4)
     assert "Incorrect key [redacted]" in run["error"]
     pages = [api.html(thing["url"]) for thing in (run, job, connection)]
+    pages += [
+        api.http.get(f"/evaluations/runs/{run['id']}/export?format={kind}").text
+        for kind in ("csv", "json", "junit", "markdown")
+    ]
     assert KEY not in str([run, job, connection, checks, pages, api.get(f"/traces/{job['traceId']}"), shared.output()])
 
 

@@ -24,6 +24,9 @@ match case["do"]:
     case "hang": open("child", "w").write(str(subprocess.Popen(["sleep", "60"]).pid)); time.sleep(60)
     case "flood":
         while True: print("x" * 10000)
+    case "leave": subprocess.Popen(["sleep", "60"]); print("OK")
+    case "tell": print(os.environ["MODEL_KEY"])
+    case "complain": sys.exit("Refused " + os.environ["MODEL_KEY"])
     case "environment": print(os.environ.get("SETPOINT_TOKEN"), os.environ["SETPOINT_TRAFFIC"])
 """
 
@@ -51,7 +54,13 @@ def test_without_a_server_the_starter_runs_and_sp_serve_shows_it(tmp_path, serve
     assert "MODEL_KEY" in sp("evals", "run", status=2).stderr
     sp.environment["MODEL_KEY"] = "from-the-environment"
     sp("evals", "run")
-    assert model.requests[0].headers["Authorization"] == "Bearer from-the-environment"
+    moved = {"name": "local", "provider": "openai-compatible", "baseUrl": serve("Other").url}
+    for wrong, said in ((moved, "drop the key"), (moved | {"provider": "anthropic"}, "Choose another name")):
+        write(sp, saying("?"), agent={"model": "local:any"}, connections=[wrong])
+        assert said in sp("evals", "run", status=2).stderr
+    write(sp, saying("?"), agent={"model": "local:any"})
+    sp("evals", "run")
+    assert [one.headers["Authorization"] for one in model.requests] == ["Bearer from-the-environment"] * 2
 
     installation = Installation(sp.environment)
     installation.serve("--no-robot")
@@ -74,6 +83,59 @@ def test_the_same_file_changes_nothing_and_a_regression_stays_one_until_it_is_ac
     sp("evals", "run", "--baseline", 4)
     sp("evals", "run")
     assert (api.get("/evaluations/datasets")["total"], api.get("/agents")["total"]) == (1, 1)
+
+
+def test_only_a_run_of_the_suite_that_passed_becomes_its_baseline(api, serve, sp):
+    answers = ["No"]
+    agent, gate = {"url": serve(lambda request: answers[0]).url}, {"maxRegressions": 0}
+    write(sp, saying("?"), agent=agent, gate=gate)
+    for _ in range(2):
+        sp("evals", "run", status=1)
+    answers[0] = "OK"
+    good = sp.json("evals", "run")
+    answers[0] = "No"
+    api.finish(api.post(f"/evaluations/datasets/{good['datasetId']}/runs", {"minPassScore": 0}))
+    write(sp, saying("?"), agent=agent, gate={"minPassScore": 1})
+    sp("evals", "run", status=1)
+    write(sp, saying("?"), agent=agent, gate=gate)
+    assert sp.json("evals", "run", status=1)["baselineRunId"] == good["id"]
+
+
+def test_secrets_of_the_environment_stay_here(api, serve, sp):
+    sp.environment |= {"MODEL_KEY": "a-key-of-sixteen-and-more", "CODE": "abc"}
+    write(sp, [{"name": do, "input": {"do": do}, "expectedOutput": "OK"} for do in ("tell", "complain", "leave")])
+    results = api.results(sp.json("evals", "run", status=1))
+    assert ([one["outcome"] for one in results], "sixteen" in str(results)) == (["error", "error", "passed"], False)
+    for url in ("https://example.com/${MODEL_KEY}", "https://example.com/?code=${CODE}"):
+        write(sp, saying("OK"), agent={"url": url})
+        assert "may be a secret" in sp("evals", "run", status=2).stderr
+
+
+def test_commands_wait_for_sound_options_and_end_at_the_time_out(api, sp):
+    write(sp, [{"input": {"do": "hang"}, "expectedOutput": "OK"}])
+    (sp.folder / "old.xml").write_text("green")
+    sp("evals", "run", "--timeout", "soon", "--junit", "old.xml", status=2)
+    assert "build" in sp("evals", "run", "--build", "b" * 201, status=2).stderr
+    assert ((sp.folder / "child").exists(), (sp.folder / "old.xml").read_text()) == (False, "")
+    assert "--timeout" in sp("evals", "run", "--timeout", 1, status=2).stderr
+    assert api.get("/evaluations/runs")["total"] == 0
+
+
+def test_a_job_that_is_stopped_cancels_its_run(api, serve, sp, release):
+    service = serve(lambda request: release.wait() and "OK")
+    write(sp, saying("?"), agent={"url": service.url})
+    process = sp.start("evals", "run")
+    until(lambda: service.active)
+    process.terminate()
+    assert (process.wait(), api.all("/evaluations/runs")[0]["status"]) == (2, "cancelled")
+
+
+def test_edits_that_the_file_replaces_are_kept_as_a_version(api, sp):
+    write(sp, saying("OK"))
+    path = f"/evaluations/datasets/{sp.json('evals', 'run')['datasetId']}"
+    api.post(f"{path}/items", {"items": [{"name": "typed", "input": {}}]})
+    assert "kept as version 2" in sp("evals", "run").stderr
+    assert [case["name"] for case in api.all(f"{path}/versions/2/items")] == ["case-0", "typed"]
 
 
 def test_whatever_goes_wrong_with_a_command_is_that_cases_error(api, sp):
@@ -137,6 +199,8 @@ def test_a_suite_never_changes_a_gate_its_dataset_or_anothers_agent(api, serve, 
         ({"cases": "missing.csv"}, "missing.csv"),
         ({"agent": {"model": "nowhere:any"}}, "agent.model"),
         ({"agent": None}, "agent"),
+        ({"agent": {"command": ["echo", 1]}}, "agent.command: Give a text"),
+        ({"maxCost": 1}, "what a command costs"),
         ({"evaluators": [{"type": "python"}]}, "evaluators.0"),
     ],
 )

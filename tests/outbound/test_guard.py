@@ -8,6 +8,7 @@ from orchestrator.errors import Invalid
 from orchestrator.outbound.actions import Approval
 from orchestrator.outbound.guard import Blocked, Destination
 from tests.support.api import numbered
+from tests.support.models import in_steps, tool_call
 from tests.support.servers import completion
 
 EVERYTHING = (ip_network("0.0.0.0/0"), ip_network("::/0"))
@@ -89,3 +90,20 @@ def test_a_name_is_judged_by_the_address_that_it_resolves_to(installation, serve
     api, server = installation.workspace(), serve("OK")
     job = api.trial(api.agent({"kind": "http", "url": f"http://localhost:{server.server_port}"}))
     assert ("private address" in job["error"], server.requests) == (True, [])
+
+
+def test_tools_nodes_and_hand_offs_pass_the_guard(api, serve):
+    server = serve("OK", host=UNAPPROVED)
+    other = api.http_agent(server)
+    for tool in (
+        {"type": "http", "url": server.url, "safeInEvaluations": True},
+        {"type": "agent", "agentKey": other["key"]},
+    ):
+        agent = api.prompt_agent(
+            serve(in_steps(tool_call("use", request=""))),
+            tools=[tool | {"name": "use", "parameters": {"type": "object"}}],
+        )
+        assert "private address" in api.evaluate(agent, numbered(1))["error"]
+    process = api.process({"id": "post", "type": "http", "url": server.url})
+    assert "private address" in api.job(api.post(f"/processes/{process['id']}/jobs", {"inputs": {}}))["error"]
+    assert server.requests == []

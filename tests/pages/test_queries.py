@@ -14,7 +14,7 @@ def test_lists_make_a_fixed_number_of_queries(api, serve):
     from orchestrator.models import User
 
     client = Client(headers={"Authorization": f"Bearer {api.token}"})
-    client.force_login(User.objects.get(email=api.email))
+    client.force_login(User.objects.get(email=api.email), "django.contrib.auth.backends.ModelBackend")
     server = serve("OK")
 
     def count_queries(cases):

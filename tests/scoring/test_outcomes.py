@@ -9,7 +9,7 @@ from evals.evaluators.base import Verdict
 from evals.scoring.gates import show_score
 from evals.scoring.outcomes import FULL_POINTS, combine
 from evals.scoring.plan import Plan
-from orchestrator.pages.formats import percent
+from orchestrator.figures import percent
 
 PASSED, FAILED, NONE = (Verdict(outcome, "") for outcome in ("passed", "failed", "none"))
 

@@ -22,7 +22,7 @@ class Installation:
     def __init__(self, environment, command=SP, folder=None):
         self.command, self.folder = command, folder
         self.environment = dict(environment)
-        self.home = Path(environment["SETPOINT_HOME"])
+        self.home = self.logs = Path(environment["SETPOINT_HOME"])
         self.processes = []
         self._numbers = itertools.count()
 
@@ -37,7 +37,7 @@ class Installation:
         )
 
     def start(self, *arguments):
-        path = self.home / f"output-{next(self._numbers)}.log"
+        path = self.logs / f"output-{next(self._numbers)}.log"
         with path.open("w") as output:
             process = subprocess.Popen(
                 [*self.command, *arguments],
@@ -56,7 +56,7 @@ class Installation:
         until(lambda: "Ctrl-C" in process.output() or process.poll() is not None, 60)
         assert process.poll() is None, process.output()
         self.url = re.search(r"running at (\S+)", process.output())[1]
-        self.link = re.search(r"\S+/sign-in/\S+", process.output())[0]
+        self.link = next(iter(re.findall(r"\S+/sign-in/\S+", process.output())), None)
         return process
 
     def robot(self):

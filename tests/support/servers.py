@@ -32,6 +32,12 @@ class Reply:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Endless:
+    chunk: bytes
+    pause: float = 0
+
+
 def completion(content, finish="stop", usage=None, **message):
     return {
         "id": "completion",
@@ -89,6 +95,10 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST
 
     def send(self, reply):
+        if isinstance(reply.body, Endless):
+            self.wfile.write(b"HTTP/1.1 200 OK\r\nConnection: close\r\n\r\n")
+            while self.wfile.write(reply.body.chunk):
+                time.sleep(reply.body.pause)
         is_text = isinstance(reply.body, str | bytes)
         body = reply.body if is_text else json.dumps(reply.body)
         body = body.encode() if isinstance(body, str) else body

@@ -30,7 +30,9 @@ def tool_span(trace, parent, name, **more):
 
 def model_span(trace, parent, **more):
     usage = {"gen_ai__usage__input_tokens": 100, "gen_ai__usage__output_tokens": 20}
-    return span(trace, parent, gen_ai__operation__name="chat", gen_ai__request__model="gpt-6-luna", **usage | more)
+    return span(
+        trace, parent, gen_ai__operation__name="chat", **{"gen_ai__request__model": "gpt-6-luna"} | usage | more
+    )
 
 
 def export_body(*spans, service="shop"):

@@ -1,0 +1,7 @@
+import math
+from fractions import Fraction
+
+
+def percent(rate: Fraction | float) -> str:
+    """Rounded down, so that 1,999 of 2,000 never reads as 100%."""
+    return f"{math.floor(rate * 1000) / 10:g}%"

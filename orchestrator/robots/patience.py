@@ -1,0 +1,30 @@
+"""Waiting out a database that is restarting, locked or full, so that answers in hand are not lost."""
+
+import logging
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from django.db import InterfaceError, InternalError, OperationalError, connection
+
+from orchestrator.robots.runtime import this_robot
+
+log = logging.getLogger(__name__)
+
+# PostgreSQL's end to a transaction that stood idle is an InternalError.
+AWAY = (OperationalError, InterfaceError, InternalError)
+Done = TypeVar("Done")
+
+
+def patiently(step: Callable[[], Done]) -> Done:
+    """The step must be safe to repeat, and outside any transaction."""
+    wait = 0.1
+    while True:
+        try:
+            return step()
+        except AWAY as error:
+            if this_robot().out_of_time:
+                raise
+            log.warning("The database is not available, and will be tried again: %s", error)
+            connection.close()
+            time.sleep(wait := min(wait * 2, 2))

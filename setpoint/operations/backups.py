@@ -1,0 +1,127 @@
+"""A backup is a SQLite database, whatever it was made from. So an old one is migrated like any installation."""
+
+import contextlib
+import shutil
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+from django.apps import apps
+from django.conf import settings
+from django.contrib.sessions.models import Session
+from django.core.management import call_command
+from django.core.management.color import no_style
+from django.db import connections, models, transaction
+from django.db.migrations.executor import MigrationExecutor
+
+from evals.runs.models import PendingCase, Share
+from orchestrator.calls.failures import ErrorKind
+from orchestrator.errors import Conflict, Invalid
+from orchestrator.jobs.models import Job
+from orchestrator.robots.models import Lease, Robot
+from orchestrator.storage.bulk import ROWS_PER_STATEMENT, insert_rows
+from orchestrator.storage.fields import seal, unseal
+from orchestrator.workspaces.models import Workspace
+
+FILE = "backup"  # the alias of its connection
+_OF_THE_MOMENT = (Robot, Lease, Share, Session)
+
+
+def back_up(target: Path, *, with_key: bool) -> None:
+    """Of one moment, while others go on writing. The file appears only once it is whole."""
+    if target.exists():
+        raise Conflict(f"{target} exists already. A backup replaces no file.")
+    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
+        draft = Path(folder) / "backup"
+        draft.touch(mode=0o600)
+        if connections["default"].vendor == "sqlite":
+            connections["default"].cursor().execute("VACUUM INTO %s", [str(draft)])
+        else:
+            with _opened(draft), transaction.atomic():
+                connections["default"].cursor().execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+                _copy("default", FILE)
+        with contextlib.closing(sqlite3.connect(draft)) as file, file:
+            file.execute("DELETE FROM django_session")
+            file.execute(
+                "CREATE TABLE setpoint_backup AS SELECT ? AS key", [settings.ENCRYPTION_KEY if with_key else ""]
+            )
+        draft.rename(target)
+
+
+def restore(source: Path, *, replace: bool, key: str | None) -> None:
+    """All or nothing. Secrets are encrypted anew with this installation's key, so nothing has to be restarted."""
+    if Workspace.objects.exists() and not replace:
+        raise Conflict("This installation has data. Add --replace to put the backup in the place of all of it.")
+    with tempfile.TemporaryDirectory(dir=settings.HOME) as folder:
+        copy = Path(shutil.copyfile(source, Path(folder) / "backup"))
+        key = _stored_key(copy) or key or settings.ENCRYPTION_KEY
+        with _opened(copy):
+            _settle_work_in_hand()
+            with transaction.atomic(FILE):
+                _encrypt_anew(key)
+            _copy(FILE, "default")
+
+
+def _stored_key(path: Path) -> str:
+    try:
+        with contextlib.closing(sqlite3.connect(path)) as file:
+            if file.execute("PRAGMA quick_check").fetchone() == ("ok",):
+                return str(file.execute("SELECT key FROM setpoint_backup").fetchone()[0])
+    except sqlite3.DatabaseError:
+        pass
+    raise Invalid("This is not a backup of Setpoint, or it is damaged. Nothing was changed.")
+
+
+@contextlib.contextmanager
+def _opened(path: Path) -> Iterator[None]:
+    """As the connection FILE, migrated to this version."""
+    given: Any = {"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": path}}
+    connections.settings[FILE] = connections.configure_settings(given)["default"]
+    try:
+        loader = MigrationExecutor(connections[FILE]).loader
+        if set(loader.applied_migrations) - set(loader.disk_migrations):
+            raise Conflict("This backup is from a newer version of Setpoint. Upgrade first.")
+        call_command("migrate", database=FILE, interactive=False, verbosity=0, skip_checks=True)
+        yield
+    finally:
+        connections[FILE].close()
+
+
+def _copy(source: str, target: str) -> None:
+    every, database = apps.get_models(include_auto_created=True), connections[target]
+    with transaction.atomic(target), database.cursor() as cursor:
+        for statement in database.ops.sql_flush(no_style(), [model._meta.db_table for model in every]):
+            cursor.execute(statement)
+        for model in (one for one in every if one not in _OF_THE_MOMENT):
+            rows = model._base_manager.using(source).values().iterator(ROWS_PER_STATEMENT)
+            while batch := list(islice(rows, ROWS_PER_STATEMENT)):
+                insert_rows(model, batch, target)
+        for statement in database.ops.sequence_reset_sql(no_style(), every):
+            cursor.execute(statement)
+
+
+def _settle_work_in_hand() -> None:
+    """Runs go on. A production job may have been carried out since the backup, so it is not."""
+    PendingCase.objects.using(FILE).exclude(lease_id=None).update(lease_id=None)
+    unfinished = Job.objects.using(FILE).filter(status__in=(Job.Status.QUEUED, Job.Status.RUNNING))
+    message = "It had not ended when the restored backup was made. It was not run again, because it may have acted."
+    unfinished.update(status=Job.Status.FAILED, error_kind=ErrorKind.ROBOT_LOST, error=message)
+
+
+def _encrypt_anew(old_key: str) -> None:
+    anew = {"": ""}  # equal texts stay equal: that is how a draft is known to match its version
+    for model in apps.get_models():
+        for name in (field.name for field in model._meta.fields if field.name.startswith("sealed_")):
+            rows: models.QuerySet[Any] = model._base_manager.using(FILE).all()
+            for pk, sealed in list(rows.exclude(**{name: ""}).values_list("pk", name)):
+                rows.filter(pk=pk).update(**{name: anew.setdefault(sealed, _resealed(sealed, old_key))})
+
+
+def _resealed(sealed: str, old_key: str) -> str:
+    try:
+        return seal(unseal(sealed, old_key))
+    except Conflict:
+        raise Conflict("The backup's secrets need the key that it was made with. Set SETPOINT_BACKUP_KEY.") from None

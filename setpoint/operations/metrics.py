@@ -1,0 +1,63 @@
+"""Requests are this web server's own. The rest is read from the database, so any one server tells it for all robots."""
+
+from collections.abc import Iterator
+
+from django.db import DatabaseError, InterfaceError
+from django.db.models import Count, Min, Sum
+from django.http import HttpResponse
+from django.utils import timezone
+from prometheus_client import CONTENT_TYPE_LATEST, REGISTRY, Histogram, generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
+from prometheus_client.registry import Collector
+
+from evals.runs.models import ACTIVE, PendingCase, Run, Status
+from orchestrator.jobs.models import Job
+from orchestrator.robots.queries import robots_up
+
+_requests = Histogram("setpoint_request_seconds", "Time to answer a request.", ["method", "route", "status"])
+
+
+def observe(method: str | None, route: str, status: int, seconds: float) -> None:
+    _requests.labels(method, route.rpartition("workspace_id>/")[2], status).observe(seconds)
+
+
+def exposition() -> HttpResponse:
+    return HttpResponse(generate_latest(), CONTENT_TYPE_LATEST)
+
+
+class Work(Collector):
+    def describe(self) -> list[Metric]:
+        return []  # or registering would query the database
+
+    def collect(self) -> Iterator[Metric]:
+        try:
+            found = list(_from_the_database())
+        except (DatabaseError, InterfaceError):
+            found = []
+        yield GaugeMetricFamily("setpoint_database_up", "Whether the database answered.", bool(found))
+        yield from found
+
+
+def _from_the_database() -> Iterator[Metric]:
+    yield GaugeMetricFamily("setpoint_robots", "Robots that are up.", robots_up().count())
+    by_status = dict(Run.objects.values_list("status").annotate(Count("id")))
+    runs = GaugeMetricFamily("setpoint_runs", "Evaluation runs.", labels=["status"])
+    for status in Status.values:
+        runs.add_metric([status], by_status.get(status, 0))
+    yield runs
+    cases = CounterMetricFamily("setpoint_cases", "Cases with a result.", labels=["outcome"])
+    totals = Run.objects.aggregate(
+        **{f"{name}_": Sum(name, default=0) for name in ("passed", "failed", "errors", "ungraded")}
+    )
+    for name, count in totals.items():
+        cases.add_metric([name.removesuffix("_").removesuffix("s")], count)
+    yield cases
+    waiting = PendingCase.objects.filter(run__status__in=ACTIVE).count()
+    yield GaugeMetricFamily("setpoint_pending_attempts", "Attempts that active runs have yet to finish.", waiting)
+    queued = Job.objects.filter(status=Job.Status.QUEUED).aggregate(count=Count("id"), oldest=Min("created_at"))
+    yield GaugeMetricFamily("setpoint_queued_jobs", "Jobs that wait for a robot.", queued["count"])
+    waited = (timezone.now() - queued["oldest"]).total_seconds() if queued["oldest"] else 0
+    yield GaugeMetricFamily("setpoint_oldest_queued_job_seconds", "How long the oldest of them has waited.", waited)
+
+
+REGISTRY.register(Work())

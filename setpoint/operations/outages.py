@@ -1,0 +1,25 @@
+import logging
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.utils.deprecation import MiddlewareMixin
+
+from orchestrator.errors import Refusal
+from orchestrator.robots.patience import AWAY
+from setpoint.views import failure
+
+log = logging.getLogger(__name__)
+
+
+class DatabaseOutages(MiddlewareMixin):
+    """A 503 tells a client to come back, where a 500 would tell it to give up."""
+
+    def process_exception(self, request: HttpRequest, error: Exception) -> HttpResponse | None:
+        if not isinstance(error, AWAY):
+            return None
+        log.error("The database is not available: %s", error)
+        response = failure(
+            request, Refusal("The database is not available. Try again shortly.", code="unavailable"), 503
+        )
+        response["Retry-After"] = str(round(settings.LEASE_SECONDS))
+        return response

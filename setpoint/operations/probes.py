@@ -1,0 +1,68 @@
+"""What a load balancer and Prometheus ask. They come by address, so this stands before the check of the host's name."""
+
+import logging
+import secrets
+import time
+from collections.abc import Callable
+from functools import cache
+
+from django.conf import settings
+from django.db import DatabaseError, InterfaceError
+from django.http import HttpRequest, HttpResponse, JsonResponse
+
+from orchestrator.robots.queries import robots_up
+
+log = logging.getLogger("setpoint.requests")
+
+
+def health(request: HttpRequest) -> HttpResponse:
+    return JsonResponse({"status": "ok"})
+
+
+def readiness(request: HttpRequest) -> HttpResponse:
+    """Pages and the API work without robots or a broker, so only the database decides."""
+    try:
+        return JsonResponse({"status": "ready", "robots": robots_up().count()})
+    except (DatabaseError, InterfaceError):
+        return JsonResponse({"status": "The database is not available."}, status=503)
+
+
+def metrics(request: HttpRequest) -> HttpResponse:
+    if not settings.METRICS_TOKEN:
+        return HttpResponse("Set SETPOINT_METRICS_TOKEN to turn metrics on.", "text/plain", 404)
+    if not secrets.compare_digest(
+        request.headers.get("Authorization", "").encode(), f"Bearer {settings.METRICS_TOKEN}".encode()
+    ):
+        return HttpResponse(status=401, headers={"WWW-Authenticate": "Bearer"})
+    from setpoint.operations.metrics import exposition
+
+    return exposition()
+
+
+PROBES = {"/healthz": health, "/readyz": readiness, "/metrics": metrics}
+
+
+def probes(get_response: Callable[[HttpRequest], HttpResponse]) -> Callable[[HttpRequest], HttpResponse]:
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if probe := PROBES.get(request.path):
+            return probe(request)
+        started = time.perf_counter()
+        response = get_response(request)
+        seconds = time.perf_counter() - started
+        # The route, not the path: a sign-in link's path is its secret.
+        route = request.resolver_match.route if request.resolver_match else "other"
+        method = request.method if request.method in ("GET", "POST", "PUT", "PATCH", "DELETE") else "other"
+        facts = {"method": method, "route": route, "status": response.status_code, "seconds": round(seconds, 4)}
+        log.info("%s /%s %s %.3f s", method, route, response.status_code, seconds, extra=facts)
+        if settings.METRICS_TOKEN:
+            _observer()(method, route, response.status_code, seconds)
+        return response
+
+    return middleware
+
+
+@cache
+def _observer() -> Callable[[str | None, str, int, float], None]:
+    from setpoint.operations.metrics import observe
+
+    return observe
