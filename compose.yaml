@@ -2,7 +2,7 @@
 x-setpoint: &setpoint
   build: .
   restart: unless-stopped
-  stop_grace_period: 20s
+  stop_grace_period: 30s
   env_file: .env
   environment:
     DATABASE_URL: postgresql://setpoint:${POSTGRES_PASSWORD:?}@database/setpoint
@@ -48,9 +48,21 @@ services:
   proxy:
     image: caddy:2
     restart: unless-stopped
-    command: [caddy, reverse-proxy, --from, "${SETPOINT_HOST:?}", --to, "web:8000"]
+    configs: [{source: caddy, target: /etc/caddy/Caddyfile}]
     ports: ["80:80", "443:443"]
     volumes: [certificates:/data]
+
+configs:
+  caddy:
+    content: |
+      ${SETPOINT_HOST:?} {
+        reverse_proxy {
+          dynamic a web 8000 {
+            refresh 5s
+          }
+          lb_try_duration 10s
+        }
+      }
 
 volumes:
   database:

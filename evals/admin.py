@@ -86,3 +86,45 @@ class SuiteAdmin(ReadOnlyAdmin):
     list_display = ["name", "workspace", "dataset", "agent"]
     list_filter = ["workspace"]
     search_fields = ["name"]
+
+
+@admin.register(models.Schedule)
+class ScheduleAdmin(ReadOnlyAdmin):
+    list_display = ["dataset", "every_hours", "next_run_at"]
+    list_filter = ["dataset__workspace"]
+    search_fields = ["dataset__name"]
+
+
+@admin.register(models.Monitor)
+class MonitorAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "enabled", "sample_rate", "is_low"]
+    list_filter = ["enabled", "agent__workspace"]
+    search_fields = ["agent__key"]
+
+
+@admin.register(models.Score)
+class ScoreAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "outcome", "created_at"]
+    list_filter = ["outcome"]
+    search_fields = ["agent__key"]
+
+
+@admin.register(models.ReviewItem)
+class ReviewItemAdmin(ReadOnlyAdmin):
+    list_display = ["id", "workspace", "label", "labelled_by", "labelled_at"]
+    list_filter = ["label", "workspace"]
+    search_fields = ["labelled_by", "note"]
+
+
+@admin.register(models.Check)
+class CheckAdmin(ReadOnlyAdmin):
+    list_display = ["id", "workspace", "model", "created_at"]
+    list_filter = ["workspace"]
+    search_fields = ["model"]
+
+
+@admin.register(models.Opinion)
+class OpinionAdmin(ReadOnlyAdmin):
+    list_display = ["of", "item_id", "outcome"]
+    list_filter = ["outcome"]
+    search_fields = ["of__model"]

@@ -12,3 +12,6 @@ class EvalsConfig(AppConfig):
         import_module("evals.datasets.panel")
         import_module("evals.bindings.process_panel")
         import_module("evals.gates.wiring")
+        import_module("evals.monitoring.sampling")
+        import_module("evals.agreement.replays")
+        import_module("evals.schedules.actions")

@@ -1,6 +1,8 @@
 """Template filters for runs and evaluators."""
 
+import math
 from collections.abc import Iterable
+from fractions import Fraction
 
 from django import template
 from django.utils.html import format_html
@@ -73,6 +75,17 @@ def finding_tone(finding: str) -> str:
 def points(share: float) -> str:
     """A change in a rate, in percentage points."""
     return f"{round(share * 100, 1) + 0:+g}".replace("-", "−")
+
+
+@register.filter
+def kappa(value: float | None) -> str:
+    return "–" if value is None else f"{value:.2f}".replace("-", "−")
+
+
+@register.filter
+def percent_up(rate: Fraction | float) -> str:
+    """For a rate of mistakes, so that one in 2,000 never reads as 0%."""
+    return f"{math.ceil(rate * 1000) / 10:g}%"
 
 
 @register.filter

@@ -1,6 +1,8 @@
 from django.urls import path
 
 import orchestrator.api.converters  # noqa: F401  (registers them)
+from evals.agreement import api as agreement_api
+from evals.agreement import views as agreement
 from evals.bindings import api as bindings_api
 from evals.bindings import views as bindings
 from evals.compare import api as compare_api
@@ -16,17 +18,24 @@ from evals.imports import views as imports
 from evals.judges import api as judges_api
 from evals.judges import trial_api
 from evals.judges import views as judges
+from evals.monitoring import api as monitoring_api
+from evals.monitoring import views as monitoring
 from evals.reports import export as reports
 from evals.results import api as results_api
 from evals.results import tabs
 from evals.results import views as results
+from evals.review import api as review_api
+from evals.review import views as review
 from evals.runs import api as runs_api
 from evals.runs import views as runs
+from evals.schedules import api as schedules_api
+from evals.schedules import views as schedules
 from evals.suites import api as suites_api
 from evals.trends import views as trends
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
+CHECK = "review/checks/<uuid:check_id>"
 
 pages = [
     path("evaluations", datasets.datasets, name="evaluations"),
@@ -62,6 +71,16 @@ pages = [
     path("agents/<key:key>/gate", gates.gate, name="gate"),
     path(f"{RUN}/cancel", runs.cancel, name="run-cancel"),
     path(f"{RUN}/resume", runs.resume, name="run-resume"),
+    path(f"{DATASET}/schedule", schedules.schedule, name="dataset-schedule"),
+    path("agents/<key:key>/production", monitoring.production, name="agent-production"),
+    path("agents/<key:key>/monitor", monitoring.monitor, name="agent-monitor"),
+    path("review", review.queue, name="review"),
+    path("review/items", review.from_jobs, name="review-jobs"),
+    path("review/items/<uuid:item_id>", review.item, name="review-item"),
+    path(f"{RUN}/review", review.from_run, name="run-review"),
+    path("review/checks", agreement.checks, name="checks"),
+    path(CHECK, agreement.check, name="check"),
+    path(f"{CHECK}/replay", agreement.replay, name="check-replay"),
 ]
 
 api = [
@@ -105,6 +124,20 @@ api = [
     path("evaluations/compare", compare_api.CompareAPI.as_view()),
     path(f"{RUN}/cancel", runs_api.RunCancelAPI.as_view()),
     path(f"{RUN}/resume", runs_api.RunResumeAPI.as_view()),
+    path(f"{DATASET}/schedule", schedules_api.ScheduleAPI.as_view()),
+    path("agents/<key:key>/monitor", monitoring_api.MonitorAPI.as_view()),
+    path("agents/<key:key>/scores", monitoring_api.ScoresAPI.as_view()),
+    path("agents/<key:key>/production", monitoring_api.ProductionAPI.as_view()),
+    path("review/items", review_api.ReviewItemsAPI.as_view()),
+    path("review/next", review_api.NextReviewItemAPI.as_view()),
+    path("review/items/<uuid:item_id>", review_api.ReviewItemAPI.as_view()),
+    path(f"{RUN}/review", review_api.RunReviewAPI.as_view()),
+    path(f"{RUN}/labels", review_api.RunLabelsAPI.as_view()),
+    path("review/checks", agreement_api.ChecksAPI.as_view()),
+    path(CHECK, agreement_api.CheckAPI.as_view()),
+    path(f"{CHECK}/disagreements", agreement_api.DisagreementsAPI.as_view()),
+    path(f"{CHECK}/replay", agreement_api.ReplayAPI.as_view()),
+    path(f"{CHECK}/adopt", agreement_api.AdoptAPI.as_view()),
 ]
 
 tenant_api = [path("settings", judges_api.OrganizationSettingsAPI.as_view())]

@@ -166,3 +166,24 @@ class AuditEventAdmin(ReadOnlyAdmin):
     list_display = ["created_at", "workspace", "email", "action", "subject"]
     list_filter = ["action", "workspace"]
     search_fields = ["email", "subject"]
+
+
+@admin.register(models.Webhook)
+class WebhookAdmin(ReadOnlyAdmin):
+    list_display = ["name", "workspace", "origin", "enabled"]
+    list_filter = ["enabled", "workspace"]
+    search_fields = ["name", "origin"]
+
+
+@admin.register(models.Delivery)
+class DeliveryAdmin(ReadOnlyAdmin):
+    list_display = ["event", "webhook", "status", "created_at"]
+    list_filter = ["status", "event"]
+    search_fields = ["webhook__name"]
+
+
+@admin.register(models.KeyProof)
+class KeyProofAdmin(ReadOnlyAdmin):
+    list_display = ["id", "changed_at"]
+    list_filter = ["changed_at"]
+    search_fields = ["=id"]

@@ -9,3 +9,4 @@ class OrchestratorConfig(AppConfig):
     def ready(self) -> None:
         import_module("orchestrator.processes.engine")
         import_module("orchestrator.jobs.retention")
+        import_module("orchestrator.webhooks.sending")

@@ -5,15 +5,19 @@ from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
+from orchestrator.storage.keys import KeyProof
 from orchestrator.tokens.models import Token
 from orchestrator.traces.models import ReceivedTrace
+from orchestrator.webhooks.models import Delivery, Webhook
 from orchestrator.workspaces.models import Member, Tenant, Workspace
 
 __all__ = [
     "ApprovedAddress",
     "AuditEvent",
+    "Delivery",
     "Invitation",
     "Job",
+    "KeyProof",
     "Lease",
     "Member",
     "Process",
@@ -24,5 +28,6 @@ __all__ = [
     "Tenant",
     "Token",
     "User",
+    "Webhook",
     "Workspace",
 ]

@@ -19,10 +19,13 @@ from orchestrator.robots import views as robots
 from orchestrator.tokens import api as tokens_api
 from orchestrator.tokens import views as tokens
 from orchestrator.traces import api as traces_api
+from orchestrator.webhooks import api as webhooks_api
+from orchestrator.webhooks import views as webhooks
 from orchestrator.workspaces import api as workspaces_api
 from orchestrator.workspaces import views as workspaces
 
 PROCESS = "processes/<uuid:process_id>"
+WEBHOOK = "webhooks/<uuid:webhook_id>"
 
 account_pages = [
     path("sign-in", accounts.sign_in, name="sign-in"),
@@ -50,6 +53,9 @@ pages = [
     path("settings/members/<uuid:member_id>/role", workspaces.change_role, name="member-role"),
     path("settings/members/<uuid:member_id>/remove", workspaces.remove_member, name="member-remove"),
     path("settings/invitations/<uuid:invitation_id>/withdraw", invitations.withdraw, name="invitation-withdraw"),
+    path("settings/webhooks", webhooks.webhooks, name="webhooks"),
+    path(f"settings/{WEBHOOK}", webhooks.webhook, name="webhook"),
+    path(f"settings/{WEBHOOK}/edit", webhooks.edit, name="webhook-edit"),
     path("settings/audit", audit.events, name="audit"),
     path("settings/limits", workspaces.limits, name="limits"),
     path("settings/tokens", tokens.tokens, name="tokens"),
@@ -63,6 +69,11 @@ api = [
     path("members/<uuid:member_id>", workspaces_api.MemberAPI.as_view()),
     path("invitations", invitations_api.InvitationsAPI.as_view()),
     path("invitations/<uuid:invitation_id>", invitations_api.InvitationAPI.as_view()),
+    path("webhooks", webhooks_api.WebhooksAPI.as_view()),
+    path(WEBHOOK, webhooks_api.WebhookAPI.as_view()),
+    path(f"{WEBHOOK}/secret", webhooks_api.WebhookSecretAPI.as_view()),
+    path(f"{WEBHOOK}/test", webhooks_api.WebhookTestAPI.as_view()),
+    path(f"{WEBHOOK}/deliveries", webhooks_api.DeliveriesAPI.as_view()),
     path("audit-events", audit_api.AuditEventsAPI.as_view()),
     path("tokens", tokens_api.TokensAPI.as_view()),
     path("tokens/<uuid:token_id>", tokens_api.TokenAPI.as_view()),

@@ -9,6 +9,7 @@ import django_stubs_ext
 import environ
 
 from setpoint.home import data_folder, private_file, stored_secret
+from setpoint.operations.logs import without_links
 
 django_stubs_ext.monkeypatch()
 
@@ -185,19 +186,21 @@ CELERY_TASK_IGNORE_RESULT = True
 CELERY_WORKER_ENABLE_REMOTE_CONTROL = False
 
 _LOG_LEVEL = env.str("SETPOINT_LOG_LEVEL", "WARNING").upper()
-_LOG_FORMAT = env.str("SETPOINT_LOG_FORMAT", "text")
-if _LOG_LEVEL not in ("INFO", "WARNING", "ERROR") or _LOG_FORMAT not in ("text", "json"):
+LOG_FORMAT = env.str("SETPOINT_LOG_FORMAT", "text")
+if _LOG_LEVEL not in ("INFO", "WARNING", "ERROR") or LOG_FORMAT not in ("text", "json"):
     raise ValueError("SETPOINT_LOG_LEVEL is INFO, WARNING or ERROR, and SETPOINT_LOG_FORMAT is text or json.")
 _LINE = {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"line": _LINE | ({"class": "pythonjsonlogger.json.JsonFormatter"} if _LOG_FORMAT == "json" else {})},
-    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line", "level": _LOG_LEVEL}},
-    "root": {"handlers": ["console"], "level": "WARNING"},
+    "formatters": {"line": _LINE | ({"class": "pythonjsonlogger.json.JsonFormatter"} if LOG_FORMAT == "json" else {})},
+    "handlers": {"console": {"class": "logging.StreamHandler", "formatter": "line", "filters": [without_links]}},
+    "root": {"handlers": ["console"], "level": "ERROR" if _LOG_LEVEL == "ERROR" else "WARNING"},
     "loggers": {
         **{name: {"level": _LOG_LEVEL} for name in ("setpoint", "evals", "agents", "orchestrator")},
         **{name: {"level": "ERROR"} for name in ("django.request", "waitress.queue")},
-        "django.security.DisallowedHost": {"level": "CRITICAL"},  # any scanner would fill the log with tracebacks
+        "setpoint.startup": {"level": "INFO"},
+        # Any scanner would fill the log with tracebacks.
+        **{f"django.security.{name}": {"level": "CRITICAL"} for name in ("DisallowedHost", "RequestDataTooBig")},
     },
 }

@@ -1,10 +1,11 @@
 from django.conf import settings
 from django.contrib.auth.decorators import login_required
+from django.core.exceptions import RequestDataTooBig
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.template.loader import render_to_string
 
 from orchestrator.api.errors import error_body
-from orchestrator.errors import NotFound, Refusal
+from orchestrator.errors import NotFound, Refusal, TooLarge
 from orchestrator.pages.views import go, render
 from orchestrator.workspaces.models import Member
 
@@ -20,7 +21,9 @@ def home(request: HttpRequest) -> HttpResponse:
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
-    message = "The request was malformed or too large, or named a host that is not SETPOINT_PUBLIC_URL's."
+    if isinstance(exception, RequestDataTooBig):
+        return failure(request, TooLarge("The request is larger than 64 MiB."), 413)
+    message = "The request was malformed, or named a host that is not SETPOINT_PUBLIC_URL's."
     return failure(request, Refusal(message), 400)
 
 

@@ -149,12 +149,19 @@ const keys = {
     find(".panel [data-close]")?.click();
   },
 };
+// `data-key` gives a button, or the field inside an element, a key of its own.
+function pagesOwnKey(key) {
+  const element = [...document.querySelectorAll("[data-key]")].find(({ dataset }) => dataset.key === key);
+  return element && (() => (element.matches("button") ? element.click() : element.querySelector("textarea").focus()));
+}
 document.addEventListener("keydown", (event) => {
-  if (event.metaKey || event.ctrlKey || event.altKey || find("dialog[open]") || !keys[event.key] || !find("#keys")) return;
+  if (event.metaKey || event.ctrlKey || event.altKey || find("dialog[open]") || !find("#keys")) return;
+  const act = keys[event.key] ?? (!event.repeat && pagesOwnKey(event.key));
+  if (!act) return;
   if (event.target.matches("input:not([type=checkbox]), textarea, select")) {
     if (event.key === "Escape") event.target.blur();
     return;
   }
   event.preventDefault();
-  keys[event.key]();
+  act();
 });

@@ -3,6 +3,7 @@
 import os
 import re
 import secrets
+import signal
 import threading
 
 import pytest
@@ -15,6 +16,9 @@ from tests.support.servers import Server
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
+
+# A shell that runs the suite in the background ignores Ctrl-C, and the processes under test would inherit that.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 SERVER_KEY = "the-key-of-the-server-itself"
 

@@ -10,6 +10,8 @@ from agents.definitions.models import Agent
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict
 from orchestrator.schemas import Name, Schema
+from orchestrator.webhooks.events import announce
+from orchestrator.webhooks.models import Event
 from orchestrator.workspaces.models import Member
 
 
@@ -60,4 +62,12 @@ def publish(actor: Member, candidate: Candidate) -> Candidate:
     candidate.change(published_at=timezone.now())
     agent.change(live=candidate)
     audit(actor, "agent.rolled_back" if is_rollback else "agent.published", candidate)
+    data = {
+        "agentKey": agent.key,
+        "candidateId": str(candidate.id),
+        "version": candidate.version,
+        "rollback": is_rollback,
+    }
+    summary = f"{candidate} is live{' again' if is_rollback else ''}, published by {actor.user}."
+    announce(agent.workspace_id, Event.VERSION_PUBLISHED, summary, candidate.get_absolute_url(), data)
     return candidate

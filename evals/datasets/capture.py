@@ -42,6 +42,16 @@ class Captured:
     turns: list[dict[str, Any]]
     tool_responses: list[dict[str, Any]]
 
+    def as_case(self, expected: Any, tags: list[str]) -> dict[str, Any]:
+        scene = {"turns": self.turns, "toolResponses": self.tool_responses}
+        return {
+            "input": self.inputs,
+            "expectedOutput": expected,
+            "tags": tags,
+            "sourceTraceId": self.job.trace_id,
+            **scene,
+        }
+
 
 def fetch_runs(actor: Member, data: ChosenJobs) -> list[Captured]:
     jobs = actor.rows(Job).in_bulk(data.job_ids)
@@ -49,38 +59,32 @@ def fetch_runs(actor: Member, data: ChosenJobs) -> list[Captured]:
         raise NotFound("No such job.")
     if data.span_id:
         return [_of_span(jobs[data.job_ids[0]], data.span_id)]
-    return [_of_job(jobs[job_id]) for job_id in dict.fromkeys(data.job_ids)]
+    return [captured(jobs[job_id]) for job_id in dict.fromkeys(data.job_ids)]
 
 
 def capture_runs(dataset: Dataset, runs: Sequence[Captured], data: Capture) -> list[dict[str, Any]]:
-    items = [
-        {
-            "input": run.inputs,
-            "expectedOutput": run.answer if data.use_outputs else None,
-            "tags": data.tags,
-            "sourceTraceId": run.job.trace_id,
-            "turns": run.turns,
-            "toolResponses": run.tool_responses,
-        }
-        for run in runs
-    ]
+    items = [run.as_case(run.answer if data.use_outputs else None, data.tags) for run in runs]
     return add_cases(dataset, list(map(NewCase.parse, items)))
 
 
 def source_job(actor: Member, case: Case) -> Job | None:
-    is_ours = re.fullmatch("[0-9a-f]{32}", case.source_trace_id or "")
+    is_ours = re.fullmatch("(?i)[0-9a-f]{32}", (case.source_trace_id or "").replace("-", ""))
     return job_of_trace(actor, UUID(is_ours[0])) if is_ours else None
 
 
 def _sources_among(traces: Collection[UUID]) -> set[UUID]:
-    wanted = {"source_trace_id__in": [trace.hex for trace in traces]}
+    wanted = {
+        "source_trace_id__in": [
+            spell(text) for one in traces for text in (one.hex, str(one)) for spell in (str.lower, str.upper)
+        ]
+    }
     found = (
         model._base_manager.filter(**wanted).values_list("source_trace_id", flat=True) for model in (Case, VersionCase)
     )
     return {UUID(trace) for part in found for trace in part}
 
 
-def _of_job(job: Job) -> Captured:
+def captured(job: Job) -> Captured:
     """What a failed job said, such as half an answer, is nothing to expect."""
     answer = _expected(job.output if job.status == Job.Status.COMPLETED else None)
     earlier = _earlier_in_session(job)

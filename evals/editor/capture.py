@@ -60,8 +60,7 @@ def add_to_eval_set(request: HttpRequest, actor: Member) -> HttpResponse:
 def _save(actor: Member, jobs: list[capture.Captured], body: dict[str, Any], parts: dict[str, Any]) -> Dataset:
     dataset = _chosen_dataset(actor, jobs, body)
     if parts:
-        item = {"name": body.get("name"), "tags": body["tags"], "sourceTraceId": jobs[0].job.trace_id, **parts}
-        item |= {"turns": jobs[0].turns, "toolResponses": jobs[0].tool_responses}
+        item = jobs[0].as_case(None, body["tags"]) | {"name": body.get("name"), **parts}
         cases.add_cases(dataset, [cases.NewCase.parse(item)])
     else:
         data = capture.Capture.parse(

@@ -8,7 +8,7 @@ from agents.connections.models import DEFAULT_URLS, Connection, Provider, find_c
 from agents.invocation.targets import Endpoint, endpoint_of
 from evals.evaluators.judge import DEFAULT_MODEL
 from evals.judges.models import DefaultJudge
-from orchestrator.errors import Conflict
+from orchestrator.errors import Conflict, Invalid
 from orchestrator.outbound.guard import Destination, host_and_port
 from orchestrator.workspaces.models import Workspace
 
@@ -51,6 +51,13 @@ def unresolved_judges(names: list[str], workspace: Workspace) -> list[str]:
         except Conflict as refusal:
             reasons.append(refusal.message)
     return reasons
+
+
+def require_price(name: str, endpoint: Endpoint) -> None:
+    from agents.invocation.prices import find_prices  # slow to import
+
+    if find_prices(endpoint, name.partition(":")[2]) is None:
+        raise Invalid.at("maxCost", f"The price of {name} is not known. Its connection can state its own prices.")
 
 
 def _platform_endpoint(name: str) -> Endpoint:

@@ -39,12 +39,13 @@ class ResultShape(AttemptShape):
     expected_output = AnyJSON(source="case.expected", allow_null=True)
     tags = AnyJSON("texts", source="case.tags")
     flagged = serializers.BooleanField()
+    label = serializers.CharField(allow_null=True, help_text="A person's: right or wrong. It changes no outcome.")  # type: ignore[assignment]
 
     class Meta:
         model = Result
         fields = [
             *("url", "run_id", "position", "name", "input", "expected_output", "tags"),
-            *("flagged", "passes", "flaky", "change", *AttemptShape.Meta.fields),
+            *("flagged", "label", "passes", "flaky", "change", *AttemptShape.Meta.fields),
         ]
 
 

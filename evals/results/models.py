@@ -4,6 +4,7 @@ from django.db import models
 
 from evals.datasets.models import VersionCase
 from evals.runs.models import Run
+from evals.scoring.cases import first_reason
 from evals.scoring.gates import show_score
 from evals.scoring.outcomes import FULL_POINTS
 from orchestrator.jobs.models import Job
@@ -41,10 +42,7 @@ class Graded(models.Model):
     @property
     def reason(self) -> str:
         """The first thing that went wrong, if anything did."""
-        if self.job and self.job.error:
-            return str(self.job.error)
-        reasons = (v["reason"] for outcome in ("failed", "none") for v in self.verdicts if v["outcome"] == outcome)
-        return str(next(reasons, self.cause))
+        return str((self.job and self.job.error) or first_reason(self.verdicts, self.cause))
 
 
 class AttemptResult(Graded):

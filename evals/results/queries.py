@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from django.db.models import QuerySet
+from django.db.models import F, QuerySet
 from pydantic import Field
 
 from evals.datasets.models import Dataset
@@ -38,7 +38,9 @@ class CaseName(Paging):
 
 
 def with_details(results: QuerySet[Result]) -> QuerySet[Result]:
-    return results.select_related("case", "job").defer("job__spans", "job__inputs")
+    return (
+        results.select_related("case", "job").defer("job__spans", "job__inputs").annotate(label=F("job__review__label"))
+    )
 
 
 def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:

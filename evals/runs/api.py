@@ -61,7 +61,18 @@ class RunShape(Shape):
     class Meta:
         model = Run
         fields = [
-            *("id", "url", "number", "status", "succeeded", "error", "from_suite", "retry_of", "rescore_of"),
+            *(
+                "id",
+                "url",
+                "number",
+                "status",
+                "succeeded",
+                "error",
+                "from_suite",
+                "scheduled",
+                "retry_of",
+                "rescore_of",
+            ),
             *("dataset_id", "dataset_version", "agent_key", "candidate_id", "agent_version", "builds", "profile"),
             *("automation_id", "process_version", "dataset_name", "subject", "pins", "notices", "submitted"),
             *("concurrency", "repeats", "min_passes", "tags", "baseline_run_id"),

@@ -91,8 +91,6 @@ class Driver:
             if attempt.waits_for_spans:
                 self._watch.add(attempt)
         judged = [attempt for attempt in checked if attempt.grading and not attempt.grade]
-        if not self._held:
-            self._release_suspect()
         claimed = patiently(lambda: self._store_and_claim(answered, graded, len(checked) - len(judged)))
         self._held += len(claimed)
         for attempt in claimed:
@@ -106,6 +104,8 @@ class Driver:
     @transaction.atomic
     def _store_and_claim(self, answered: list[Attempt], graded: list[Attempt], just_finished: int) -> list[Attempt]:
         """If a commit took effect though its reply was lost, the repeat breaks a constraint, and the lease runs out."""
+        if not self._held:
+            self._release_suspect()  # also one whose claim was rolled back
         self._ledger.open()
         self._ledger.store(answered, graded)
         self._slots = self._ledger.take_slots(self._crew.slots_in_use)
@@ -121,7 +121,8 @@ class Driver:
         claimed = self._ledger.claim(count) if count else []
         if count and not claimed and not self._held and _suspect_on_board.acquire(blocking=False):
             self._has_suspect = True
-            claimed = self._ledger.claim(1, suspects=True)
+            if not (claimed := self._ledger.claim(1, suspects=True)):
+                self._release_suspect()
         return claimed
 
     def _release_suspect(self) -> None:

@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from evals.results import tally
 from evals.results.recorder import Recorder
+from evals.runs.announcements import announce_end
 from evals.runs.attempts import PENDING_COLUMNS, RETRIED_ALONE_AT, Attempt
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
 from evals.runs.subjects import job_rows
@@ -142,6 +143,7 @@ def end_run(run: Run, status: Status, error: str | None = None) -> None:
     run.change(
         status=status, error=error, earlier_seconds=run.duration_seconds, running_since=None, finished_at=timezone.now()
     )
+    announce_end(run)
 
 
 def free_abandoned_cases() -> None:

@@ -123,6 +123,7 @@ class Run(Record, Counters):
     )
     submitted = models.BooleanField(default=False, help_text="Its answers were made elsewhere, and only scored here.")
     from_suite = models.BooleanField(default=False, help_text="A suite file started it, with that file's gate.")
+    scheduled = models.BooleanField(default=False)
     default_judge = JSONTextField(null=True, help_text="What judge:default stood for when the run started.")
     started_by = models.EmailField()
     items = models.PositiveIntegerField()

@@ -10,7 +10,7 @@ from agents.invocation.targets import PromptTarget, with_colleagues
 from evals.bindings.actions import ProfileMode
 from evals.datasets.cases import Tags
 from evals.datasets.models import DatasetVersion
-from evals.judges.resolution import resolve_judge
+from evals.judges.resolution import require_price, resolve_judge
 from evals.runs.models import NEWEST_FIRST, Invocation, Run, Status, Subject
 from evals.runs.subjects import targets_of
 from orchestrator import jsontext
@@ -103,8 +103,6 @@ def require_prices(run: Run) -> None:
     """A cap on spending that cannot be counted would be no cap."""
     if run.max_cost is None:
         return
-    from agents.invocation.prices import find_prices  # slow to import
-
     models = []
     for target in with_colleagues(targets_of(run)) if run.calls_its_subject else ():
         if not isinstance(target, PromptTarget):
@@ -116,5 +114,4 @@ def require_prices(run: Run) -> None:
         except Conflict:
             continue  # it is never called, so it costs nothing
     for name, endpoint in models:
-        if find_prices(endpoint, name.partition(":")[2]) is None:
-            raise Invalid.at("maxCost", f"The price of {name} is not known. Its connection can state its own prices.")
+        require_price(name, endpoint)

@@ -40,10 +40,18 @@ def change_since(before: str | None, now: str) -> str:
 
 def cause_of(error: str | None, verdicts: Sequence[dict[str, Any]]) -> str:
     """Why an attempt did not pass, without the particulars that keep like failures apart."""
-    wrong = next((one for outcome in ("failed", "none") for one in verdicts if one["outcome"] == outcome), None)
+    wrong = _first_wrong(verdicts)
     if wrong and wrong["outcome"] == "failed" and "judge" in wrong:
         return "The judge failed the answer."
     reason = error or (wrong["reason"] if wrong else "No evaluator applies to this case.")
     general = _PARTICULARS.sub("…", "".join(filter(str.isprintable, reason[:400])))
     general = re.sub(r"has \S+ at (.+), not \S+$", r"has a wrong \1.", general)
     return re.sub(r"is \S+, not …\S*$", "is not the expected one.", general)[:150].strip()
+
+
+def first_reason(verdicts: Sequence[dict[str, Any]], otherwise: str) -> str:
+    return str(wrong["reason"]) if (wrong := _first_wrong(verdicts)) else otherwise
+
+
+def _first_wrong(verdicts: Sequence[dict[str, Any]]) -> dict[str, Any] | None:
+    return next((one for outcome in ("failed", "none") for one in verdicts if one["outcome"] == outcome), None)

@@ -62,6 +62,11 @@ class Job(Record):
             models.Index(
                 fields=["workspace", "traffic", "-id"], condition=models.Q(target_type=PROCESS), name="job_of_process"
             ),
+            models.Index(
+                fields=["target_id", "created_at", "status", "seconds", "cost", "traffic"],
+                condition=models.Q(traffic="production"),
+                name="job_over_time",
+            ),
             models.Index(fields=["source_id", "-id"], name="job_by_source"),
             models.Index(fields=["id"], condition=models.Q(status="queued"), name="job_queued"),
             models.Index(fields=["lease_id"], condition=models.Q(status="running"), name="job_running"),

@@ -29,8 +29,12 @@ def apply_retention() -> None:
 
 def _drop_jobs(workspace: Workspace, before: datetime) -> None:
     ended = Job.objects.filter(workspace=workspace, status__in=(Job.Status.COMPLETED, Job.Status.FAILED))
+    # A received trace starts by its sender's clock, which may be wrong.
+    recent = ReceivedTrace.objects.filter(
+        workspace=workspace, trace_id=OuterRef("external_trace"), received_at__gte=before
+    )
     for traffic in (Traffic.PRODUCTION, Traffic.TRIAL):
-        old = ended.filter(traffic=traffic, created_at__lt=before)
+        old = ended.filter(~Exists(recent), traffic=traffic, created_at__lt=before)
         for batch in _batches(old.values_list("id", "external_trace")):
             with transaction.atomic():
                 unused = _unused({external or own: own for own, external in batch})

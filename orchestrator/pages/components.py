@@ -38,6 +38,12 @@ STATUSES = {
     "cancelled": ("ban", "quiet", "Cancelled"),
     "live": ("radio", "good", "Live"),
     "candidate": ("circle-dashed", "quiet", "Candidate"),
+    "pending": ("clock", "quiet", "Pending"),
+    "delivered": ("circle-check", "good", "Delivered"),
+    "right": ("thumbs-up", "good", "Right"),
+    "wrong": ("thumbs-down", "bad", "Wrong"),
+    "waiting": ("clock", "quiet", "Not scored yet"),
+    "skipped": ("ban", "quiet", "Not scored"),
     "retired": ("history", "quiet", "Was live"),
 }
 

@@ -1,5 +1,6 @@
 import secrets
 import time
+from datetime import UTC, datetime
 from typing import Any
 from uuid import UUID
 
@@ -12,6 +13,14 @@ def new_id() -> UUID:
     milliseconds, rest = divmod(time.time_ns(), 1_000_000)
     clock = milliseconds << 16 | 7 << 12 | rest * 4096 // 1_000_000
     return UUID(int=clock << 64 | 2 << 62 | secrets.randbits(62))
+
+
+def first_id_at(moment: datetime) -> UUID:
+    return UUID(int=int(moment.timestamp() * 1000) << 80)
+
+
+def time_of(row_id: UUID) -> datetime:
+    return datetime.fromtimestamp((row_id.int >> 80) / 1000, UTC)
 
 
 class Record(models.Model):

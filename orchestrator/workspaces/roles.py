@@ -36,9 +36,11 @@ _OWNER = _EDITOR | {
     "audit.view",
     "connections.manage",
     "gates.manage",
+    "labels.manage",
     "members.manage",
     "settings.manage",
     "tokens.manage",
+    "webhooks.manage",
 }
 
 PERMISSIONS: dict[str, frozenset[str]] = {

@@ -39,7 +39,7 @@ class EmbeddedClient(Client):
 def embedded() -> Iterator[EmbeddedClient]:
     import httpx2
 
-    open_installation(migrate=True)
+    open_installation(migrate=True, needs_key=True)
     from django.conf import settings
 
     from orchestrator.tokens.actions import NewToken, create_token, revoke_token

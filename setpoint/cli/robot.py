@@ -10,6 +10,7 @@ import threading
 from orchestrator.robots.process import run_robot
 from orchestrator.robots.runtime import DRAIN_SECONDS, this_robot
 from setpoint.celery import app
+from setpoint.cli.startup import tell
 
 log = logging.getLogger(__name__)
 
@@ -21,7 +22,7 @@ def run_until_stopped(*, supervised: bool) -> None:
     if supervised:
         threading.Thread(target=_stop_when_input_ends, daemon=True).start()
     else:
-        print("The robot is up. Ctrl-C stops it.", flush=True)
+        tell("The robot is up. Ctrl-C stops it.")
     try:
         run_robot(app)
     except Exception:

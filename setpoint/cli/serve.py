@@ -4,19 +4,17 @@ import socket
 from contextlib import ExitStack, suppress
 from ipaddress import ip_address
 
-import waitress
 from django.conf import settings
+from django.db import connection
 from django.urls import get_resolver
 
 from orchestrator.accounts.actions import create_sign_in_link
 from orchestrator.errors import Refusal
 from orchestrator.robots.runtime import DRAIN_SECONDS
 from setpoint.cli.robot import SupervisedRobot
-from setpoint.demo.workspace import start_demo
+from setpoint.cli.startup import alone, database_name, tell
+from setpoint.operations.web import serve_until_stopped
 from setpoint.provisioning import ensure_a_workspace, ensure_administrator
-from setpoint.wsgi import application
-
-THREADS = 12
 
 
 def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> None:
@@ -27,10 +25,13 @@ def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> No
         if with_robot:
             cleanup.callback(SupervisedRobot().stop)
             cleanup.callback(_say_stopping)
-        administrator = ensure_administrator()
-        if with_demo:
-            start_demo(administrator)
-        ensure_a_workspace()
+        with alone():
+            administrator = ensure_administrator()
+            if with_demo:
+                from setpoint.demo.workspace import start_demo
+
+                start_demo(administrator)
+            ensure_a_workspace()
         get_resolver().check()
         gc.freeze()
 
@@ -39,21 +40,13 @@ def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> No
         name = "localhost" if ip_address(address).is_unspecified else f"[{host}]" if ":" in host else host
         settings.ALLOWED_HOSTS.append(name)
         url = settings.PUBLIC_URL or f"http://{name}:{port}"
-        print(f"\nSetpoint is running at {url}\nIts data is in {settings.HOME}")
+        tell(f"\nSetpoint is running at {url}\nIts data is in {database_name()}")
         # A shared server's output ends up in logs that others read.
         if (is_local and not settings.PUBLIC_URL) or administrator.last_login is None:
-            print(f"\nSign in once with this link:\n\n    {url}{create_sign_in_link(administrator)}")
-        print("\nCtrl-C stops it.\n", flush=True)
-        waitress.serve(
-            application,
-            sockets=[listener],
-            threads=THREADS,
-            ident="Setpoint",
-            url_scheme=url.partition(":")[0],
-            max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE * 5 // 4,  # it would spool 1 GB for anyone
-            connection_limit=500,
-            asyncore_use_poll=True,
-        )
+            tell(f"\nSign in once with this link:\n\n    {url}{create_sign_in_link(administrator)}")
+        tell("\nCtrl-C stops it.\n")
+        connection.close()
+        serve_until_stopped(listener, url.partition(":")[0])
 
 
 def _listen(host: str, port: int) -> socket.socket:
@@ -65,4 +58,4 @@ def _listen(host: str, port: int) -> socket.socket:
 
 def _say_stopping() -> None:
     with suppress(OSError):  # Ctrl-C also ends whatever the output is piped to
-        print(f"Stopping. Calls in flight get {DRAIN_SECONDS} s; another Ctrl-C ends them now.", flush=True)
+        tell(f"Stopping. Calls in flight get {DRAIN_SECONDS} s; another Ctrl-C ends them now.")

@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from setpoint.cli.startup import open_installation
+from setpoint.cli.startup import database_errors, database_name, open_installation
 from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group
 
 admin = group("Manage this installation, straight on its database.")
@@ -20,7 +20,7 @@ def serve(
     demo: Annotated[bool, typer.Option("--demo", help="Add a workspace with an example agent and dataset.")] = False,
 ) -> None:
     """Start the web server and a robot, migrating the database first."""
-    open_installation(migrate=True)
+    open_installation(migrate=True, needs_key=True)
     from setpoint.cli.serve import run_server
 
     run_server(host, port, with_robot=robot, with_demo=demo)
@@ -28,7 +28,7 @@ def serve(
 
 def robot(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> None:
     """Start a robot, which runs evaluations and jobs."""
-    open_installation(migrate=not supervised)
+    open_installation(migrate=not supervised, needs_key=not supervised)
     from setpoint.cli.robot import run_until_stopped
 
     run_until_stopped(supervised=supervised)
@@ -69,10 +69,11 @@ def backup(
     open_installation(migrate=False)
     from setpoint.operations.backups import back_up
 
-    back_up(file, with_key=key)
-    typer.echo(
-        f"Wrote {file}." + (" It holds the key to the stored secrets, so keep it as safe as those." if key else "")
-    )
+    with database_errors():
+        contents = back_up(file, with_key=key)
+    typer.echo(f"Wrote {file} from {database_name()}: {contents}.")
+    if key:
+        typer.echo("It holds the key to the stored secrets, so keep it as safe as those.")
 
 
 @admin.command()
@@ -81,21 +82,40 @@ def restore(
     replace: Annotated[bool, typer.Option("--replace", help="Delete all that the installation has now.")] = False,
 ) -> None:
     """Put a backup into this installation's database, of either kind. The server may be running."""
-    open_installation(migrate=True)
+    open_installation(migrate=True, needs_key=True)
+    from setpoint.home import data_folder
     from setpoint.operations import backups
 
-    backups.restore(file, replace=replace, key=os.environ.get("SETPOINT_BACKUP_KEY", "").strip())
-    typer.echo(f"Restored {file}.")
+    with database_errors():
+        contents = backups.restore(file, replace=replace, key=os.environ.get("SETPOINT_BACKUP_KEY", "").strip())
+    typer.echo(f"Restored {file} into {database_name()}: {contents}.")
+    if not os.environ.get("SETPOINT_ENCRYPTION_KEY"):
+        typer.echo(f"Its secrets are now encrypted with {data_folder() / 'encryption-key'}, which servers need too.")
+
+
+@admin.command()
+def accept_key() -> None:
+    """Go on with this encryption key after the old one was lost. Stored secrets must then be entered again."""
+    open_installation(migrate=True)
+    from orchestrator.storage import keys
+
+    keys.accept_key()
+    typer.echo("Enter again the keys of connections, the headers of agents, and the URLs and secrets of webhooks.")
 
 
 @admin.command()
 def check() -> None:
-    """Run Django's deployment checks on these settings."""
+    """Run Django's deployment checks, and try the database, the broker and the encryption key."""
     open_installation(migrate=False)
     from django.core.management import CommandError, call_command
 
+    from setpoint.operations.preflight import problems
+
+    found = list(problems())
     try:
         call_command("check", deploy=True, fail_level="WARNING")
-    except CommandError as problems:
-        typer.echo(problems, err=True)
-        raise typer.Exit(COULD_NOT_RUN) from None
+    except CommandError as error:
+        found.append(str(error))
+    if found:
+        typer.echo("\n".join(found), err=True)
+        raise typer.Exit(COULD_NOT_RUN)

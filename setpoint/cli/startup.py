@@ -1,14 +1,17 @@
+import logging
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 
 from orchestrator.errors import Refusal
 
+log = logging.getLogger("setpoint.startup")
 MIGRATION_LOCK = 0x5E7_9017  # any number that no other PostgreSQL client uses
 
 
-def open_installation(*, migrate: bool) -> None:
+def open_installation(*, migrate: bool, needs_key: bool = False) -> None:
     import django
-    from django.db import OperationalError
 
     os.environ["DJANGO_SETTINGS_MODULE"] = "setpoint.settings"
     try:
@@ -17,27 +20,64 @@ def open_installation(*, migrate: bool) -> None:
         raise Refusal(f"The settings cannot be used: {error}") from None
     import_module("setpoint.celery")
     django.setup()
-    try:
+    from orchestrator.storage.keys import require_key
+
+    with database_errors():
         if migrate:
             _migrate()
-    except OperationalError as error:
-        raise Refusal(f"The database cannot be opened: {error}") from None
+        if needs_key:
+            require_key()
 
 
-def _migrate() -> None:
-    """Under a lock, since a server and its robots may start at the same moment."""
+@contextmanager
+def database_errors() -> Iterator[None]:
+    from orchestrator.robots.patience import AWAY
+
+    try:
+        yield
+    except AWAY as error:
+        raise Refusal(f"The database, {database_name()}, cannot be used: {error}") from None
+
+
+@contextmanager
+def alone() -> Iterator[None]:
+    """Servers and robots may start at the same moment."""
     import fcntl
 
     from django.conf import settings
-    from django.core.management import call_command
     from django.db import connection
-    from django.db.migrations.executor import MigrationExecutor
 
     with (settings.HOME / "migration.lock").open("w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)
         if connection.vendor == "postgresql":
             connection.cursor().execute("SELECT pg_advisory_lock(%s)", [MIGRATION_LOCK])
+        yield
+        connection.close()  # which releases the advisory lock
+
+
+def database_name() -> str:
+    from django.db import connection
+
+    given = connection.settings_dict
+    return str(given["NAME"]) if connection.vendor == "sqlite" else f"PostgreSQL's {given['NAME']} on {given['HOST']}"
+
+
+def tell(text: str) -> None:
+    """For whoever started a server or a robot."""
+    from django.conf import settings
+
+    if settings.LOG_FORMAT == "json":
+        log.info(" ".join(text.split()))
+    else:
+        print(text, flush=True)
+
+
+def _migrate() -> None:
+    from django.core.management import call_command
+    from django.db import connection
+    from django.db.migrations.executor import MigrationExecutor
+
+    with alone():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", interactive=False, verbosity=0, skip_checks=True)
-        connection.close()  # which releases the advisory lock

@@ -9,15 +9,20 @@ from django.db import transaction
 from agents.candidates.actions import NewCandidate, create_candidate, publish
 from agents.candidates.models import Candidate
 from agents.definitions.actions import AgentChange, NewAgent, change_agent, create_agent
+from agents.definitions.models import Agent
+from agents.runs.actions import run_in_production
 from evals.datasets.actions import NewDataset, create_dataset
 from evals.datasets.cases import NewCases, add_cases
 from evals.datasets.versions import NewVersion, publish_dataset
+from evals.monitoring.actions import MonitorSetting, set_monitor
 from evals.runs.actions import SeveralRuns, run_several
 from orchestrator.accounts.models import User
 from orchestrator.audit.models import AuditEvent, audit
 from orchestrator.errors import Refusal
+from orchestrator.jobs.tasks import NewJob
 from orchestrator.outbound.actions import Approval, approve_address
 from orchestrator.workspaces.actions import NewWorkspace, create_workspace
+from orchestrator.workspaces.models import Member
 from setpoint.demo import cases, desk, invoice_agent, stand_in
 
 log = logging.getLogger(__name__)
@@ -73,4 +78,13 @@ def _create_workspace(administrator: User, port: int) -> None:
     change_agent(actor, agent, AgentChange.parse({"revision": agent.revision, "gate": gate}))
     options = {"candidateIds": [version.id for version in versions], "minPassScore": "0.9", "maxRegressions": 0}
     run_several(actor, dataset, SeveralRuns.parse(options))
+    _add_production_traffic(actor, agent)
     desk.add_desk(actor, f"http://127.0.0.1:{port}")
+
+
+def _add_production_traffic(actor: Member, agent: Agent) -> None:
+    """One invoice has no amount, so the review queue gets a real failure. The labels are left to people."""
+    rule = {"evaluators": [{"type": "has_field_names", "names": ["decision", "approver"]}], "sampleRate": 1}
+    set_monitor(actor, agent, MonitorSetting.parse(rule))
+    for inputs in [*(case["input"] for case in cases.ITEMS[:5]), {"invoiceNumber": "INV-2044", "currency": "EUR"}]:
+        run_in_production(agent, NewJob(inputs=inputs))

@@ -4,6 +4,7 @@ import contextlib
 import shutil
 import sqlite3
 import tempfile
+import time
 from collections.abc import Iterator
 from itertools import islice
 from pathlib import Path
@@ -14,26 +15,35 @@ from django.conf import settings
 from django.contrib.sessions.models import Session
 from django.core.management import call_command
 from django.core.management.color import no_style
-from django.db import connections, models, transaction
+from django.db import OperationalError, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
 
-from evals.runs.models import PendingCase, Share
+from evals.datasets.models import Dataset
+from evals.runs.models import PendingCase, Run, Share
+from orchestrator.accounts.models import SignInLink
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.jobs.models import Job
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.bulk import ROWS_PER_STATEMENT, insert_rows
 from orchestrator.storage.fields import seal, unseal
+from orchestrator.storage.keys import KeyProof, require_key
 from orchestrator.workspaces.models import Workspace
 
 FILE = "backup"  # the alias of its connection
-_OF_THE_MOMENT = (Robot, Lease, Share, Session)
+_OF_THE_MOMENT = (Robot, Lease, Share, Session, SignInLink)
+TRIES_TO_LOCK = 200
 
 
-def back_up(target: Path, *, with_key: bool) -> None:
+def back_up(target: Path, *, with_key: bool) -> str:
     """Of one moment, while others go on writing. The file appears only once it is whole."""
     if target.exists():
         raise Conflict(f"{target} exists already. A backup replaces no file.")
+    executor = MigrationExecutor(connections["default"])
+    if executor.migration_plan(executor.loader.graph.leaf_nodes()):
+        raise Conflict("The database is empty, or of an older version. Check DATABASE_URL and SETPOINT_HOME.")
+    if with_key:
+        require_key()
     with tempfile.TemporaryDirectory(dir=target.parent) as folder:
         draft = Path(folder) / "backup"
         draft.touch(mode=0o600)
@@ -49,20 +59,55 @@ def back_up(target: Path, *, with_key: bool) -> None:
                 "CREATE TABLE setpoint_backup AS SELECT ? AS key", [settings.ENCRYPTION_KEY if with_key else ""]
             )
         draft.rename(target)
+    return _contents()
 
 
-def restore(source: Path, *, replace: bool, key: str | None) -> None:
+def restore(source: Path, *, replace: bool, key: str | None) -> str:
     """All or nothing. Secrets are encrypted anew with this installation's key, so nothing has to be restarted."""
     if Workspace.objects.exists() and not replace:
         raise Conflict("This installation has data. Add --replace to put the backup in the place of all of it.")
     with tempfile.TemporaryDirectory(dir=settings.HOME) as folder:
         copy = Path(shutil.copyfile(source, Path(folder) / "backup"))
-        key = _stored_key(copy) or key or settings.ENCRYPTION_KEY
+        keys = [_stored_key(copy), key, settings.ENCRYPTION_KEY]
         with _opened(copy):
             _settle_work_in_hand()
             with transaction.atomic(FILE):
-                _encrypt_anew(key)
-            _copy(FILE, "default")
+                _encrypt_anew(_fitting_key(filter(None, keys)))
+            with transaction.atomic():
+                _lock_every_table()
+                _copy(FILE, "default")
+                require_key()
+    return _contents()
+
+
+def _contents() -> str:
+    return ", ".join(
+        f"{model._meta.verbose_name_plural} {model.objects.count():,}" for model in (Workspace, Dataset, Run)
+    )
+
+
+def _fitting_key(keys: Iterator[str]) -> str:
+    proof = KeyProof.objects.using(FILE).first()
+    if found := next((key for key in keys if proof is None or proof.opens_with(key)), None):
+        return found
+    raise Conflict("The backup's secrets need the key that it was made with. Set SETPOINT_BACKUP_KEY.")
+
+
+def _lock_every_table() -> None:
+    """Robots take them in other orders. This side gives way, before PostgreSQL would call it a deadlock."""
+    database = connections["default"]
+    tables = ", ".join(
+        database.ops.quote_name(model._meta.db_table) for model in apps.get_models(include_auto_created=True)
+    )
+    for tries_left in reversed(range(TRIES_TO_LOCK if database.vendor == "postgresql" else 0)):
+        try:
+            with transaction.atomic():
+                database.cursor().execute(f"SET LOCAL lock_timeout = '200ms'; LOCK {tables}")
+            return
+        except OperationalError:
+            if not tries_left:
+                raise
+            time.sleep(0.05)
 
 
 def _stored_key(path: Path) -> str:
@@ -124,4 +169,4 @@ def _resealed(sealed: str, old_key: str) -> str:
     try:
         return seal(unseal(sealed, old_key))
     except Conflict:
-        raise Conflict("The backup's secrets need the key that it was made with. Set SETPOINT_BACKUP_KEY.") from None
+        return sealed  # its key was lost before the backup was made

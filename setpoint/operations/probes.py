@@ -7,9 +7,9 @@ from collections.abc import Callable
 from functools import cache
 
 from django.conf import settings
-from django.db import DatabaseError, InterfaceError
 from django.http import HttpRequest, HttpResponse, JsonResponse
 
+from orchestrator.robots.patience import AWAY
 from orchestrator.robots.queries import robots_up
 
 log = logging.getLogger("setpoint.requests")
@@ -23,7 +23,7 @@ def readiness(request: HttpRequest) -> HttpResponse:
     """Pages and the API work without robots or a broker, so only the database decides."""
     try:
         return JsonResponse({"status": "ready", "robots": robots_up().count()})
-    except (DatabaseError, InterfaceError):
+    except AWAY:
         return JsonResponse({"status": "The database is not available."}, status=503)
 
 

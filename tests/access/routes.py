@@ -1,11 +1,31 @@
 """Every route of a workspace, with the lowest role that may use each method."""
 
-V, E, O = "viewer", "editor", "owner"  # noqa: E741
+V, R, E, O = "viewer", "reviewer", "editor", "owner"  # noqa: E741
 DATASET, RUN = "evaluations/datasets/<uuid:dataset_id>", "evaluations/runs/<uuid:run_id>"
 CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
 PROCESS = "processes/<uuid:process_id>"
+WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
 API = {
+    "webhooks": {"GET": O, "POST": O},
+    WEBHOOK: {"GET": O, "PATCH": O, "DELETE": O},
+    f"{WEBHOOK}/secret": {"POST": O},
+    f"{WEBHOOK}/test": {"POST": O},
+    f"{WEBHOOK}/deliveries": {"GET": O},
+    f"{DATASET}/schedule": {"GET": V, "PUT": E, "DELETE": E},
+    "agents/<key:key>/monitor": {"GET": V, "PUT": E},
+    "agents/<key:key>/scores": {"GET": V},
+    "agents/<key:key>/production": {"GET": V},
+    "review/items": {"GET": V, "POST": R},
+    "review/next": {"POST": R},
+    "review/items/<uuid:item_id>": {"GET": V, "PUT": R, "DELETE": R},
+    f"{RUN}/review": {"POST": R},
+    f"{RUN}/labels": {"POST": R},
+    "review/checks": {"GET": V},
+    CHECK: {"GET": V},
+    f"{CHECK}/disagreements": {"GET": V},
+    f"{CHECK}/replay": {"POST": E, "DELETE": E},
+    f"{CHECK}/adopt": {"POST": E},
     "invitations": {"GET": O, "POST": O},
     "invitations/<uuid:invitation_id>": {"DELETE": O},
     "audit-events": {"GET": O},
@@ -78,6 +98,19 @@ API = {
 }
 
 PAGES = {
+    "settings/webhooks": {"GET": O, "POST": O},
+    f"settings/{WEBHOOK}": {"GET": O, "POST": O},
+    f"settings/{WEBHOOK}/edit": {"GET": O, "POST": O},
+    f"{DATASET}/schedule": {"GET": E, "POST": E},
+    "agents/<key:key>/production": {"GET": V},
+    "agents/<key:key>/monitor": {"GET": E, "POST": E},
+    "review": {"GET": V, "POST": R},
+    "review/items": {"POST": R},
+    "review/items/<uuid:item_id>": {"GET": V, "POST": R},
+    f"{RUN}/review": {"GET": R, "POST": R},
+    "review/checks": {"GET": V},
+    CHECK: {"GET": V, "POST": E},
+    f"{CHECK}/replay": {"GET": E, "POST": E},
     "settings/invitations/<uuid:invitation_id>/withdraw": {"POST": O},
     "settings/audit": {"GET": O},
     f"{RUN}/export": {"GET": V},

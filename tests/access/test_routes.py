@@ -6,6 +6,7 @@ import pytest
 
 from tests.access.routes import API, PAGES, QUERIES
 from tests.support.api import agent_node, client, numbered
+from tests.support.scripts import close_the_loop
 from tests.support.servers import completion
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
@@ -23,7 +24,9 @@ def world(api, serve, new_member):
     server = serve(completion("OK"))
     agent = api.prompt_agent(server)
     run = api.evaluate(agent, numbered(1))
+    api.post(f"/agents/{agent['key']}/candidates/{run['candidateId']}/publish")
     return {
+        **{f"{name}_id": found for name, found in close_the_loop(api, agent, run, server).items()},
         "key": agent["key"],
         "version": 1,
         "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
@@ -110,6 +113,7 @@ def test_a_foreign_id_in_a_body_is_like_one_that_does_not_exist(api, world, new_
         ("POST", f"{dataset}/runs", {"baselineRunId": "run_id"}),
         ("POST", f"{dataset}/comparisons", {"candidateIds": [run["candidateId"], "candidate_id"]}),
         ("POST", f"{dataset}/submissions", {"datasetVersion": 1, "outputs": [], "candidateId": "candidate_id"}),
+        ("POST", "/review/items", {"jobIds": ["job_id"]}),
         ("POST", f"{dataset}/captures", {"jobIds": ["job_id"]}),
         ("POST", f"{dataset}/items/{case}/move", {"before": "case_id"}),
         ("POST", "/evaluations/run", own | {"datasetId": "dataset_id"}),

@@ -15,6 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.support.api import agent_node, numbered
+from tests.support.scripts import close_the_loop
 from tests.support.servers import Server, completion
 
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
@@ -49,6 +50,7 @@ def worlds(new_workspace, new_member, model):
             made[kind] = (
                 api,
                 {
+                    **{f"{name}Id": found for name, found in close_the_loop(api, agent, run, model).items()},
                     "tenantId": api.tenant_id,
                     "workspaceId": api.id,
                     "key": agent["key"],

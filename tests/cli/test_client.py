@@ -42,7 +42,7 @@ def test_binding_from_the_command_line(api, serve, sp):
     ("answers", "options", "status", "said"),
     [
         ({}, [], 0, "All cases passed"),
-        ({1: "No"}, [], 1, "not all cases passed"),
+        ({1: "No"}, [], 1, "Not all cases passed"),
         ({1: OUTAGE}, [], 1, "1 errors"),
         ({1: "No"}, ["--min-pass-score", "0.75"], 0, "Gate passed"),
         ({1: "No"}, ["--min-pass-score", "0.76"], 1, "Gate failed"),

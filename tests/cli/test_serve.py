@@ -34,6 +34,7 @@ def test_the_demo_is_really_run_survives_a_restart_and_leaves_no_process(install
     server = installation.serve("--demo")
     assert client(installation.url).get("/healthz").status_code == 200
     assert demo_runs(installation)[2] == ["90", "71", "80", "95"]
+    assert until(lambda: installation.query("SELECT label FROM evals_reviewitem")) == [(None,)]  # labels are people's
     (robot,) = children(server)
     os.killpg(server.pid, signal.SIGINT)
     assert server.wait(20) == 0

@@ -91,5 +91,5 @@ def test_a_stale_edit_of_a_case_is_a_conflict(api):
 
 
 def test_the_workspace_limits_how_many_cases_are_added_at_once(api):
-    assert api.patch("/settings", {"maxImportCases": 2}) == {"maxConcurrency": 10, "maxImportCases": 2}
+    assert api.patch("/settings", {"maxImportCases": 2})["maxImportCases"] == 2
     api.post(f"{api.dataset([])['path']}/items", {"items": numbered(3)}, expect=413)

@@ -1,4 +1,6 @@
 import stat
+import time
+from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
@@ -68,13 +70,20 @@ def _signed_in(installation, api):
 def test_backing_up_and_restoring_in_the_middle_of_a_run(install, services, serve, tmp_path, database):
     installation, file = install(services if database == "postgresql" else None), tmp_path / "backup"
     trial = Trial(installation, serve, cases=1500)
+    in_the_backup = dict(trial.when_stored)
     succeed(installation, "backup", file)
     later = trial.api.dataset([])
     assert "--replace" in refused(installation, "restore", file)
-    succeed(installation, "restore", file, "--replace")
+    trial.api.publish(agent := trial.api.http_agent(serve("OK")))
+    with ThreadPoolExecutor() as pool:
+        restoring = pool.submit(succeed, installation, "restore", file, "--replace")
+        while not restoring.done():
+            trial.api.post(f"/agents/{agent['key']}/runs", {"inputs": {}}, expect=(201, 202, 404))
+            time.sleep(0.1)
+        restoring.result()
     trial.api.get(later["path"], expect=404)
-    trial.when_stored.clear()  # what was answered after the backup is asked for again
-    trial.conclude(faults=20)
+    trial.when_stored = in_the_backup
+    trial.conclude(forgotten=len(trial.calls()) - len(in_the_backup))
 
 
 def test_a_restore_that_cannot_be_whole_changes_nothing(install, serve, tmp_path):

@@ -10,7 +10,7 @@ import psycopg
 import pytest
 
 from tests.faults.trial import Trial
-from tests.support.api import client
+from tests.support.api import client, numbered
 from tests.support.services import throwaway_services
 from tests.support.waiting import until
 
@@ -86,12 +86,31 @@ def test_the_database_crashes_and_stays_away_past_the_lease(install, services, s
         release.set()
         probes = [client(api.url).get(path).status_code for path in ("/healthz", "/readyz")]
         assert (probes, api.get("/agents", expect=503)["code"]) == ([200, 503], "unavailable")
+        assert client(api.url).get(api.login_url).status_code == 503
         time.sleep(PAST_THE_LEASE)
     finally:
         services.postgres.start()
+    assert api.login_url not in installation.output()
     trial.wait_for_progress()
     trial.conclude()
     assert (api.job(job)["output"], len(service.requests)) == ("Booked", 1)
+
+
+def test_a_claim_that_fails_once_does_not_hang_the_run(install, services, serve):
+    installation = install(services)
+    installation.serve("--no-robot")
+    api = installation.workspace()
+    run = api.start(api.http_agent(serve("OK")), numbered(2), concurrency=1)
+    with psycopg.connect(installation.environment["DATABASE_URL"]) as database:
+        database.execute("""
+            UPDATE evals_pendingcase SET deaths = 2;
+            CREATE SEQUENCE claims;
+            CREATE FUNCTION fail_once() RETURNS trigger LANGUAGE plpgsql AS
+                $$ BEGIN IF nextval('claims') = 1 THEN RAISE disk_full; END IF; RETURN NEW; END $$;
+            CREATE TRIGGER claiming BEFORE UPDATE ON evals_pendingcase FOR EACH ROW EXECUTE FUNCTION fail_once()
+        """)
+    installation.robot()
+    assert api.finish(run)["passed"] == 2
 
 
 def test_the_web_server_is_killed_and_another_takes_over(install, services, serve):

@@ -47,8 +47,8 @@ class Trial:
         assert before < self.cases, "The run ended before the faults did"
         until(lambda: time.sleep(0.1) or self.note_what_is_stored() > before, 90)
 
-    def conclude(self, faults=1):
-        """Returns how many calls were repeated."""
+    def conclude(self, faults=1, forgotten=0):
+        """Returns how many calls were repeated. `forgotten` are those that a restore may have taken away."""
         self.note_what_is_stored()
         self.is_over.set()
         run = self.api.finish(self.run, 180)
@@ -70,7 +70,7 @@ class Trial:
         assert self.installation.query("SELECT COUNT(*) FROM evals_pendingcase") == [(0,)]
         assert {number: calls[number] for number in self.when_stored} == self.when_stored
         repeated = calls.total() - len(calls)
-        assert repeated <= faults * 4 * CONCURRENCY
-        assert not run["errors"] or faults >= 3
+        assert repeated <= faults * 3 * CONCURRENCY + forgotten
+        assert run["errors"] <= faults // 20  # it takes three deaths to lose one case
         print(f"\n{self.cases} cases, {faults} faults: {repeated} calls repeated, {run['errors']} cases lost to robots")
         return repeated

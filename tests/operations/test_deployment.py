@@ -1,22 +1,47 @@
 import json
 import re
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
+import psutil
 from django.utils import timezone
 from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.api import client, numbered
+from tests.support.servers import completion
 from tests.support.spans import export, model_span, span
+from tests.support.waiting import until
 
 
 def test_behind_tls_the_deployment_checks_are_clean(installation):
     assert "security.W004" in installation.sp("admin", "check").stderr
     installation.environment["SETPOINT_PUBLIC_URL"] = "https://setpoint.example.com"
     checked = installation.sp("admin", "check")
-    assert (checked.returncode, (checked.stdout + checked.stderr).strip()) == (
-        0,
-        "System check identified no issues (1 silenced).",
-    )
+    assert (checked.stderr, checked.returncode) == ("", 0)
+    installation.environment |= {"SETPOINT_ENCRYPTION_KEY": "x", "CELERY_BROKER_URL": "nonsense://x"}
+    assert re.search("(?s)fewer than.*The broker", installation.sp("admin", "check").stderr)
+
+
+def test_nothing_starts_with_another_key_until_that_is_accepted(installation, tmp_path):
+    installation.serve("--no-robot")
+    installation.environment["SETPOINT_ENCRYPTION_KEY"] = "another" * 8
+    for command in (["robot"], ["serve", "--port", "0"], ["admin", "backup", str(tmp_path / "backup")]):
+        assert "another key" in installation.sp(*command).stderr
+    installation.sp("admin", "accept-key")
+    installation.robot()
+
+
+def test_servers_that_start_together_all_come_up_and_one_that_stops_finishes_its_requests(installation, serve, release):
+    with ThreadPoolExecutor() as pool:
+        list(pool.map(lambda _: installation.serve("--no-robot"), range(3)))
+        server, api = installation.serve("--no-robot"), installation.workspace()
+        model = serve(lambda request: release.wait() and completion("OK"))
+        slow = pool.submit(api.post, f"/connections/{api.connection(model)['id']}/test", {"model": "any"})
+        until(lambda: model.active)
+        server.terminate()
+        until(lambda: all(one.status != "LISTEN" for one in psutil.Process(server.pid).net_connections()))
+        release.set()
+        assert (slow.result()["ok"], server.wait(20)) == (True, 0)
 
 
 def test_probes_metrics_and_logs(installation, serve):
@@ -40,7 +65,7 @@ def test_probes_metrics_and_logs(installation, serve):
     ) == (3, 1, 1)
     assert found["setpoint_request_seconds_count", "POST", "agents", "201"] == 1
 
-    lines = list(map(json.loads, re.findall(r"(?m)^\{.*", installation.output())))
+    lines = list(map(json.loads, installation.output().splitlines()))
     assert {"run": run["id"], "status": "completed"}.items() <= next(line for line in lines if "run" in line).items()
     assert "sign-in/<slug:secret>" in {line.get("route") for line in lines}
     assert api.login_url not in str(lines)
@@ -63,8 +88,8 @@ def test_retention_is_off_by_default_and_keeps_what_cases_and_runs_refer_to(api,
         span("3" * 32),
         model_span(run["results"][0]["traceId"], None),
     )
-    drafted, published, unused = (
-        api.job(api.post(f"/agents/{agent['key']}/runs", {"inputs": {"n": n}})) for n in range(3)
+    drafted, published, typed, unused = (
+        api.job(api.post(f"/agents/{agent['key']}/runs", {"inputs": {"n": n}})) for n in range(4)
     )
     external, dataset = api.get(f"/traces/{'1' * 32}")["jobId"], api.dataset([])
     first = api.post(f"{dataset['path']}/captures", {"jobIds": [published["id"]]})["items"][0]
@@ -75,9 +100,11 @@ def test_retention_is_off_by_default_and_keeps_what_cases_and_runs_refer_to(api,
     Job.objects.filter(workspace=api.id).update(created_at=long_ago)
     ReceivedTrace.objects.filter(workspace=api.id).update(received_at=long_ago)
     recent = api.trial(agent)
+    api.post(f"{dataset['path']}/items", {"items": [{"input": {}, "sourceTraceId": typed["id"].upper()}]})
+    export(api, model_span("4" * 32, None) | {"startTimeUnixNano": "1", "endTimeUnixNano": "2"})
 
     apply_retention()
-    assert api.get("/jobs")["total"] == 7
+    assert api.get("/jobs")["total"] == 9
     api.patch("/settings", {"traceRetentionDays": 30})
     apply_retention()
     assert {job["id"] for job in api.all("/jobs")} == {
@@ -86,9 +113,12 @@ def test_retention_is_off_by_default_and_keeps_what_cases_and_runs_refer_to(api,
         published["id"],
         external,
         recent["id"],
+        typed["id"],
+        api.get(f"/traces/{'4' * 32}")["jobId"],
     }
     assert {trace.trace_id.hex for trace in ReceivedTrace.objects.filter(workspace=api.id)} == {
         "1" * 32,
+        "4" * 32,
         run["results"][0]["traceId"],
     }
     api.get(f"/jobs/{unused['id']}", expect=404)

@@ -22,11 +22,14 @@ def test_lists_make_a_fixed_number_of_queries(api, serve):
         api.publish(agent)
         run = api.evaluate(agent, numbered(cases))
         later = [rerun(api, run) for _ in range(3 + cases % 3)]
+        labels = [{"name": case["name"], "label": "wrong"} for case in numbered(cases)]
+        api.post(f"/evaluations/runs/{run['id']}/labels", {"labels": labels})
+        check = f"review/checks/{api.all('/review/checks')[0]['id']}"
         dataset = f"evaluations/datasets/{run['datasetId']}"
         pages = [
             "evaluations",
             "evaluations/runs",
-            "agents",
+            *("agents", "review", "review/checks", check),
             "agent-runs?traffic=all",
             f"{dataset}/runs",
             f"{dataset}/trends",
@@ -36,6 +39,7 @@ def test_lists_make_a_fixed_number_of_queries(api, serve):
             f"evaluations/runs/{run['id']}",
         ]
         routes = ["evaluations/datasets", "evaluations/runs", "agents", "jobs", f"evaluations/runs/{run['id']}/results"]
+        routes += ["review/items", "review/checks", f"{check}/disagreements"]
         counts = []
         for url in [*(f"{api.pages}/{page}" for page in pages), *(f"{api.base}/{route}" for route in routes)]:
             with CaptureQueriesContext(connection) as queries:

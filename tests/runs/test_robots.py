@@ -1,5 +1,6 @@
 """Real robots that are killed, frozen and stopped in the middle of a run."""
 
+import re
 import signal
 import time
 from collections import Counter
@@ -27,7 +28,7 @@ def test_a_killed_robot_loses_nothing_and_the_run_finishes_within_30_seconds(ins
     api = installation.workspace()
     server = serve(lambda request: time.sleep(0.01) or ((request.json["n"] < 300 or release.wait()) and "OK"))
     run = api.start(api.http_agent(server), numbered(400), concurrency=5)
-    assert "No robot is up" in api.html(run["url"])
+    assert re.search("No robot is up.*sp robot", api.html(run["url"]))
     robot = installation.robot()
     until(lambda: api.run(run)["done"] >= 100)
     robot.kill()

@@ -14,7 +14,8 @@ def isolated_environment(home, services=os.environ):
     environment = {
         name: value
         for name, value in os.environ.items()
-        if name.startswith("SETPOINT_TEST_") or not name.startswith(("SETPOINT_", "DATABASE_URL", "CELERY_"))
+        if name.startswith("SETPOINT_TEST_")
+        or not name.startswith(("SETPOINT_", "DATABASE_URL", "CELERY_", "DJANGO_ALLOW_"))
     }
     environment |= {"SETPOINT_HOME": str(home), "SETPOINT_ALLOWED_NETWORKS": "127.0.0.1/32"}
     if server := services.get("SETPOINT_TEST_POSTGRES"):

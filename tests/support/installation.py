@@ -55,8 +55,8 @@ class Installation:
         process = self.start("serve", "--port", "0", *arguments)
         until(lambda: "Ctrl-C" in process.output() or process.poll() is not None, 60)
         assert process.poll() is None, process.output()
-        self.url = re.search(r"running at (\S+)", process.output())[1]
-        self.link = next(iter(re.findall(r"\S+/sign-in/\S+", process.output())), None)
+        self.url = re.search(r"running at ([^\s\"]+)", process.output())[1]
+        self.link = next(iter(re.findall(r"http\S+/sign-in/[\w-]+", process.output())), None)
         return process
 
     def robot(self):

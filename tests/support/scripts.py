@@ -1,6 +1,7 @@
 """Agents whose answers a test sets case by case."""
 
 from collections import Counter
+from datetime import UTC, datetime, timedelta
 
 from tests.support.servers import Reply
 
@@ -39,3 +40,16 @@ def edit_case(api, dataset_id, name, /, **change):
 
 def outcomes(api, run):
     return [result["outcome"] for result in api.results(run)]
+
+
+def close_the_loop(api, agent, run, server):
+    """Gives a workspace a label, a monitor, a schedule and a webhook. The agent must be live."""
+    api.post(f"/evaluations/runs/{run['id']}/labels", {"labels": [{"name": "case-0", "label": "right"}]})
+    api.put(f"/agents/{agent['key']}/monitor", {"evaluators": [{"type": "no_sensitive_data"}]})
+    tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
+    api.put(f"/evaluations/datasets/{run['datasetId']}/schedule", {"everyHours": 24, "nextRunAt": tomorrow})
+    return {
+        "item": api.all("/review/items")[0]["id"],
+        "check": api.all("/review/checks")[0]["id"],
+        "webhook": api.post("/webhooks", {"name": "Hook", "url": server.url})["id"],
+    }

@@ -1,0 +1,60 @@
+"""Filing verdicts under the checks that gave them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import sha256
+from uuid import UUID
+
+from evals.agreement.models import Check, Opinion
+from evals.evaluators.base import Evaluator
+from evals.evaluators.judge import DEFAULT_MODEL, LlmJudge
+from evals.evaluators.registry import Unavailable
+from evals.judges.resolution import Default
+from evals.monitoring.models import Score
+from evals.results.models import Result
+from orchestrator import jsontext
+
+
+@dataclass(frozen=True)
+class Judged:
+    item_id: UUID
+    evaluators: Sequence[Evaluator]
+    graded: Result | Score
+    default_judge: Default | None
+
+
+def note_opinions(workspace_id: UUID, answers: Sequence[Judged]) -> None:
+    """A call that failed gave the checks nothing to judge."""
+    checks: dict[str, Check] = {}
+    opinions = []
+    for answer in answers:
+        verdicts = answer.graded.verdicts
+        if answer.graded.outcome == "error" or [one["type"] for one in verdicts] != [
+            one.type for one in answer.evaluators
+        ]:
+            continue
+        for evaluator, verdict in zip(answer.evaluators, verdicts, strict=True):
+            if not isinstance(evaluator, Unavailable):
+                if (digest := digest_of(evaluator, answer.default_judge)) not in checks:
+                    checks[digest] = check_for(workspace_id, evaluator, answer.default_judge)
+                said = {"outcome": verdict["outcome"], "reason": verdict["reason"]}
+                opinions.append(Opinion(item_id=answer.item_id, of=checks[digest], **said))
+    Opinion.objects.bulk_create(opinions, ignore_conflicts=True)
+
+
+def check_for(workspace_id: UUID, evaluator: Evaluator, default: Default | None) -> Check:
+    columns = {"spec": evaluator.as_json(), "model": _model_of(evaluator, default), "default_judge": default}
+    return Check.objects.get_or_create(
+        workspace_id=workspace_id, digest=digest_of(evaluator, default), defaults=columns
+    )[0]
+
+
+def digest_of(evaluator: Evaluator, default: Default | None) -> str:
+    settings = evaluator.model_dump(exclude={"model"}, exclude_defaults=True)
+    return sha256(jsontext.dumps([settings, _model_of(evaluator, default)]).encode()).hexdigest()
+
+
+def _model_of(evaluator: Evaluator, default: Default | None) -> str:
+    if not isinstance(evaluator, LlmJudge):
+        return ""
+    return default["model"] if default and evaluator.model_name == DEFAULT_MODEL else evaluator.model_name

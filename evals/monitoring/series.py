@@ -1,0 +1,93 @@
+"""An agent's production traffic over time."""
+
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from decimal import Decimal
+from typing import Any, Literal
+
+from django.db.models import Avg, Count, Max, Q, QuerySet, Sum
+from django.utils import timezone
+
+from agents.definitions.models import Agent
+from evals.monitoring.models import SKIPPED, WAITING
+from evals.scoring.outcomes import FULL_POINTS
+from orchestrator.jobs.models import Job, Traffic
+from orchestrator.schemas import Schema
+
+PERIODS = {"day": (24, timedelta(hours=1)), "week": (28, timedelta(hours=6)), "month": (30, timedelta(days=1))}
+EPOCH = datetime.fromtimestamp(0, UTC)
+
+
+class Period(Schema):
+    period: Literal["day", "week", "month"] = "day"
+
+
+@dataclass(frozen=True)
+class Bucket:
+    start: datetime
+    runs: int = 0
+    errors: int = 0
+    mean_seconds: float | None = None
+    most_seconds: float | None = None
+    known_cost: Decimal | None = None
+    unpriced: int = 0
+    scored: int = 0
+    skipped: int = 0
+    points_sum: int | None = None
+
+    @property
+    def score(self) -> float | None:
+        return (self.points_sum or 0) / (self.scored * FULL_POINTS) if self.scored else None
+
+    @property
+    def error_rate(self) -> float | None:
+        return self.errors / self.runs if self.runs else None
+
+    @property
+    def cost(self) -> Decimal | None:
+        return None if self.unpriced else self.known_cost
+
+
+def buckets_of(agent: Agent, period: str) -> list[Bucket]:
+    """Oldest first. Each is read by its range from an index, which is quicker than grouping by a computed time."""
+    count, step = PERIODS[period]
+    newest = EPOCH + (timezone.now() - EPOCH) // step * step
+    starts = [newest - step * back for back in reversed(range(count))]
+    jobs = Job.objects.filter(traffic=Traffic.PRODUCTION, target_id=agent.id).exclude(status__in=("queued", "running"))
+    answered, scored = Q(status=Job.Status.COMPLETED), ~Q(outcome__in=(WAITING, SKIPPED))
+    of_jobs = _by_bucket(
+        jobs,
+        starts,
+        runs=Count("*"),
+        errors=Count("status", filter=~answered),
+        mean_seconds=Avg("seconds", filter=answered),
+        most_seconds=Max("seconds"),
+        known_cost=Sum("cost"),
+        unpriced=Count("status", filter=answered & Q(cost=None)),
+    )
+    of_scores = _by_bucket(
+        agent.scores.all(),
+        starts,
+        scored=Count("outcome", filter=scored),
+        skipped=Count("outcome", filter=Q(outcome=SKIPPED)),
+        points_sum=Sum("points", filter=scored),
+    )
+    return [Bucket(start, **of_jobs.get(at, {}), **of_scores.get(at, {})) for at, start in enumerate(starts)]
+
+
+def total_of(buckets: list[Bucket]) -> Bucket:
+    counts = ("runs", "errors", "unpriced", "scored", "skipped", "points_sum")
+    sums: dict[str, Any] = {name: sum(getattr(one, name) or 0 for one in buckets) for name in counts}
+    costs = [one.known_cost for one in buckets if one.known_cost is not None]
+    return Bucket(buckets[0].start, known_cost=sum(costs, Decimal(0)) if costs else None, **sums)
+
+
+def _by_bucket(rows: QuerySet[Any], starts: list[datetime], **figures: Any) -> dict[int, dict[str, Any]]:
+    """Empty stretches cost one query, however long they are."""
+    found, step, start = {}, starts[1] - starts[0], starts[0]
+    times = rows.filter(created_at__lt=starts[-1] + step).order_by("created_at").values_list("created_at", flat=True)
+    while first := times.filter(created_at__gte=start).first():
+        at = (first - starts[0]) // step
+        start = starts[at] + step
+        found[at] = rows.filter(created_at__gte=starts[at], created_at__lt=start).aggregate(**figures)
+    return found

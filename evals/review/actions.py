@@ -1,0 +1,122 @@
+"""Handing items to reviewers, and taking their labels."""
+
+from datetime import timedelta
+from typing import Annotated, Any
+from uuid import UUID
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+from pydantic import Field
+
+from evals.review.corrections import send_to_draft
+from evals.review.feeds import queue_results
+from evals.review.models import Label, ReviewItem
+from evals.runs.models import Run
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict, Invalid
+from orchestrator.schemas import Name, Note, Schema
+from orchestrator.storage.bulk import update_rows
+from orchestrator.workspaces.models import Member
+
+HELD_FOR = timedelta(minutes=15)
+
+
+class Next(Schema):
+    after: UUID | None = Field(None, description="The item that was just labelled or skipped.")
+
+
+class Decision(Schema):
+    label: Label
+    note: Note = ""
+    corrected_output: Any = Field(None, description="The expected output from now on. It goes to a dataset's draft.")
+    dataset_id: UUID | None = Field(None, description="For a production run: the dataset that gets it as a case.")
+
+
+class CaseLabel(Schema):
+    name: Name
+    label: Label
+    note: Note = ""
+
+
+class CaseLabels(Schema):
+    labels: Annotated[list[CaseLabel], Field(min_length=1, max_length=10_000)]
+    credit: Name | None = Field(None, description="Whose labels these are, if not your own.")
+
+
+def open_items(actor: Member) -> QuerySet[ReviewItem]:
+    return actor.rows(ReviewItem).filter(label=None).order_by("id")
+
+
+@transaction.atomic
+def take_next(actor: Member, data: Next) -> ReviewItem | None:
+    """A reviewer holds one item at a time, and nobody else is handed it meanwhile."""
+    now, mine = timezone.now(), open_items(actor).filter(held_by=actor)
+    free = open_items(actor).filter(Q(held_by=None) | Q(held_by=actor) | Q(held_until__lt=now))
+    item = (free.filter(id__gt=data.after) if data.after else free).select_for_update(skip_locked=True).first()
+    mine.update(held_by=None)
+    if item:
+        item.change(held_by=actor, held_until=now + HELD_FOR)
+    return item
+
+
+@transaction.atomic
+def decide(actor: Member, item: ReviewItem, data: Decision) -> ReviewItem:
+    item.lock()
+    _refuse_if_anothers(actor, item)
+    if data.label == Label.RIGHT and item.job.output is None:
+        raise Invalid.at("label", "This run gave no answer, so it cannot be right.")
+    item.label, item.corrected = data.label, data.corrected_output
+    send_to_draft(actor, item, data.dataset_id)
+    columns = {name: getattr(item, name) for name in ("corrected", "dataset", "case_name")}
+    item.change(**_labelled(actor, data.label, data.note, ""), **columns)
+    return item
+
+
+@transaction.atomic
+def drop_item(actor: Member, item: ReviewItem) -> None:
+    """Takes it out of the queue, with its label if it has one."""
+    item.lock()
+    _refuse_if_anothers(actor, item)
+    if item.label:
+        audit(actor, "label.deleted", f"{item}, {item.label} by {item.labelled_by}")
+    item.delete()
+
+
+@transaction.atomic
+def load_labels(actor: Member, run: Run, data: CaseLabels) -> int:
+    """All or none."""
+    actor.workspace.lock()
+    answered = run.results.filter(job__isnull=False, name__in=[one.name for one in data.labels])
+    results, seen = {one.name: one for one in answered.select_related("case")}, set()
+    for at, one in enumerate(data.labels):
+        if one.name in seen or one.name not in results:
+            fault = "is labelled twice" if one.name in seen else f"has no answer in {run}"
+            raise Invalid.at(f"labels.{at}.name", f"The case {one.name} {fault}.")
+        seen.add(one.name)
+    items = {
+        item.job_id: item for item in ReviewItem.objects.select_for_update().filter(job__in=answered.values("job"))
+    }
+    for item in items.values():
+        _refuse_if_anothers(actor, item)
+    new = [one for one in results.values() if one.job_id not in items]
+    items |= {item.job_id: item for item in queue_results(run, new, chosen_by_verdict=False)}
+    rows = [
+        {"id": items[results[one.name].job_id].id, **_labelled(actor, one.label, one.note, data.credit or "")}  # type: ignore[index]
+        for one in data.labels
+    ]
+    update_rows(ReviewItem, rows)
+    audit(actor, "labels.loaded", f"{len(rows):,} for {run}")
+    return len(rows)
+
+
+def _labelled(actor: Member, label: Label, note: str, credit: str) -> dict[str, Any]:
+    by = {"labelled_by": actor.user.email, "credit": credit, "labelled_at": timezone.now()}
+    return {"label": label.value, "note": note, "held_by": None, **by}
+
+
+def _refuse_if_anothers(actor: Member, item: ReviewItem) -> None:
+    if item.label and item.labelled_by != actor.user.email and not actor.can("labels.manage"):
+        raise Conflict(f"{item.labelled_by} has labelled {item} already.", code="already_labelled")
+    if item.held_by_id not in (None, actor.id) and item.held_until and item.held_until > timezone.now():
+        raise Conflict(f"Someone else is reviewing {item}.", code="held_by_another")

@@ -1,0 +1,67 @@
+from typing import Any
+
+from django.db import models
+from django.urls import reverse
+
+from evals.datasets.models import Dataset
+from evals.monitoring.models import SKIPPED, WAITING, Score
+from evals.results.models import Result
+from orchestrator.jobs.models import Job
+from orchestrator.storage.fields import JSONTextField
+from orchestrator.storage.records import Record
+from orchestrator.workspaces.models import Member, Workspace
+
+
+class Label(models.TextChoices):
+    RIGHT = "right"
+    WRONG = "wrong"
+
+
+class ReviewItem(Record):
+    """An answer, and what a person makes of it. It changes no result, score or gate."""
+
+    workspace = models.ForeignKey(Workspace, models.PROTECT, db_index=False)
+    job = models.OneToOneField(Job, models.CASCADE, related_name="review")
+    result = models.ForeignKey(Result, models.PROTECT, null=True, db_index=False, related_name="+")
+    chosen_by_verdict = models.BooleanField(help_text="It was queued because of what evaluators said.")
+    held_by = models.ForeignKey(Member, models.SET_NULL, null=True, related_name="+")
+    held_until = models.DateTimeField(null=True)
+
+    label = models.CharField(max_length=10, choices=Label, null=True)
+    note = models.TextField(default="")
+    corrected = JSONTextField(null=True, help_text="The expected output that the reviewer gave.")
+    dataset = models.ForeignKey(Dataset, models.PROTECT, null=True, related_name="+", help_text="Whose draft got it.")
+    case_name = models.CharField(max_length=200, default="")
+    labelled_by = models.EmailField(default="")
+    credit = models.CharField(
+        max_length=200, default="", help_text="Whose label it is, if it was loaded from elsewhere."
+    )
+    labelled_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(fields=["workspace", "label", "id"], name="review_queue"),
+            models.Index(fields=["workspace", "-labelled_at"], name="review_latest"),
+        ]
+
+    def __str__(self) -> str:
+        return self.result.name if self.result else f"Run of {self.job.target_name}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("review-item", args=[self.workspace_id, self.id])
+
+    @property
+    def expected(self) -> Any:
+        return self.result.case.expected if self.result else None
+
+    @property
+    def machine(self) -> Result | Score | None:
+        """What the evaluators said. It is hidden until there is a label."""
+        graded = (self.result or getattr(self.job, "score", None)) if self.label else None
+        return graded if graded and graded.outcome not in (WAITING, SKIPPED) else None
+
+    @property
+    def agrees(self) -> bool | None:
+        if self.machine is None or self.machine.outcome == "ungraded":
+            return None
+        return (self.machine.outcome == "passed") == (self.label == Label.RIGHT)

@@ -1,0 +1,113 @@
+"""Running a dataset on its agent's live version again and again, to catch a model that drifts."""
+
+from datetime import timedelta
+from typing import Annotated
+
+from django.db import transaction
+from django.utils import timezone
+from pydantic import AwareDatetime, Field
+
+from agents.candidates.models import Candidate
+from evals.bindings.profiles import invocation_of
+from evals.datasets.models import Dataset
+from evals.runs.actions import DatasetRun, published_version, run_dataset
+from evals.runs.models import ACTIVE, Run
+from evals.runs.options import Attempts, GateOptions, choose_baseline
+from evals.schedules.models import Schedule
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict, Invalid, Refusal
+from orchestrator.robots import work
+from orchestrator.schemas import Count
+from orchestrator.webhooks.events import announce
+from orchestrator.webhooks.models import Event
+from orchestrator.workspaces.models import Member
+
+YEAR = timedelta(days=366)
+
+
+class ScheduleSetting(GateOptions, Attempts):
+    every_hours: Annotated[Count, Field(le=24 * 366)]
+    next_run_at: AwareDatetime | None = Field(None, description="By default, now. Later runs keep to its time.")
+
+
+@transaction.atomic
+def set_schedule(actor: Member, dataset: Dataset, data: ScheduleSetting) -> Schedule:
+    now, options = timezone.now(), data.as_json()
+    if data.next_run_at and not now - YEAR < data.next_run_at < now + YEAR:
+        raise Invalid.at("nextRunAt", "Choose a time within a year.")
+    columns = {
+        "member": actor,
+        "every_hours": data.every_hours,
+        "next_run_at": data.next_run_at or now,
+        "options": {name: value for name, value in options.items() if name not in ("everyHours", "nextRunAt")},
+        "problem": None,
+        "saved_at": now,
+    }
+    actor.workspace.lock()
+    schedule, _ = Schedule.objects.update_or_create(dataset=dataset, defaults=columns)
+    with transaction.atomic():  # whatever would refuse its runs is said now
+        _start(actor, schedule)
+        transaction.set_rollback(True)
+    audit(actor, "schedule.set", schedule)
+    return schedule
+
+
+@transaction.atomic
+def remove_schedule(actor: Member, schedule: Schedule) -> None:
+    audit(actor, "schedule.removed", schedule)
+    schedule.delete()
+
+
+def start_due_runs() -> None:
+    for schedule in Schedule.objects.filter(next_run_at__lte=timezone.now()):
+        _take_turn(schedule)
+
+
+@transaction.atomic
+def _take_turn(schedule: Schedule) -> None:
+    """Turns that were missed while no robot was up become one."""
+    dataset, step = schedule.dataset, timedelta(hours=schedule.every_hours)
+    dataset.workspace.lock()
+    later = schedule.next_run_at + step * ((timezone.now() - schedule.next_run_at) // step + 1)
+    row = Schedule.objects.filter(id=schedule.id)
+    if not row.filter(next_run_at=schedule.next_run_at).update(next_run_at=later, problem=None):
+        return  # another robot was first
+    try:
+        with transaction.atomic():
+            actor = schedule.member
+            if not (actor and actor.user.is_active and actor.can("evaluations.create")):
+                raise Conflict("Whoever set the schedule may no longer start runs. Save it again.")
+            if going := dataset.runs.filter(scheduled=True, status__in=ACTIVE).first():
+                raise Conflict(f"{going} was still going.")
+            _start(actor, schedule)
+    except Refusal as refusal:
+        row.update(problem=refusal.message)
+        summary = f"The scheduled run of {dataset} could not start. {refusal.message}"
+        data = {"datasetId": str(dataset.id), "error": refusal.message}
+        announce(dataset.workspace_id, Event.SCHEDULE_FAILED, summary, dataset.get_absolute_url(), data)
+
+
+def _start(actor: Member, schedule: Schedule) -> None:
+    dataset = schedule.dataset
+    live = dataset.agent.live if dataset.agent else None
+    if live is None:
+        raise Conflict(f"A schedule runs the live version of the dataset's agent, and {dataset} has none.")
+    baseline = _baseline(actor, schedule, live)
+    chosen = {"baselineRunId": baseline.id} if baseline else {"maxRegressions": None}
+    run_dataset(actor, dataset, DatasetRun.parse(schedule.options | chosen)).change(scheduled=True)
+
+
+def _baseline(actor: Member, schedule: Schedule, live: Candidate) -> Run | None:
+    """A run that failed its gate is none, or a drift would be told once and then pass. Saving again accepts it."""
+    dataset = schedule.dataset
+    last = (
+        dataset.runs.filter(scheduled=True, candidate=live, created_at__gt=schedule.saved_at).order_by("number").last()
+    )
+    if last and last.succeeded:
+        return last
+    if last and last.baseline:
+        return last.baseline
+    return choose_baseline(actor, published_version(dataset, None), live, None, invocation_of(dataset, live.agent))
+
+
+work.chores.append((start_due_runs, 2))

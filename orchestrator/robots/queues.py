@@ -1,0 +1,132 @@
+"""Tables that robots work off, many rows at once. Each has a task of its own, so none holds another up."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Coroutine
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from functools import partial
+from typing import Any, ClassVar, Generic, TypeVar
+from uuid import UUID
+
+from celery import shared_task
+from django.db import models, transaction
+
+from orchestrator.robots import work
+from orchestrator.robots.models import Lease
+from orchestrator.robots.patience import patiently
+from orchestrator.robots.runtime import HeldLease, this_robot
+
+log = logging.getLogger(__name__)
+
+Row = TypeVar("Row", bound=models.Model)
+Store = Callable[[], object]
+Step = Coroutine[Any, Any, Store]
+_queues: dict[str, "Queue[Any]"] = {}
+
+
+class Queue(Generic[Row]):
+    """A row has a `lease_id` while a robot holds it."""
+
+    model: type[Row]
+    at_once: ClassVar[int] = 10  # on each robot
+    idle_seconds: ClassVar[float] = 0.5  # between looks at an empty queue
+
+    def __init__(self) -> None:
+        self._key, self._next_look = type(self).__name__, 0.0
+        self._work = work.Work(drive_queue, due=self._due, recover=self._recover, tasks_per_robot=1)
+        _queues[self._key] = self
+        work.kinds.append(self._work)
+
+    def waiting(self) -> models.QuerySet[Row]:
+        """The rows that are due and that nobody holds, in the order in which to take them."""
+        raise NotImplementedError
+
+    def held(self) -> models.QuerySet[Row]:
+        return self.model._base_manager.filter(lease_id__isnull=False)
+
+    def when_claimed(self) -> dict[str, Any]:
+        return {}
+
+    def begin(self, row: Row) -> Step:
+        """May use the database, which the step may not. What the step returns is called if the row is still held."""
+        raise NotImplementedError
+
+    def give_up(self, row: Row) -> None:
+        """Its robot died, or its work broke. It must not be left waiting as it was, or it could do that forever."""
+        raise NotImplementedError
+
+    def wake(self) -> None:
+        work.wake_on_commit(self._work, self._key)
+
+    def drive(self) -> None:
+        with this_robot().lease(self._work, self._key) as lease:
+            if lease:
+                self._drive(lease)
+
+    def _drive(self, lease: HeldLease) -> None:
+        robot = this_robot()
+        running: dict[Future[Store], Row] = {}
+        try:
+            while not robot.out_of_time:
+                if lease.is_fresh and not robot.stopping.is_set():
+                    for row in patiently(lambda: self._claim(lease.id, self.at_once - len(running))):
+                        running[asyncio.run_coroutine_threadsafe(self._step(row), robot.loop)] = row
+                if not running:
+                    return
+                if finished := wait(running, timeout=0.05, return_when=FIRST_COMPLETED).done:
+                    done = [(row := running.pop(future), self._outcome(row, future)) for future in finished]
+                    patiently(partial(self._store, lease.id, done))
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _claim(self, lease_id: UUID, count: int) -> list[Row]:
+        if not count or not self.waiting().exists():
+            return []
+        with transaction.atomic():
+            rows = list(self.waiting().select_for_update(skip_locked=True, of=["self"])[:count])
+            claimed = self.model._base_manager.filter(pk__in=[row.pk for row in rows])
+            claimed.update(lease_id=lease_id, **self.when_claimed())
+        return rows
+
+    def _step(self, row: Row) -> Step:
+        try:
+            return patiently(lambda: self.begin(row))
+        except Exception:  # one row's fault must not end the others
+            log.exception("Work on %s %s could not begin.", row._meta.verbose_name, row.pk)
+            return at_once(partial(self.give_up, row))
+
+    def _outcome(self, row: Row, future: Future[Store]) -> Store:
+        if error := future.exception():
+            log.error("Work on %s %s broke.", row._meta.verbose_name, row.pk, exc_info=error)
+            return partial(self.give_up, row)
+        return future.result()
+
+    @transaction.atomic
+    def _store(self, lease_id: UUID, done: list[tuple[Row, Store]]) -> None:
+        for row, store in done:
+            if self.held().filter(pk=row.pk, lease_id=lease_id).update(lease_id=None):
+                store()
+
+    def _due(self) -> list[str]:
+        if time.monotonic() < self._next_look:
+            return []
+        if self.waiting().exists():
+            return [self._key]
+        self._next_look = time.monotonic() + self.idle_seconds
+        return []
+
+    def _recover(self) -> None:
+        for row in self.held().exclude(lease_id__in=Lease.ids()):
+            self._store(vars(row)["lease_id"], [(row, partial(self.give_up, row))])
+
+
+async def at_once(store: Store) -> Store:
+    """The step of a row that needs no call."""
+    return store
+
+
+@shared_task
+def drive_queue(key: str) -> None:
+    _queues[key].drive()

@@ -1,0 +1,83 @@
+import secrets
+from base64 import b64encode
+from typing import Annotated, Any
+
+from django.db import transaction
+from pydantic import Field, StrictBool
+from yarl import URL
+
+from orchestrator.audit.models import audit
+from orchestrator.errors import Conflict
+from orchestrator.outbound.guard import OutboundURL
+from orchestrator.schemas import Change, Name, Schema
+from orchestrator.storage.fields import seal
+from orchestrator.webhooks.events import queue_delivery
+from orchestrator.webhooks.models import Delivery, Event, Format, Webhook
+from orchestrator.webhooks.sending import TEST
+from orchestrator.workspaces.models import Member
+
+MOST_WEBHOOKS = 50
+Events = Annotated[list[Event], Field(min_length=1)]
+
+
+class NewWebhook(Schema):
+    name: Name
+    url: OutboundURL
+    events: Events = list(Event)
+    format: Format = Format.STANDARD
+
+
+class WebhookChange(Change):
+    name: Name | None = None
+    url: OutboundURL | None = None
+    events: Events | None = None
+    format: Format | None = None
+    enabled: StrictBool | None = None
+
+
+@transaction.atomic
+def create_webhook(actor: Member, data: NewWebhook) -> tuple[Webhook, str]:
+    """Returns the row and its signing secret, which is not shown again."""
+    if actor.rows(Webhook).count() >= MOST_WEBHOOKS:
+        raise Conflict(f"A workspace can have {MOST_WEBHOOKS} webhooks.")
+    secret = _new_secret()
+    webhook = Webhook.objects.create(workspace=actor.workspace, sealed_secret=seal(secret), **_columns(dict(data)))
+    audit(actor, "webhook.created", f"{webhook} to {webhook.origin}")
+    return webhook, secret
+
+
+@transaction.atomic
+def change_webhook(actor: Member, webhook: Webhook, data: WebhookChange) -> Webhook:
+    webhook.change(**_columns(dict(data.given())))
+    audit(actor, "webhook.changed", f"{webhook} to {webhook.origin}")
+    return webhook
+
+
+@transaction.atomic
+def replace_secret(actor: Member, webhook: Webhook) -> str:
+    webhook.change(sealed_secret=seal(secret := _new_secret()))
+    audit(actor, "webhook.secret_replaced", webhook)
+    return secret
+
+
+@transaction.atomic
+def delete_webhook(actor: Member, webhook: Webhook) -> None:
+    audit(actor, "webhook.deleted", webhook)
+    webhook.delete()
+
+
+@transaction.atomic
+def send_test(actor: Member, webhook: Webhook) -> Delivery:
+    return queue_delivery(
+        webhook, TEST, f"A test from the workspace {actor.workspace}.", webhook.get_absolute_url(), {}
+    )
+
+
+def _columns(given: dict[str, Any]) -> dict[str, Any]:
+    if url := given.pop("url", None):
+        given |= {"sealed_url": seal(url), "origin": str(URL(url).origin())}
+    return given | ({"events": [one.value for one in Event if one in given["events"]]} if "events" in given else {})
+
+
+def _new_secret() -> str:
+    return f"whsec_{b64encode(secrets.token_bytes(32)).decode()}"

@@ -1,0 +1,60 @@
+"""Waitress, with an end that loses no request."""
+
+import signal
+import socket
+import threading
+import time
+from typing import Any, cast
+
+from django.conf import settings
+from waitress import wasyncore
+from waitress.channel import HTTPChannel
+from waitress.server import create_server
+
+from orchestrator.robots.runtime import DRAIN_SECONDS
+from setpoint.wsgi import application
+
+THREADS = 12
+QUIET_SECONDS = 0.3
+_draining = threading.Event()
+
+
+class Channel(HTTPChannel):
+    def service(self) -> None:
+        if _draining.is_set():
+            # The reply then says so too, and a proxy sends its next request elsewhere.
+            cast(dict[str, str], self.requests[0].headers)["CONNECTION"] = "close"
+        super().service()
+
+    @property
+    def is_in_use(self) -> bool:
+        is_busy = self.requests or self.request or self.total_outbufs_len
+        return bool(is_busy) or time.time() - self.last_activity < QUIET_SECONDS
+
+
+def serve_until_stopped(listener: socket.socket, scheme: str) -> None:
+    """Ctrl-C ends it at once. On SIGTERM it takes no new connection, and finishes what it has."""
+    sockets: dict[int, Any] = {}
+    server: Any = create_server(
+        application,
+        sockets,
+        sockets=[listener],
+        threads=THREADS,
+        ident="Setpoint",
+        url_scheme=scheme,
+        max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE * 5 // 4,  # it would spool 1 GB for anyone
+        connection_limit=500,
+    )
+    server.channel_class = Channel
+    signal.signal(signal.SIGTERM, lambda *_: _draining.set())
+    try:
+        while not _draining.is_set():
+            wasyncore.loop(0.2, True, sockets, count=1)
+        signal.signal(signal.SIGTERM, signal.default_int_handler)
+        wasyncore.dispatcher.close(server)  # only the listener: its threads still need the server's trigger
+        deadline = time.monotonic() + DRAIN_SECONDS
+        while time.monotonic() < deadline and any(channel.is_in_use for channel in server.active_channels.values()):
+            wasyncore.loop(0.05, True, sockets, count=1)
+    except KeyboardInterrupt:
+        pass
+    server.task_dispatcher.shutdown()

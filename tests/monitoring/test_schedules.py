@@ -1,0 +1,51 @@
+from datetime import datetime, timedelta
+
+from django.utils import timezone
+
+from tests.support.api import numbered
+from tests.support.scripts import Script
+from tests.support.waiting import until
+
+
+def come_due(api, dataset, ago=timedelta(0)):
+    from evals.models import Schedule
+
+    Schedule.objects.filter(dataset=dataset["id"]).update(next_run_at=timezone.now() - ago)
+
+
+def run_number(api, number):
+    return api.finish(until(lambda: api.all(f"/evaluations/runs?number={number}"))[0])
+
+
+def test_a_drift_fails_every_scheduled_run_until_it_is_accepted(api, serve):
+    agent = api.http_agent(serve(script := Script()))
+    dataset, setting = api.dataset(numbered(2), agent), {"everyHours": 24, "maxRegressions": 0}
+    api.post(f"{dataset['path']}/versions")
+    path = f"{dataset['path']}/schedule"
+    assert "has none" in api.put(path, setting, expect=409)["message"]
+    api.publish(agent)
+    api.put(path, setting)
+    first = run_number(api, 1)
+    script.answers[0] = "Drifted"
+    for number in (2, 3):
+        come_due(api, dataset, timedelta(days=5, hours=1))
+        run = run_number(api, number)
+        assert (run["scheduled"], run["gate"]["status"], run["baselineRunId"]) == (True, "failed", first["id"])
+    assert (
+        timedelta(hours=22) < datetime.fromisoformat(api.get(path)["nextRunAt"]) - timezone.now() < timedelta(hours=23)
+    )
+    api.put(path, setting)
+    assert (run_number(api, 4)["gate"]["status"], api.get("/evaluations/runs")["total"]) == ("passed", 4)
+
+
+def test_a_schedule_that_cannot_start_says_so(api, serve, new_member):
+    api.publish(agent := api.http_agent(serve("OK")))
+    dataset, editor, receiver = api.dataset(numbered(1), agent), new_member(api, "editor"), serve("")
+    api.post(f"{dataset['path']}/versions")
+    api.post("/webhooks", {"name": "Hook", "url": receiver.url})
+    later = (timezone.now() + timedelta(days=1)).isoformat()
+    editor.put(f"{dataset['path']}/schedule", {"everyHours": 1, "nextRunAt": later})
+    api.call("DELETE", f"/members/{editor.member_id}")
+    come_due(api, dataset)
+    assert until(lambda: receiver.requests)[0].json["type"] == "schedule.failed"
+    assert ("may no longer" in api.html(f"{dataset['path']}/runs"), api.all("/evaluations/runs")) == (True, [])
