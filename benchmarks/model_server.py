@@ -1,28 +1,50 @@
-"""An OpenAI-compatible server that answers "OK" after a fixed delay. It prints its base URL.
+"""An OpenAI-compatible server that answers after a fixed delay. It prints its base URL.
 
-It is written on bare protocols so that it takes as little as possible from the programs being measured.
+It is written on bare protocols so that it takes as little as possible from the programs being measured. The answer is
+"OK", unless the request holds one of the words in SCRIPT. A GET tells when the first request since the last GET came.
 """
 
 import asyncio
 import json
 import re
 import sys
-from typing import cast
+import time
+from typing import Any, cast
 
 import uvloop
 
 MODEL = "gpt-6-luna"  # a name with a known price, so that costs are worked out as in real use
-_BODY = json.dumps(
-    {
-        "id": "completion",
-        "object": "chat.completion",
-        "created": 1,
-        "model": MODEL,
-        "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "OK"}}],
-        "usage": {"prompt_tokens": 60, "completion_tokens": 2, "total_tokens": 62},
-    }
-)
-REPLY = f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(_BODY)}\r\n\r\n{_BODY}".encode()
+LONG = " ".join(f"Line {number} of the invoice matches its order." for number in range(500)) + " OK"
+FOREIGN = "請求書は承認されました。Счёт утверждён. تمت الموافقة على الفاتورة. " * 8 + "OK"
+RECORD = {"decision": "OK", "lines": [{"item": f"Item {number}", "amount": number * 1.25} for number in range(20)]}
+
+
+def _http(body: Any) -> bytes:
+    data = json.dumps(body, ensure_ascii=False).encode()
+    return f"HTTP/1.1 200 OK\r\nContent-Type: application/json\r\nContent-Length: {len(data)}\r\n\r\n".encode() + data
+
+
+def _completion(content: str | None, **more: Any) -> bytes:
+    message = {"role": "assistant", "content": content, **more}
+    choice = {"index": 0, "finish_reason": "stop" if content else "tool_calls", "message": message}
+    usage = {"prompt_tokens": 60, "completion_tokens": 2, "total_tokens": 62}
+    return _http(
+        {"id": "c", "object": "chat.completion", "created": 1, "model": MODEL, "choices": [choice], "usage": usage}
+    )
+
+
+_CALL = {"id": "call", "type": "function", "function": {"name": "look_up", "arguments": '{"number": "7"}'}}
+REPLY = _completion("OK")
+SCRIPT = {
+    b"POST /v1/service": _http("OK"),
+    b"Rubric:": _completion('{"reason": "It names the invoice and its state.", "pass": true}'),
+    b"tool_call_id": REPLY,
+    b"look_up": _completion(None, tool_calls=[_CALL]),
+    b"at length": _completion(LONG),
+    b"abroad": _completion(FOREIGN),
+    b"response_format": _completion(json.dumps(RECORD)),
+}
+_first: list[float] = []
 
 
 class Responder(asyncio.Protocol):
@@ -38,8 +60,13 @@ class Responder(asyncio.Protocol):
         head, blank_line, body = self.received.partition(b"\r\n\r\n")
         length = re.search(rb"content-length:\s*(\d+)", head.lower())
         if blank_line and len(body) >= (int(length[1]) if length else 0):
-            self.received = b""
-            asyncio.get_running_loop().call_later(self.delay, self.transport.write, REPLY)
+            request, self.received = self.received, b""
+            if request.startswith(b"GET"):
+                return self.transport.write(_http(_first.pop() if _first else None))
+            _first[:] = _first or [time.time()]
+            reply = next((reply for word, reply in SCRIPT.items() if word in request), REPLY)
+            asyncio.get_running_loop().call_later(self.delay, self.transport.write, reply)
+        return None
 
 
 async def serve(delay: float) -> None:

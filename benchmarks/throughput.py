@@ -22,18 +22,13 @@ Task = Callable[[str], Awaitable[str]]
 
 def prepare_setpoint(setpoint: Setpoint, url: str, questions: list[str], concurrency: int) -> Callable[[], float]:
     setpoint.call("PATCH", "/settings", {"maxConcurrency": concurrency})
-    setpoint.call("POST", "/connections", {"name": "model", "provider": "openai-compatible", "baseUrl": url})
-    config = {"model": f"model:{MODEL}", "instructions": INSTRUCTIONS, "prompt": "{{ question }}"}
-    agent = setpoint.call("POST", "/agents", {"key": "agent", "name": "Agent", "config": config})
-    dataset = setpoint.call("POST", "/evaluations/datasets", {"name": "Questions", "agentId": agent["id"]})
-    path = f"/evaluations/datasets/{dataset['id']}"
+    setpoint.connect(url)
     items = [{"input": {"question": question}, "expectedOutput": "OK"} for question in questions]
-    setpoint.call("POST", f"{path}/items", {"items": items})
-    setpoint.call("POST", f"{path}/versions")
+    dataset = setpoint.dataset(setpoint.agent("agent", instructions=INSTRUCTIONS), items)
 
     def measure() -> float:
         started = time.perf_counter()
-        run = setpoint.wait_for(setpoint.call("POST", f"{path}/runs", {"concurrency": concurrency}))
+        run = setpoint.wait_for(setpoint.start(dataset, concurrency=concurrency))
         seconds = time.perf_counter() - started
         jobs = setpoint.call("GET", f"/jobs?runId={run['id']}&limit=1")["total"]
         if not run["passed"] == jobs == len(questions) or not run["totalCost"]:

@@ -9,10 +9,11 @@ import threading
 import pytest
 from hypothesis import settings
 
-from tests.support.api import Api
+from tests.support.api import Api, agent_node, numbered
 from tests.support.environment import isolated_environment
 from tests.support.installation import Installation
-from tests.support.servers import Server
+from tests.support.scripts import close_the_loop
+from tests.support.servers import Server, completion
 
 settings.register_profile("seeded", derandomize=True, max_examples=150, deadline=None, database=None)
 settings.load_profile("seeded")
@@ -110,3 +111,30 @@ def public_data():
     if not os.environ.get("SETPOINT_TEST_DATA"):
         pytest.skip("SETPOINT_TEST_DATA does not name a folder of public datasets")
     return Path(os.environ["SETPOINT_TEST_DATA"])
+
+
+@pytest.fixture
+def world(api, serve, new_member):
+    """One of everything, by the names that routes give their arguments."""
+    server = serve(completion("OK"))
+    agent = api.prompt_agent(server)
+    run = api.evaluate(agent, numbered(1))
+    api.post(f"/agents/{agent['key']}/candidates/{run['candidateId']}/publish")
+    return {
+        **{f"{name}_id": found for name, found in close_the_loop(api, agent, run, server).items()},
+        "key": agent["key"],
+        "version": 1,
+        "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
+        "tab": "trace",
+        "process_id": api.process(agent_node(agent))["id"],
+        "position": 1,
+        "candidate_id": run["candidateId"],
+        "dataset_id": run["datasetId"],
+        "run_id": run["id"],
+        "job_id": run["results"][0]["jobId"],
+        "trace_id": run["results"][0]["traceId"],
+        "case_id": api.all(f"/evaluations/datasets/{run['datasetId']}/items")[0]["id"],
+        "connection_id": api.all("/connections")[0]["id"],
+        "member_id": new_member(api, "viewer").member_id,
+        "token_id": api.post("/tokens", {"name": "Spare"})["id"],
+    }

@@ -7,6 +7,7 @@ from django.db import transaction
 
 from evals.agreement.models import Check
 from evals.agreement.opinions import digest_of
+from evals.agreement.queries import standing_of
 from evals.datasets.actions import DatasetChange, change_dataset
 from evals.datasets.cases import CaseChange, change_case
 from evals.datasets.models import Dataset
@@ -26,8 +27,11 @@ Spec = dict[str, Any]
 def adopt(actor: Member, new: Check) -> list[str]:
     """In the drafts and monitors whose answers were labelled. Returns their names."""
     old = new.based_on
-    if old is None:
-        raise Conflict("Only a check that was replayed can be adopted.")
+    change = standing_of(new, unbiased=False).change
+    if old is None or change is None:
+        raise Conflict("Only a check whose replay has ended can be adopted.")
+    if change.finding == "cannot be told":
+        raise Conflict(change.sentence)
     defaults = (current_default(actor.workspace), old.default_judge)
 
     def swapped(spec: Spec) -> Spec | None:

@@ -24,9 +24,9 @@ class Judged:
 
 
 def note_opinions(workspace_id: UUID, answers: Sequence[Judged]) -> None:
-    """A call that failed gave the checks nothing to judge."""
+    """A call that failed gave the checks nothing to judge. A newer verdict replaces an older one, and a gap none."""
     checks: dict[str, Check] = {}
-    opinions = []
+    opinions = {}
     for answer in answers:
         verdicts = answer.graded.verdicts
         if answer.graded.outcome == "error" or [one["type"] for one in verdicts] != [
@@ -38,8 +38,12 @@ def note_opinions(workspace_id: UUID, answers: Sequence[Judged]) -> None:
                 if (digest := digest_of(evaluator, answer.default_judge)) not in checks:
                     checks[digest] = check_for(workspace_id, evaluator, answer.default_judge)
                 said = {"outcome": verdict["outcome"], "reason": verdict["reason"]}
-                opinions.append(Opinion(item_id=answer.item_id, of=checks[digest], **said))
-    Opinion.objects.bulk_create(opinions, ignore_conflicts=True)
+                opinions[answer.item_id, digest] = Opinion(item_id=answer.item_id, of=checks[digest], **said)
+    Opinion.objects.bulk_create((one for one in opinions.values() if one.outcome == "none"), ignore_conflicts=True)
+    reached = (one for one in opinions.values() if one.outcome != "none")
+    Opinion.objects.bulk_create(
+        reached, update_conflicts=True, unique_fields=["of", "item"], update_fields=["outcome", "reason", "lease_id"]
+    )
 
 
 def check_for(workspace_id: UUID, evaluator: Evaluator, default: Default | None) -> Check:

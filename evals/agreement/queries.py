@@ -38,7 +38,7 @@ class DisagreementFilter(Labels, Paging):
 
 @dataclass(frozen=True)
 class Change:
-    """A replayed check against the one that it came from, on the answers that both have seen."""
+    """A replayed check against the one that it came from, on the answers for which both have a verdict."""
 
     before: Agreement
     after: Agreement
@@ -46,6 +46,8 @@ class Change:
 
     @property
     def finding(self) -> str:
+        if self.test.finding == "cannot be told" or (self.test.unknown and not self.test.finding.startswith("clearly")):
+            return "cannot be told"
         return "too few labels" if self.before.shortage else self.test.finding
 
     @property
@@ -57,7 +59,7 @@ class Change:
             "could be noise": f"The change could be noise: {counts}.",
             "clearly worse": f"Agreement clearly fell: {counts}.",
             "clearly better": f"Agreement clearly rose: {counts}.",
-            "cannot be told": f"It cannot be told, since verdicts are missing: {counts}.",
+            "cannot be told": f"It cannot be told, since verdicts are missing ({self.test.unknown:,}). Replay again.",
         }[self.finding]
 
 
@@ -110,7 +112,7 @@ def _labelled(unbiased: bool) -> QuerySet[Opinion]:
 
 
 def _cell(outcome: str, label: str | None) -> str:
-    return CELLS.get((outcome, label or ""), "no_verdict")
+    return CELLS.get((outcome, label or ""), f"unjudged_{label}")
 
 
 def _change(old: Check, new: Check, unbiased: bool) -> Change:
@@ -120,9 +122,8 @@ def _change(old: Check, new: Check, unbiased: bool) -> Change:
 
     before, after = cells(old), cells(new)
     pairs = [(before[item], after[item]) for item in before.keys() & after.keys()]
-    lost = [now for was, now in pairs if was.startswith("true") and not now.startswith("true")]
-    won = [was for was, now in pairs if now.startswith("true") and not was.startswith("true")]
-    # A verdict that an outage took from either side must not decide the matter.
-    unknown, flattering = lost.count("no_verdict"), won.count("no_verdict")
-    test = PairedTest(len(lost) - unknown, len(won), len(pairs), unknown, flattering)
-    return Change(Agreement(**Counter(was for was, _ in pairs)), Agreement(**Counter(now for _, now in pairs)), test)
+    lost = sum(now.startswith("unjudged") and not was.startswith("unjudged") for was, now in pairs)
+    both = [(was, now) for was, now in pairs if not (was.startswith("unjudged") or now.startswith("unjudged"))]
+    moves = Counter((was.startswith("true"), now.startswith("true")) for was, now in both)
+    test = PairedTest(moves[True, False], moves[False, True], len(both), unknown=lost)
+    return Change(Agreement(**Counter(was for was, _ in both)), Agreement(**Counter(now for _, now in both)), test)

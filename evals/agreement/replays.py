@@ -56,11 +56,11 @@ def stop_replay(check: Check) -> None:
 
 class Replays(Queue[Opinion]):
     model = Opinion
-    at_once = 5
     network = Network()  # its own, so that a judge's rate limit pauses no production run
 
     def waiting(self) -> QuerySet[Opinion]:
-        return Opinion.objects.filter(outcome=WAITING, lease_id=None).order_by("id")
+        waiting = Opinion.objects.filter(outcome=WAITING, lease_id=None).order_by("id")
+        return waiting.select_related("of__workspace", "item__job", "item__result__case")
 
     def held(self) -> QuerySet[Opinion]:
         return super().held().filter(outcome=WAITING)

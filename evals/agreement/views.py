@@ -27,6 +27,10 @@ def check(request: HttpRequest, actor: Member, check_id: UUID) -> HttpResponse:
     if request.method == "POST":
         if request.POST.get("action") == "adopt":
             messages.success(request, f"It is now in {', '.join(adopt(actor, found))}.")
+        elif request.POST.get("action") == "again" and found.based_on:
+            return redirect(
+                replays.start_replay(actor, found.based_on, replays.Replay.parse({"evaluator": found.spec}))
+            )
         else:
             replays.stop_replay(found)
         return redirect(found)

@@ -1,10 +1,10 @@
 """Runs of one dataset against a baseline, lined up by case name."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
-from typing import Annotated, Any, Literal, get_args
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Annotated, Literal, get_args
 from uuid import UUID
 
 from django.urls import reverse
@@ -45,20 +45,33 @@ def comparison_url(runs: Sequence[Run]) -> str:
     return f"{path}?baseline={baseline.id}&candidate={','.join(str(run.id) for run in candidates)}"
 
 
+class Pairing:
+    """Each case's group, from a baseline to a run."""
+
+    def __init__(self, before: Seen, now: Seen) -> None:
+        names = now | before
+        self.groups = {name: _group(before.get(name), now.get(name)) for name in names}
+        self.members: dict[Group, list[str]] = {group: [] for group in GROUPS}
+        for name, group in self.groups.items():
+            self.members[group].append(name)
+        self.added, self.removed = len(names) - len(before), len(names) - len(now)
+        unknown = [*self.members["noVerdict"], *self.members["oneRunOnly"]]
+        lost = sum(name in before and before[name][0] == "passed" for name in unknown)
+        flattering = sum(before[name][2] == "error" for name in self.members["improved"])
+        self.test = PairedTest(
+            len(self.members["regressed"]), len(self.members["improved"]), len(names) - len(unknown), lost, flattering
+        )
+
+
 class Side:
     """One run against the baseline."""
 
-    def __init__(self, baseline: Run, before: Seen, run: Run) -> None:
+    def __init__(self, baseline: Run, run: Run) -> None:
         self.baseline, self.run = baseline, run
-        now = _seen(run)
-        self.groups = {name: _group(before.get(name), now.get(name)) for name in {**now, **before}}
-        self.counts = Counter(self.groups.values())
-        self.added, self.removed = len(now.keys() - before.keys()), len(before.keys() - now.keys())
-        unknown = [name for name, group in self.groups.items() if group in ("noVerdict", "oneRunOnly")]
-        lost = sum(name in before and before[name][0] == "passed" for name in unknown)
-        flattering = sum(group == "improved" and before[name][2] == "error" for name, group in self.groups.items())
-        paired = len(self.groups) - len(unknown)
-        self.test = PairedTest(self.counts["regressed"], self.counts["improved"], paired, lost, flattering)
+        pairing = (_final_pairing if self.is_final else _pairing)(baseline.id, run.id)
+        self.groups, self.members, self.test = pairing.groups, pairing.members, pairing.test
+        self.added, self.removed = pairing.added, pairing.removed
+        self.counts = {group: len(names) for group, names in pairing.members.items()}
 
     @cached_property
     def warnings(self) -> list[Notice]:
@@ -110,8 +123,7 @@ class Comparison:
     def __init__(self, baseline: Run, candidates: Sequence[Run]) -> None:
         self.baseline = baseline
         self.runs = [baseline, *candidates]
-        before = _seen(baseline)
-        self.sides = [Side(baseline, before, run) for run in candidates]
+        self.sides = [Side(baseline, run) for run in candidates]
 
     @classmethod
     def of(cls, actor: Member, query: CompareQuery) -> "Comparison":
@@ -130,19 +142,14 @@ class Comparison:
     @cached_property
     def members(self) -> dict[Group, list[str]]:
         """A case is in each group that one of the candidates puts it in, and "same" only if it is so in all."""
-        members: dict[Group, dict[str, Any]] = {group: {} for group in GROUPS}
-        for side in self.sides:
-            for name, group in side.groups.items():
-                members[group][name] = None
-        differing = {name for group in GROUPS[:-1] for name in members[group]}
-        return {
-            group: [name for name in members[group] if group != "same" or name not in differing] for group in GROUPS
-        }
+        if len(self.sides) == 1:
+            return self.sides[0].members
+        members = {group: list(dict.fromkeys(chain(*(side.members[group] for side in self.sides)))) for group in GROUPS}
+        differing = set(chain(*(members[group] for group in GROUPS[:-1])))
+        return members | {"same": [name for name in members["same"] if name not in differing]}
 
     def names(self, group: Group | None) -> list[str]:
-        return (
-            self.members[group] if group else list(dict.fromkeys(name for one in GROUPS for name in self.members[one]))
-        )
+        return self.members[group] if group else list(dict.fromkeys(chain(*self.members.values())))
 
     def lines(self, names: Sequence[str]) -> list[Line]:
         results = results_by_run_and_name(self.runs, names)
@@ -154,9 +161,20 @@ class Comparison:
         return lines
 
 
-def _seen(run: Run) -> Seen:
-    rows = run.results.order_by("position").values_list("name", "outcome", "output_digest", "standing")
-    return {name: (outcome, digest, standing) for name, outcome, digest, standing in rows}
+def _pairing(baseline_id: UUID, run_id: UUID) -> Pairing:
+    return Pairing(_seen(baseline_id), _seen(run_id))
+
+
+_final_pairing = lru_cache(maxsize=6)(_pairing)  # completed runs never change, and people page through a comparison
+
+
+def _seen(run_id: UUID) -> Seen:
+    rows = (
+        Result.objects.filter(run=run_id)
+        .order_by("position")
+        .values_list("name", "outcome", "output_digest", "standing")
+    )
+    return {row[0]: row[1:] for row in rows}
 
 
 def _group(before: Found | None, now: Found | None) -> Group:
@@ -164,8 +182,8 @@ def _group(before: Found | None, now: Found | None) -> Group:
         return "oneRunOnly"
     if "ungraded" in (before[0], now[0]):
         return "noVerdict"
-    if before[:2] == now[:2]:
-        return "same"
+    if before[0] == now[0]:
+        return "same" if before[1] == now[1] else "outputChanged"
     changes: dict[str, Group] = {"regressed": "regressed", "improved": "improved"}
     return changes.get(change_since(before[0], now[0]), "outputChanged")
 

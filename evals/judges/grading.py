@@ -102,8 +102,13 @@ class Grading:
         ]
 
     @property
-    def waits_for_judges(self) -> bool:
-        return any(isinstance(found, Question) for found in self._found)
+    def questions(self) -> list[Question]:
+        """Those that judges have yet to be asked."""
+        return [found for found in self._found if isinstance(found, Question)]
+
+    def without_judges(self, reason: str) -> Grade:
+        self._found = [Verdict("none", reason) if isinstance(found, Question) else found for found in self._found]
+        return self.grade()
 
     async def ask_judges(self) -> None:
         for at, found in enumerate(self._found):

@@ -38,8 +38,9 @@ def set_monitor(actor: Member, agent: Agent, data: MonitorSetting) -> Monitor:
     if data.enabled:
         refuse_archived(agent)
         _require_priced_judges(actor, data)
-    now = timezone.now()
-    afresh = {"since": now, "sampled_until": now, "is_low": False, "dearest": None}
+    now, before = timezone.now(), Monitor.objects.filter(agent=agent, enabled=True).first()
+    afresh: dict[str, Any] = {} if before else {"since": now, "sampled_until": now}
+    afresh |= {} if before and before.alert_below == data.alert_below else {"is_low": False}
     monitor, _ = Monitor.objects.update_or_create(agent=agent, defaults=dict(data) | afresh)
     audit(actor, "monitor.set" if data.enabled else "monitor.paused", agent.key)
     return monitor

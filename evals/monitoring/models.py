@@ -29,12 +29,15 @@ class Monitor(Record):
     alert_below = JSONTextField(holds="number", null=True)
     alert_window = models.PositiveIntegerField()
 
-    since = models.DateTimeField(help_text="When it was last saved. Earlier runs are not sampled.")
+    since = models.DateTimeField(help_text="When it was switched on. Earlier runs are not sampled.")
     sampled_until = models.DateTimeField()
     is_low = models.BooleanField(default=False)
     day = models.DateField(null=True)
     spent = JSONTextField(holds="number", default=0, help_text="On that day, with what calls in flight may cost.")
-    dearest = JSONTextField(holds="number", null=True, help_text="The most that judging one run has cost that day.")
+    overrun = JSONTextField(
+        holds="number", default=0, help_text="The most that a run cost beyond its estimate that day."
+    )
+    capped_on = models.DateField(null=True)
 
     def __str__(self) -> str:
         return f"Monitor of {self.agent.key}"
@@ -59,7 +62,8 @@ class Score(models.Model):
     points = models.BigIntegerField(default=0)
     not_before = models.DateTimeField(null=True)
     lease_id = models.UUIDField(null=True)
-    reserves = models.BooleanField(default=False, help_text="Part of the daily cap is set aside for it now.")
+    reservation = JSONTextField(holds="object", null=True, help_text="What is set aside of the daily cap for it now.")
+    scored_at = models.DateTimeField(null=True)
     default_judge = JSONTextField(null=True)
     specs = JSONTextField(holds="objects", default=list)
     verdicts = JSONTextField(holds="objects", default=list)
@@ -67,6 +71,7 @@ class Score(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["agent", "created_at", "outcome", "points"], name="score_over_time"),
+            models.Index(fields=["agent", "-scored_at"], name="score_latest"),
             models.Index(fields=["not_before"], condition=models.Q(not_before__isnull=False), name="score_due"),
             models.Index(fields=["lease_id"], condition=models.Q(lease_id__isnull=False), name="score_held"),
         ]

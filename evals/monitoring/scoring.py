@@ -1,29 +1,32 @@
 """Robots score the sampled production runs."""
 
+from collections.abc import Sequence
+from dataclasses import replace
 from datetime import timedelta
+from decimal import Decimal
 from functools import partial
 
 from django.db.models import QuerySet
+from django.db.models.functions import Now
 from django.utils import timezone
 
 from evals.evaluators.base import Sample
-from evals.evaluators.judge import LlmJudge
 from evals.judges.grading import Bench, Grading
 from evals.judges.resolution import current_default
 from evals.judges.samples import sample_of
-from evals.monitoring.alerts import check_level
+from evals.monitoring.alerts import check_level, tell_of_the_cap
 from evals.monitoring.models import SKIPPED, Monitor, Score
-from evals.monitoring.spending import Reservation, reserve, settle
+from evals.monitoring.spending import reserve, settle
 from evals.review.feeds import note_score
 from evals.scoring.outcomes import Grade, grade_error
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.client import Network
 from orchestrator.robots.queues import Queue, Step, Store, at_once
-from orchestrator.storage.records import time_of
+from orchestrator.traces.models import ReceivedTrace
 from orchestrator.traces.trace import remote_calls
 
 MOMENT = timedelta(seconds=1)
-LONGEST_FOREIGN_TRACE = timedelta(minutes=2)
+WAIT_FOR_A_ROOT = timedelta(minutes=2)  # after the latest span
 
 
 class Scores(Queue[Score]):
@@ -36,62 +39,72 @@ class Scores(Queue[Score]):
 
     def begin(self, row: Score) -> Step:
         monitor = Monitor.objects.select_related("agent__workspace").get(agent=row.agent_id)
-        workspace, sample = monitor.agent.workspace, sample_of(row.job)
-        row.specs, row.default_judge = monitor.evaluators, current_default(workspace)
+        workspace, store = monitor.agent.workspace, partial(_store, row, monitor)
+        row.specs, row.default_judge, row.scored_at = monitor.evaluators, current_default(workspace), timezone.now()
+        job, sample = row.job, sample_of(row.job)
         if not monitor.enabled:
-            return at_once(partial(_skip, row))
+            return at_once(partial(store, Grade(SKIPPED, None)))
         if _waits_for_spans(row, sample):
             return at_once(partial(_put_off, row))
-        row.job.refresh_from_db()  # a received trace's job changes with its spans
-        sample, reservation = sample_of(row.job), None
-        if any(isinstance(one, LlmJudge) for one in row.evaluators) and not (reservation := reserve(monitor, row)):
-            # Also a run that needs no judge is skipped, or the sample would no longer be a fair one.
-            return at_once(partial(_put_off if self._others_may_free_some(row) else _skip, row))
-        if row.job.error_kind or row.job.output is None:
-            return at_once(partial(_store, row, monitor, grade_error(row.evaluators, sample), reservation, None))
+        if job.error_kind:
+            return at_once(partial(store, grade_error(row.evaluators, sample)))
+        if job.external_trace and (job.output is None or not _has_its_top(sample)):
+            return at_once(partial(store, _no_verdict("Its trace has no root span, or shows no answer.")))
         grading = Grading(row.evaluators, sample, Bench(workspace, row.default_judge, self.network))
-        return _judge(row, monitor, grading, reservation)
+        if not grading.questions or reserve(monitor, row, grading.questions):
+            return _judge(row, monitor, grading)
+        if self.held().filter(agent=row.agent_id, reservation__isnull=False).exists():
+            return at_once(partial(_put_off, row))  # those may cost less than was set aside
+        return at_once(partial(_store_without_judges, row, monitor, grading))
 
     def give_up(self, row: Score) -> None:
-        verdict = {"type": "monitor", "outcome": "none", "score": None, "reason": "Its robot stopped while judging it."}
-        _store(row, Monitor.objects.get(agent=row.agent_id), Grade("ungraded", None, [verdict]), None, None)
-
-    def _others_may_free_some(self, row: Score) -> bool:
-        return self.held().filter(agent=row.agent_id, reserves=True).exists()
+        row.refresh_from_db()
+        row.scored_at = timezone.now()
+        _store(row, Monitor.objects.get(agent=row.agent_id), _no_verdict("Its robot stopped while judging it."), [None])
 
 
 def _waits_for_spans(score: Score, sample: Sample) -> bool:
-    now, trace = timezone.now(), sample.trace
+    job, trace = score.job, sample.trace
     if trace.gap is None:
         return False
-    if score.job.external_trace:
-        return now < time_of(score.job.id) + LONGEST_FOREIGN_TRACE
-    deadlines = (span["end"] / 1e6 + float(span["traceWait"]) for span in remote_calls(trace.own))
-    return any(one.needs_trace for one in score.evaluators) and now.timestamp() < max(deadlines, default=0)
+    if job.external_trace:
+        received = ReceivedTrace.objects.filter(workspace=job.workspace_id, trace_id=job.external_trace)
+        return received.filter(received_at__gt=Now() - WAIT_FOR_A_ROOT).exists()
+    deadline = max((span["end"] / 1e6 + float(span["traceWait"]) for span in remote_calls(trace.own)), default=0)
+    return any(one.needs_trace for one in score.evaluators) and timezone.now().timestamp() < deadline
 
 
-async def _judge(score: Score, monitor: Monitor, grading: Grading, reservation: Reservation | None) -> Store:
+def _has_its_top(sample: Sample) -> bool:
+    """An agent's own span will do: above it may be a service that sends its spans elsewhere."""
+    top = next(span for span in sample.trace.spans if "received" in span)
+    return top["request"] is not None or top["kind"] == "agent"
+
+
+def _no_verdict(reason: str) -> Grade:
+    return Grade("ungraded", None, [{"type": "monitor", "outcome": "none", "score": None, "reason": reason}])
+
+
+async def _judge(score: Score, monitor: Monitor, grading: Grading) -> Store:
     await grading.ask_judges()
-    return partial(_store, score, monitor, grading.grade(), reservation, grading)
+    return partial(_store, score, monitor, grading.grade(), grading.costs)
 
 
 def _put_off(score: Score) -> None:
     Score.objects.filter(id=score.id).update(not_before=timezone.now() + MOMENT)
 
 
-def _skip(score: Score) -> None:
-    Score.objects.filter(id=score.id).update(not_before=None, outcome=SKIPPED)
+def _store_without_judges(score: Score, monitor: Monitor, grading: Grading) -> None:
+    """Checks that cost nothing can still fail it."""
+    grade = grading.without_judges("The daily cap is reached.")
+    _store(score, monitor, grade if grade.outcome == "failed" else replace(grade, outcome=SKIPPED))
+    tell_of_the_cap(monitor)
 
 
-def _store(
-    score: Score, monitor: Monitor, grade: Grade, reservation: Reservation | None, grading: Grading | None
-) -> None:
+def _store(score: Score, monitor: Monitor, grade: Grade, costs: Sequence[Decimal | None] = ()) -> None:
     monitor.lock()
-    if reservation:
-        answered = any(verdict.get("judge", {}).get("replies") for verdict in grade.verdicts)
-        settle(monitor, reservation, grading.costs if grading else [], answered=answered)
+    settle(monitor, score, costs)
     score.outcome, score.points, score.verdicts = grade.outcome, grade.points or 0, grade.verdicts
-    score.not_before, score.lease_id, score.reserves = None, None, False
+    score.not_before, score.lease_id = None, None
     score.save()
     note_score(score)
     check_level(monitor)

@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
-from django.db.models import Avg, Count, Max, Q, QuerySet, Sum
+from django.db.models import Avg, Count, Max, Q, Sum
 from django.utils import timezone
 
 from agents.definitions.models import Agent
@@ -13,6 +13,7 @@ from evals.monitoring.models import SKIPPED, WAITING
 from evals.scoring.outcomes import FULL_POINTS
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.schemas import Schema
+from orchestrator.storage.bulk import aggregate_by_period
 
 PERIODS = {"day": (24, timedelta(hours=1)), "week": (28, timedelta(hours=6)), "month": (30, timedelta(days=1))}
 EPOCH = datetime.fromtimestamp(0, UTC)
@@ -29,7 +30,7 @@ class Bucket:
     errors: int = 0
     mean_seconds: float | None = None
     most_seconds: float | None = None
-    known_cost: Decimal | None = None
+    known_cost: Decimal | float | None = None
     unpriced: int = 0
     scored: int = 0
     skipped: int = 0
@@ -37,7 +38,7 @@ class Bucket:
 
     @property
     def score(self) -> float | None:
-        return (self.points_sum or 0) / (self.scored * FULL_POINTS) if self.scored else None
+        return int(self.points_sum or 0) / (self.scored * FULL_POINTS) if self.scored else None
 
     @property
     def error_rate(self) -> float | None:
@@ -45,19 +46,19 @@ class Bucket:
 
     @property
     def cost(self) -> Decimal | None:
-        return None if self.unpriced else self.known_cost
+        return None if self.unpriced or self.known_cost is None else round(Decimal(self.known_cost), 9)
 
 
 def buckets_of(agent: Agent, period: str) -> list[Bucket]:
-    """Oldest first. Each is read by its range from an index, which is quicker than grouping by a computed time."""
+    """Oldest first."""
     count, step = PERIODS[period]
     newest = EPOCH + (timezone.now() - EPOCH) // step * step
-    starts = [newest - step * back for back in reversed(range(count))]
+    bounds = [newest - step * back for back in reversed(range(-1, count))]
     jobs = Job.objects.filter(traffic=Traffic.PRODUCTION, target_id=agent.id).exclude(status__in=("queued", "running"))
     answered, scored = Q(status=Job.Status.COMPLETED), ~Q(outcome__in=(WAITING, SKIPPED))
-    of_jobs = _by_bucket(
+    of_jobs = aggregate_by_period(
         jobs,
-        starts,
+        bounds,
         runs=Count("*"),
         errors=Count("status", filter=~answered),
         mean_seconds=Avg("seconds", filter=answered),
@@ -65,29 +66,18 @@ def buckets_of(agent: Agent, period: str) -> list[Bucket]:
         known_cost=Sum("cost"),
         unpriced=Count("status", filter=answered & Q(cost=None)),
     )
-    of_scores = _by_bucket(
+    of_scores = aggregate_by_period(
         agent.scores.all(),
-        starts,
+        bounds,
         scored=Count("outcome", filter=scored),
         skipped=Count("outcome", filter=Q(outcome=SKIPPED)),
         points_sum=Sum("points", filter=scored),
     )
-    return [Bucket(start, **of_jobs.get(at, {}), **of_scores.get(at, {})) for at, start in enumerate(starts)]
+    return [Bucket(start, **one, **other) for start, one, other in zip(bounds, of_jobs, of_scores, strict=False)]
 
 
 def total_of(buckets: list[Bucket]) -> Bucket:
     counts = ("runs", "errors", "unpriced", "scored", "skipped", "points_sum")
     sums: dict[str, Any] = {name: sum(getattr(one, name) or 0 for one in buckets) for name in counts}
-    costs = [one.known_cost for one in buckets if one.known_cost is not None]
+    costs = [Decimal(one.known_cost) for one in buckets if one.known_cost is not None]
     return Bucket(buckets[0].start, known_cost=sum(costs, Decimal(0)) if costs else None, **sums)
-
-
-def _by_bucket(rows: QuerySet[Any], starts: list[datetime], **figures: Any) -> dict[int, dict[str, Any]]:
-    """Empty stretches cost one query, however long they are."""
-    found, step, start = {}, starts[1] - starts[0], starts[0]
-    times = rows.filter(created_at__lt=starts[-1] + step).order_by("created_at").values_list("created_at", flat=True)
-    while first := times.filter(created_at__gte=start).first():
-        at = (first - starts[0]) // step
-        start = starts[at] + step
-        found[at] = rows.filter(created_at__gte=starts[at], created_at__lt=start).aggregate(**figures)
-    return found

@@ -1,40 +1,49 @@
 """A monitor's daily cap. Before judges are asked, what they may cost is set aside under the lock on its row."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
-from datetime import date
 from decimal import Decimal
 
 from django.db import transaction
 from django.utils import timezone
 
+from evals.judges.grading import Question
+from evals.judges.resolution import resolve_judge
 from evals.monitoring.models import Monitor, Score
 
-
-@dataclass(frozen=True)
-class Reservation:
-    day: date
-    dollars: Decimal
+BYTES_A_TOKEN, REPLY_TOKENS = 3, 300
 
 
 @transaction.atomic
-def reserve(monitor: Monitor, score: Score) -> Reservation | None:
-    """As much as the day's dearest run. Until that is known, all that is left, so that one goes alone."""
+def reserve(monitor: Monitor, score: Score, questions: Sequence[Question]) -> bool:
+    """By the size of the questions, and at least as much as the day's dearest run took beyond its own estimate."""
+    estimates = [_estimate(monitor, score, question) for question in questions]
     monitor.lock()
     if monitor.day != (today := timezone.now().date()):
-        monitor.change(day=today, spent=0, dearest=None)
-    left = Decimal(monitor.daily_cap) - monitor.spent_today
-    wanted = left if monitor.dearest is None else Decimal(monitor.dearest)
-    if wanted > left or (monitor.dearest is None and left <= 0):
-        return None
+        monitor.change(day=today, spent=0, overrun=0)
+    wanted = sum(filter(None, estimates)) + Decimal(monitor.overrun)
+    if None in estimates or monitor.spent_today + wanted > monitor.daily_cap:
+        return False
     monitor.change(spent=monitor.spent_today + wanted)
-    Score.objects.filter(id=score.id).update(reserves=True)
-    return Reservation(today, wanted)
+    score.reservation = {"day": today.isoformat(), "dollars": wanted, "estimate": wanted - Decimal(monitor.overrun)}
+    score.save(update_fields=["reservation"])
+    return True
 
 
-def settle(monitor: Monitor, reservation: Reservation, costs: Sequence[Decimal | None], *, answered: bool) -> None:
-    """The monitor must be locked. A cost that is not known uses the cap up."""
-    if monitor.day == reservation.day:
-        cost = Decimal(monitor.daily_cap if None in costs else sum(filter(None, costs)))
-        dearest = max(cost, Decimal(monitor.dearest or 0)) if answered else monitor.dearest
-        monitor.change(spent=Decimal(monitor.spent) - reservation.dollars + cost, dearest=dearest)
+def settle(monitor: Monitor, score: Score, costs: Sequence[Decimal | None]) -> None:
+    """The monitor must be locked. If the cost is not known, what was set aside counts as spent."""
+    held, score.reservation = score.reservation, None
+    if held and held["day"] == str(monitor.day) and None not in costs:
+        cost = Decimal(sum(filter(None, costs)))
+        overrun = max(Decimal(monitor.overrun), cost - held["estimate"])
+        monitor.change(spent=Decimal(monitor.spent) - held["dollars"] + cost, overrun=overrun)
+
+
+def _estimate(monitor: Monitor, score: Score, question: Question) -> Decimal | None:
+    from genai_prices import Usage  # slow to import
+
+    from agents.invocation.prices import find_prices
+
+    name, endpoint = resolve_judge(question.judge.model_name, monitor.agent.workspace, score.default_judge)
+    size = len((question.judge.instructions + question.text).encode(errors="replace"))
+    prices = find_prices(endpoint, name.partition(":")[2])
+    return prices.cost(Usage(input_tokens=size // BYTES_A_TOKEN, output_tokens=REPLY_TOKENS)) if prices else None

@@ -25,8 +25,8 @@ LABELS = {"day": ("%H:%M", 6), "week": ("%a %Hh", 8), "month": ("%b %d", 7)}  # 
 
 class MonitorForm(Form):
     sample_rate = forms.DecimalField(label="Share of runs to score", initial="0.1", help_text="From 0 to 1.")
-    daily_cap = forms.DecimalField(label="Daily cap for judges ($)", initial=1, help_text="Past it, nothing is scored.")
-    alert_below = forms.DecimalField(label="Alert below", required=False, help_text="An average score, from 0 to 1.")
+    daily_cap = forms.DecimalField(label="Daily cap for judges ($)", initial=1, help_text="Past it, no judge is asked.")
+    alert_below = forms.DecimalField(label="Alert below", required=False, help_text="A score from 0 to 1.")
     alert_window = forms.IntegerField(label="Over the latest", initial=20, help_text="Scored runs.")
     enabled = forms.BooleanField(label="Switched on", required=False, initial=True)
 

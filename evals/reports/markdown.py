@@ -26,13 +26,13 @@ def write_markdown(report: Report) -> Iterator[str]:
     yield from _figures(run, report.baseline)
     if side:
         yield from _against(side)
-    regressed = [name for name, group in side.groups.items() if group == "regressed"] if side else []
+    regressed = side.members["regressed"] if side else []
     yield from _table(report, "Regressions", len(regressed), report.results(name__in=regressed[:MOST_ROWS]))
     known = set(regressed)
     wrong = (one for one in report.results(outcome__in=("failed", "error", "ungraded")) if one.name not in known)
     title = "Other cases that did not pass" if regressed else "Cases that did not pass"
     yield from _table(report, title, run.done - run.passed - len(regressed), wrong)
-    if improved := [name for name, group in side.groups.items() if group == "improved"] if side else []:
+    if improved := side.members["improved"] if side else []:
         yield f"Improved ({len(improved):,}): {', '.join(map(_code, improved[:MOST_ROWS]))}\n\n"
     links = [(str(run), run.get_absolute_url()), *([("Compare", report.comparison.url)] if report.comparison else [])]
     yield " · ".join(f"[{label}]({report.site}{path})" for label, path in links) + "\n"

@@ -92,6 +92,11 @@ class Result(Graded):
         return None if self.score is None else show_score(self.score, self.run.pass_mark)
 
     @property
+    def label(self) -> str | None:
+        """A person's, of its answer."""
+        return getattr(getattr(self.job, "review", None), "label", None)
+
+    @property
     def flagged(self) -> bool:
         return self.outcome != Outcome.PASSED or (self.score or 0) < Fraction(self.run.pass_mark or 0)
 

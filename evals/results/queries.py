@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from django.db.models import F, QuerySet
+from django.db.models import QuerySet
 from pydantic import Field
 
 from evals.datasets.models import Dataset
@@ -32,22 +32,48 @@ class ResultFilter(Paging):
         None, description="Only cases with a check of this tab. `outcome` is then that of those checks."
     )
 
+    @property
+    def tab_outcome(self) -> str:
+        return "none" if self.outcome in ("noVerdict", "ungraded") else self.outcome or ""
+
 
 class CaseName(Paging):
     name: Name
 
 
 def with_details(results: QuerySet[Result]) -> QuerySet[Result]:
-    return (
-        results.select_related("case", "job").defer("job__spans", "job__inputs").annotate(label=F("job__review__label"))
-    )
+    return results.select_related("case", "job__review").defer("job__spans", "job__inputs", "job__review__note")
+
+
+class ResultPages:
+    """Lists of results, one after the other, for a paginator. It joins only the rows of the page that is asked for."""
+
+    def __init__(self, run: Run, *parts: tuple[QuerySet[Result], int | None], with_spans: bool = False) -> None:
+        """Each part comes with its length, if that is known."""
+        self._run, self._with_spans = run, with_spans
+        self._parts = [(rows, rows.count() if count is None else count) for rows, count in parts]
+
+    def __len__(self) -> int:
+        return sum(count for _, count in self._parts)
+
+    def __getitem__(self, wanted: slice) -> list[Result]:
+        ids: list[int] = []
+        start, stop = wanted.start, wanted.stop
+        for rows, count in self._parts:
+            if max(start, 0) < min(stop, count):
+                ids += rows.values_list("id", flat=True)[max(start, 0) : min(stop, count)]
+            start, stop = start - count, stop - count
+        results = with_details(Result.objects.all())
+        found = (results.defer(None) if self._with_spans else results).in_bulk(ids)
+        for result in found.values():
+            result.run = self._run
+        return [found[one] for one in ids]
 
 
 def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:
     results = with_details(run.results.order_by("position"))
     if query.tab:
-        outcome = (query.outcome or "").replace("noVerdict", "none").replace("ungraded", "none")
-        results = results.filter(tabs__contains=f"{query.tab}:{outcome}")
+        results = results.filter(tabs__contains=f"{query.tab}:{query.tab_outcome}")
     elif query.outcome:
         results = results.filter(**_CHIPS.get(query.outcome, {"outcome": query.outcome}))
     if query.tag:

@@ -3,14 +3,14 @@
 from typing import Any
 from uuid import UUID
 
-from django.db.models import Case, F, When
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse
 
 from evals.evaluators.registry import TABS, tab_of, types
 from evals.results.activity import WORST_FIRST
 from evals.results.metrics import metrics_of
 from evals.results.models import Result
-from evals.results.queries import ResultFilter, find_results
+from evals.results.queries import ResultFilter, ResultPages
 from evals.results.views import heading_of, open_case
 from evals.runs.models import Run
 from orchestrator.errors import NotFound
@@ -34,11 +34,13 @@ def tab(request: HttpRequest, actor: Member, run_id: UUID, tab: str) -> HttpResp
     counts = run.breakdown.get("tabs", {}).get(tab, {})
     shows_all = tab == "trace" and not chosen
     query = ResultFilter.parse({} if shows_all else chosen | {"tab": tab})
-    results = find_results(run, query).defer(None)
-    worst_first = Case(*(When(tabs__contains=f"{tab}:{one}", then=rank) for rank, one in enumerate(WORST_FIRST)))
-    rows = paginate(
-        request, results.order_by(F("seconds").desc(nulls_last=True) if shows_all else worst_first, "position")
-    )
+    if shows_all:
+        parts = [(run.results.order_by(F("seconds").desc(nulls_last=True), "position"), run.done)]
+    else:
+        wanted = [query.tab_outcome] if query.outcome else WORST_FIRST
+        marked = run.results.order_by("position")
+        parts = [(marked.filter(tabs__contains=f"{tab}:{one}"), counts.get(one, 0)) for one in wanted]
+    rows = paginate(request, ResultPages(run, *parts, with_spans=True))
     traces = traces_of([row.job for row in rows if row.job])
     activity: dict[str, Any] = run.breakdown.get("activity", {})
     context = {

@@ -9,7 +9,7 @@ from evals.bindings.profiles import resolved_settings
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import TABS
 from evals.results.metrics import late_traces
-from evals.results.queries import CaseName, ResultFilter, case_history, find_results
+from evals.results.queries import CaseName, ResultFilter, ResultPages, case_history, find_results
 from evals.runs.models import Run, Status
 from orchestrator.pages.views import filters, page, paginate, render
 from orchestrator.schemas import Schema
@@ -41,10 +41,12 @@ def run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
     ]
     is_narrowed = query.search or query.tag or query.cause
     count = None if is_narrowed else {outcome: count for outcome, _, count in chips}.get(query.outcome)
+    if query.tag and not (query.outcome or query.search or query.cause):
+        count = found.breakdown.get("tags", {}).get(query.tag, {}).get("cases")
     context = {
         "query": query,
         "chips": chips,
-        "rows": paginate(request, find_results(found, query), count),
+        "rows": paginate(request, ResultPages(found, (find_results(found, query), count))),
         "causes": sorted(found.breakdown.get("causes", {}).items(), key=lambda item: -item[1]),
         "evaluators": list(found.breakdown.get("evaluators", {}).items()),
         "tags": sorted(found.breakdown.get("tags", {}).items(), key=lambda item: item[1]["passed"] / item[1]["cases"]),

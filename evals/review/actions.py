@@ -9,7 +9,7 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 from pydantic import Field
 
-from evals.review.corrections import send_to_draft
+from evals.review.corrections import expected_by, send_to_draft
 from evals.review.feeds import queue_results
 from evals.review.models import Label, ReviewItem
 from evals.runs.models import Run
@@ -66,8 +66,9 @@ def decide(actor: Member, item: ReviewItem, data: Decision) -> ReviewItem:
     _refuse_if_anothers(actor, item)
     if data.label == Label.RIGHT and item.job.output is None:
         raise Invalid.at("label", "This run gave no answer, so it cannot be right.")
+    before = expected_by(item)
     item.label, item.corrected = data.label, data.corrected_output
-    send_to_draft(actor, item, data.dataset_id)
+    send_to_draft(actor, item, data.dataset_id, before)
     columns = {name: getattr(item, name) for name in ("corrected", "dataset", "case_name")}
     item.change(**_labelled(actor, data.label, data.note, ""), **columns)
     return item
@@ -94,16 +95,11 @@ def load_labels(actor: Member, run: Run, data: CaseLabels) -> int:
             fault = "is labelled twice" if one.name in seen else f"has no answer in {run}"
             raise Invalid.at(f"labels.{at}.name", f"The case {one.name} {fault}.")
         seen.add(one.name)
-    items = {
-        item.job_id: item for item in ReviewItem.objects.select_for_update().filter(job__in=answered.values("job"))
-    }
-    for item in items.values():
+    for item in ReviewItem.objects.select_for_update().filter(job__in=answered.values("job")):
         _refuse_if_anothers(actor, item)
-    new = [one for one in results.values() if one.job_id not in items]
-    items |= {item.job_id: item for item in queue_results(run, new, chosen_by_verdict=False)}
+    items = dict(zip(results, queue_results(run, list(results.values()), chosen_by_verdict=False), strict=True))
     rows = [
-        {"id": items[results[one.name].job_id].id, **_labelled(actor, one.label, one.note, data.credit or "")}  # type: ignore[index]
-        for one in data.labels
+        {"id": items[one.name].id, **_labelled(actor, one.label, one.note, data.credit or "")} for one in data.labels
     ]
     update_rows(ReviewItem, rows)
     audit(actor, "labels.loaded", f"{len(rows):,} for {run}")

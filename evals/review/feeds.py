@@ -2,7 +2,7 @@
 
 import random
 from collections.abc import Collection, Sequence
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, cast
 from uuid import UUID
 
 from django.db import transaction
@@ -23,8 +23,8 @@ MOST_AT_ONCE = 1000
 MOST_FROM_MONITORS = 5000  # open items in a workspace, beyond which monitors add no more
 _PICKS: dict[str, dict[str, Any]] = {
     "sample": {},
-    "failures": {"outcome__in": ("failed", "error")},
-    "noVerdict": {"no_verdict": True},
+    "failures": {"outcome__in": ("failed", "error"), "job__review": None},
+    "noVerdict": {"no_verdict": True, "job__review": None},
 }
 
 
@@ -39,18 +39,29 @@ class FromJobs(Schema):
 
 @transaction.atomic
 def queue_from_run(actor: Member, run: Run, data: FromRun) -> int:
+    """Returns how many are new. A sample is drawn from all answers, or earlier picks would skew it."""
     actor.workspace.lock()
-    fresh = run.results.filter(job__isnull=False, job__review=None, **_PICKS[data.pick])
-    ids = list(fresh.values_list("id", flat=True))
-    results = list(Result.objects.filter(id__in=random.sample(ids, min(data.size, len(ids)))).select_related("case"))
-    random.shuffle(results)
-    return len(queue_results(run, results, chosen_by_verdict=data.pick != "sample"))
+    answered = run.results.filter(job__isnull=False).select_related("case")
+    known = list(answered.filter(job__review__isnull=False))
+    queue_results(run, known, chosen_by_verdict=True)  # a retry or a re-score has new verdicts on them
+    ids = list(answered.filter(**_PICKS[data.pick]).values_list("id", flat=True))
+    drawn = list(answered.filter(id__in=random.sample(ids, min(data.size, len(ids)))))
+    random.shuffle(drawn)
+    queue_results(run, drawn, chosen_by_verdict=data.pick != "sample")
+    return len(set(drawn) - set(known))
 
 
 def queue_results(run: Run, results: Sequence[Result], *, chosen_by_verdict: bool) -> list[ReviewItem]:
-    """The workspace must be locked, and none of them in the queue."""
+    """The workspace must be locked. Returns the item of each, whether it is new or not."""
+    queued = ReviewItem.objects.filter(job__in=[one.job_id for one in results])
+    if not chosen_by_verdict:
+        queued.update(chosen_by_verdict=False)
+    known = {item.job_id: item for item in queued}
     shared = {"workspace_id": run.workspace_id, "chosen_by_verdict": chosen_by_verdict}
-    items = ReviewItem.objects.bulk_create(ReviewItem(job_id=one.job_id, result=one, **shared) for one in results)
+    items = [
+        known.get(cast(UUID, one.job_id)) or ReviewItem(job_id=one.job_id, result=one, **shared) for one in results
+    ]
+    ReviewItem.objects.bulk_create(item for item in items if item.job_id not in known)
     plan = run.dataset_version.plan
     judged = [
         Judged(item.id, plan.for_case(one.case.evaluators, one.case.expected is not None), one, run.default_judge)
@@ -70,6 +81,7 @@ def queue_jobs(actor: Member, data: FromJobs) -> int:
         raise Invalid.at(
             "jobIds", "Choose production runs or trials that have ended. An evaluation's page queues its own."
         )
+    ReviewItem.objects.filter(job__in=jobs).update(chosen_by_verdict=False)
     new = [job for job in jobs if not hasattr(job, "review")]
     items = [ReviewItem.objects.get_or_create(job=job, defaults=_columns(job, False))[0] for job in new]
     note_opinions(

@@ -3,6 +3,7 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 
+from evals.results.models import Result
 from evals.review.models import ReviewItem
 from orchestrator.api.endpoints import Paging
 from orchestrator.workspaces.models import Member
@@ -20,7 +21,7 @@ def with_details(items: QuerySet[ReviewItem]) -> QuerySet[ReviewItem]:
 def find_items(actor: Member, query: ItemFilter) -> QuerySet[ReviewItem]:
     items = with_details(actor.rows(ReviewItem))
     if query.run_id:
-        items = items.filter(result__run=query.run_id)
+        items = items.filter(job__in=Result.objects.filter(run=query.run_id).values("job"))
     if query.status == "labelled":
         return items.filter(labelled_at__isnull=False).order_by("-labelled_at", "id")
     return (items.filter(label=None) if query.status else items).order_by("id")

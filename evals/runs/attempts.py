@@ -73,7 +73,7 @@ class Attempt:
                 self.grade = grade_error(self.evaluators, sample)
                 return
             self.grading = Grading(self.evaluators, sample, bench, self.earlier_verdicts)
-        if not self.grading.waits_for_judges:
+        if not self.grading.questions:
             self.grade = self.grading.grade()
 
     def _needs_spans(self, call: Call) -> bool:

@@ -1,11 +1,12 @@
 """Running a dataset on its agent's live version again and again, to catch a model that drifts."""
 
+import logging
 from datetime import timedelta
 from typing import Annotated
 
 from django.db import transaction
 from django.utils import timezone
-from pydantic import AwareDatetime, Field
+from pydantic import AwareDatetime, Field, StrictBool
 
 from agents.candidates.models import Candidate
 from evals.bindings.profiles import invocation_of
@@ -17,31 +18,37 @@ from evals.schedules.models import Schedule
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid, Refusal
 from orchestrator.robots import work
+from orchestrator.robots.patience import AWAY
 from orchestrator.schemas import Count
 from orchestrator.webhooks.events import announce
 from orchestrator.webhooks.models import Event
 from orchestrator.workspaces.models import Member
 
+log = logging.getLogger(__name__)
 YEAR = timedelta(days=366)
 
 
 class ScheduleSetting(GateOptions, Attempts):
     every_hours: Annotated[Count, Field(le=24 * 366)]
     next_run_at: AwareDatetime | None = Field(None, description="By default, now. Later runs keep to its time.")
+    max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = 0
+    accept_drift: StrictBool = Field(False, description="The live version's newest run becomes the baseline.")
 
 
 @transaction.atomic
 def set_schedule(actor: Member, dataset: Dataset, data: ScheduleSetting) -> Schedule:
-    now, options = timezone.now(), data.as_json()
+    now, options = timezone.now(), data.as_json() | {"maxRegressions": data.max_regressions}
     if data.next_run_at and not now - YEAR < data.next_run_at < now + YEAR:
         raise Invalid.at("nextRunAt", "Choose a time within a year.")
     columns = {
         "member": actor,
         "every_hours": data.every_hours,
         "next_run_at": data.next_run_at or now,
-        "options": {name: value for name, value in options.items() if name not in ("everyHours", "nextRunAt")},
+        "options": {
+            name: value for name, value in options.items() if name not in ("everyHours", "nextRunAt", "acceptDrift")
+        },
         "problem": None,
-        "saved_at": now,
+        **({"baseline": None} if data.accept_drift else {}),
     }
     actor.workspace.lock()
     schedule, _ = Schedule.objects.update_or_create(dataset=dataset, defaults=columns)
@@ -80,10 +87,17 @@ def _take_turn(schedule: Schedule) -> None:
             if going := dataset.runs.filter(scheduled=True, status__in=ACTIVE).first():
                 raise Conflict(f"{going} was still going.")
             _start(actor, schedule)
-    except Refusal as refusal:
-        row.update(problem=refusal.message)
-        summary = f"The scheduled run of {dataset} could not start. {refusal.message}"
-        data = {"datasetId": str(dataset.id), "error": refusal.message}
+    except AWAY:
+        raise
+    except Exception as error:  # it must not keep the other schedules from their turns
+        if not isinstance(error, Refusal):
+            log.exception("The schedule of %s broke.", dataset.id)
+        problem = (
+            error.message if isinstance(error, Refusal) else "Something went wrong. A robot's log has the details."
+        )
+        row.update(problem=problem)
+        summary = f"The scheduled run of {dataset} could not start. {problem}"
+        data = {"datasetId": str(dataset.id), "error": problem}
         announce(dataset.workspace_id, Event.SCHEDULE_FAILED, summary, dataset.get_absolute_url(), data)
 
 
@@ -98,16 +112,13 @@ def _start(actor: Member, schedule: Schedule) -> None:
 
 
 def _baseline(actor: Member, schedule: Schedule, live: Candidate) -> Run | None:
-    """A run that failed its gate is none, or a drift would be told once and then pass. Saving again accepts it."""
+    """It stays while the version is live. If it moved with each run, a slow drift would pass step by step."""
+    if schedule.baseline and schedule.baseline.candidate_id == live.id:
+        return schedule.baseline
     dataset = schedule.dataset
-    last = (
-        dataset.runs.filter(scheduled=True, candidate=live, created_at__gt=schedule.saved_at).order_by("number").last()
-    )
-    if last and last.succeeded:
-        return last
-    if last and last.baseline:
-        return last.baseline
-    return choose_baseline(actor, published_version(dataset, None), live, None, invocation_of(dataset, live.agent))
+    newest = choose_baseline(actor, published_version(dataset, None), live, None, invocation_of(dataset, live.agent))
+    Schedule.objects.filter(id=schedule.id).update(baseline=newest)
+    return newest
 
 
 work.chores.append((start_due_runs, 2))

@@ -11,10 +11,11 @@ from orchestrator.api.rendering import Shape
 
 class ScheduleShape(Shape):
     dataset_id = serializers.UUIDField()
+    baseline_run_id = serializers.UUIDField(source="baseline_id", allow_null=True)
 
     class Meta:
         model = Schedule
-        fields = ["dataset_id", "every_hours", "next_run_at", "options", "problem"]
+        fields = ["dataset_id", "every_hours", "next_run_at", "options", "baseline_run_id", "problem"]
 
 
 class ScheduleAPI(WorkspaceAPI):

@@ -1,6 +1,7 @@
 from django.db import models
 
 from evals.datasets.models import Dataset
+from evals.runs.models import Run
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.workspaces.models import Member
@@ -13,7 +14,7 @@ class Schedule(Record):
     member = models.ForeignKey(Member, models.SET_NULL, null=True, help_text="Who set it. Its runs are theirs.")
     every_hours = models.PositiveIntegerField()
     options = JSONTextField(holds="object", help_text="Of each run.")
-    saved_at = models.DateTimeField()
+    baseline = models.ForeignKey(Run, models.PROTECT, null=True, related_name="+")
     next_run_at = models.DateTimeField(db_index=True)
     problem = JSONTextField(holds="text", null=True, help_text="Why its last run did not start.")
 

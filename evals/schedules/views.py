@@ -27,6 +27,7 @@ class ScheduleForm(Form):
         widget=forms.DateTimeInput({"type": "datetime-local"}, "%Y-%m-%dT%H:%M"),
     )
     min_pass_score, max_regressions, max_cost = map(RunForm.base_fields.get, OPTIONS)
+    accept_drift = forms.BooleanField(label="Accept today’s results: make the newest run the baseline", required=False)
 
 
 @page(get="evaluations.create", post="evaluations.create")
@@ -44,6 +45,10 @@ def schedule(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespo
     initial = {name: options.pop(to_camel(name), None) for name in OPTIONS}
     initial |= {"every_hours": current.every_hours, "next_run_at": current.next_run_at} if current else {}
     form = ScheduleForm.of(request, initial=initial)
-    if form.submit(lambda body: actions.set_schedule(actor, dataset, actions.ScheduleSetting.parse(options | body))):
+    if form.submit(
+        lambda body: actions.set_schedule(
+            actor, dataset, actions.ScheduleSetting.parse(options | {"maxRegressions": None} | body)
+        )
+    ):
         return leave_dialog(request, back)
     return render(request, "datasets/schedule.html", {"dataset": dataset, "form": form, "schedule": current})

@@ -14,7 +14,12 @@ class Agreement:
     false_passes: int = 0  # people said wrong
     false_fails: int = 0
     true_fails: int = 0
-    no_verdict: int = 0
+    unjudged_right: int = 0
+    unjudged_wrong: int = 0
+
+    @property
+    def no_verdict(self) -> int:
+        return self.unjudged_right + self.unjudged_wrong
 
     @property
     def right(self) -> int:
@@ -43,18 +48,23 @@ class Agreement:
 
     @property
     def false_pass_rate(self) -> Fraction | None:
-        """Of the answers that people called wrong."""
-        return Fraction(self.false_passes, self.wrong) if self.wrong else None
+        """Of the answers that people called wrong. One without a verdict may be a false pass, and counts as one."""
+        doubtful, wrong = self.false_passes + self.unjudged_wrong, self.wrong + self.unjudged_wrong
+        return Fraction(doubtful, wrong) if wrong else None
 
     @property
     def false_pass_interval(self) -> tuple[float, float] | None:
-        return wilson_interval(self.false_passes, self.wrong) if self.wrong else None
+        if not (wrong := self.wrong + self.unjudged_wrong):
+            return None
+        return wilson_interval(self.false_passes, wrong)[0], wilson_interval(
+            self.false_passes + self.unjudged_wrong, wrong
+        )[1]
 
     @property
     def shortage(self) -> str | None:
         if self.right + self.wrong >= ENOUGH and min(self.right, self.wrong) >= ENOUGH_OF_EACH:
             return None
         return (
-            f"Too few labels to go by: {self.right:,} right and {self.wrong:,} wrong. "
+            f"Too few labels to go by: {self.right:,} right and {self.wrong:,} wrong have a verdict. "
             f"It takes {ENOUGH}, with {ENOUGH_OF_EACH} of each."
         )

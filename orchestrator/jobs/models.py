@@ -60,14 +60,23 @@ class Job(Record):
         indexes = [
             models.Index(fields=["workspace", "traffic", "-id"], name="job_by_traffic"),
             models.Index(
-                fields=["workspace", "traffic", "-id"], condition=models.Q(target_type=PROCESS), name="job_of_process"
+                fields=["workspace", "target_type", "traffic", "-id"],
+                condition=models.Q(target_type=PROCESS),
+                name="job_of_process",
             ),
             models.Index(
                 fields=["target_id", "created_at", "status", "seconds", "cost", "traffic"],
                 condition=models.Q(traffic="production"),
                 name="job_over_time",
             ),
-            models.Index(fields=["source_id", "-id"], name="job_by_source"),
+            models.Index(fields=["workspace", "-id"], name="job_latest"),
+            models.Index(
+                fields=["workspace", "target_type", "-id"],
+                condition=models.Q(target_type=PROCESS),
+                name="job_latest_of_process",
+            ),
+            models.Index(fields=["workspace", "target_id", "-id"], name="job_by_target"),
+            models.Index(fields=["workspace", "source_id", "-id"], name="job_by_source"),
             models.Index(fields=["id"], condition=models.Q(status="queued"), name="job_queued"),
             models.Index(fields=["lease_id"], condition=models.Q(status="running"), name="job_running"),
         ]

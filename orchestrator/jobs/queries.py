@@ -15,8 +15,11 @@ class JobFilter(Paging):
 
 
 def find_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = None) -> QuerySet[Job]:
-    wanted = {"traffic": query.traffic, "status": query.status, "source_id": query.run_id}
+    """A run's jobs are all evaluations. Saying so again would lead SQLite to the wrong index."""
+    wanted = {"status": query.status, "source_id": query.run_id}
     jobs = actor.rows(Job).filter(**{column: value for column, value in wanted.items() if value})
+    if query.traffic and not (query.run_id and query.traffic == Traffic.EVALUATION):
+        jobs = jobs.filter(traffic=query.traffic)
     if of_processes is not None:
         jobs = (jobs.filter if of_processes else jobs.exclude)(target_type=PROCESS)
     return jobs.defer("spans").order_by("-id")

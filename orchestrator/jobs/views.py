@@ -4,7 +4,7 @@ from django.http import HttpRequest, HttpResponse
 
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.queries import JobFilter, find_jobs
-from orchestrator.pages.views import filters, page, paginate, render
+from orchestrator.pages.views import filters, page, paginate_unbounded, render
 from orchestrator.processes.drawing import draw_graph
 from orchestrator.processes.models import ProcessVersion
 from orchestrator.traces.trace import Trace
@@ -19,7 +19,7 @@ def jobs(request: HttpRequest, actor: Member, of_processes: bool) -> HttpRespons
     query = JobFilter.parse({name: value for name, value in chosen.items() if value != "all"})
     kinds = [kind for kind in Traffic.choices if not of_processes or kind[0] != Traffic.TRIAL]
     context = {
-        "rows": paginate(request, find_jobs(actor, query, of_processes=of_processes)),
+        "rows": paginate_unbounded(request, find_jobs(actor, query, of_processes=of_processes)),
         "of_processes": of_processes,
         "traffic": chosen["traffic"],
         "kinds": [*kinds, ("all", "All")],

@@ -47,11 +47,15 @@ class Channel:
             timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),
         )
 
-    async def send(self, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes) -> Reply:
+    async def send(
+        self, method: str, url: str, headers: Iterable[tuple[str, str]], body: bytes, *, read: bool = True
+    ) -> Reply:
         request = self._session.request(method, url, headers=list(headers), data=body or None, allow_redirects=False)
         try:
             async with request as response:
-                return Reply(response.status, response.headers, await _read_capped(response), response.charset)
+                return Reply(
+                    response.status, response.headers, await _read_capped(response) if read else b"", response.charset
+                )
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
             if self._refusal and not self._ever_admitted:
                 raise Blocked(str(self._refusal)) from None

@@ -24,6 +24,7 @@ from orchestrator.workspaces.models import Member
 
 View = Callable[..., HttpResponseBase]
 ROWS_PER_PAGE = 50
+COUNTED_AHEAD = 5000
 
 
 def page(**permissions: str) -> Callable[[View], View]:
@@ -92,12 +93,21 @@ def is_htmx(request: HttpRequest) -> bool:
     return bool(getattr(request, "htmx", False))
 
 
-def paginate(request: HttpRequest, rows: QuerySet[Any] | list[Any], known_count: int | None = None) -> Page[Any]:
+def paginate(request: HttpRequest, rows: Any, known_count: int | None = None) -> Page[Any]:
     paginator = Paginator(rows, ROWS_PER_PAGE)
     if known_count is not None:
         paginator.count = known_count
     number = request.GET.get("page")
     return paginator.get_page(paginator.num_pages if number == "last" else number)
+
+
+def paginate_unbounded(request: HttpRequest, rows: QuerySet[Any]) -> Page[Any]:
+    """For a list of millions: it counts only so far past the page that was asked for."""
+    number = request.GET.get("page", "")
+    most = COUNTED_AHEAD + ROWS_PER_PAGE * (int(number) if number.isdecimal() and len(number) < 9 else 0)
+    found = paginate(request, rows, rows.values("pk").order_by()[:most].count())
+    vars(found)["has_more"] = found.paginator.count == most
+    return found
 
 
 def filters(request: HttpRequest, *names: str) -> dict[str, str]:

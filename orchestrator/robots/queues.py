@@ -74,7 +74,8 @@ class Queue(Generic[Row]):
                         running[asyncio.run_coroutine_threadsafe(self._step(row), robot.loop)] = row
                 if not running:
                     return
-                if finished := wait(running, timeout=0.05, return_when=FIRST_COMPLETED).done:
+                if wait(running, timeout=0.05, return_when=FIRST_COMPLETED).done:
+                    finished = wait(running, timeout=0.002).done  # those that end together share a transaction
                     done = [(row := running.pop(future), self._outcome(row, future)) for future in finished]
                     patiently(partial(self._store, lease.id, done))
         finally:

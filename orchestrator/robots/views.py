@@ -1,3 +1,4 @@
+from django.db.models import Count, Q
 from django.http import HttpRequest, HttpResponse
 
 from orchestrator.jobs.models import Job
@@ -8,5 +9,7 @@ from orchestrator.workspaces.models import Member
 
 @page(get="jobs.view")
 def robots(request: HttpRequest, actor: Member) -> HttpResponse:
-    waiting = actor.rows(Job).filter(status=Job.Status.QUEUED).count()
+    waiting = Job.objects.filter(status=Job.Status.QUEUED).aggregate(
+        ours=Count("id", filter=Q(workspace=actor.workspace_id))
+    )["ours"]
     return render(request, "robots/list.html", {"robots": list(robots_up()), "waiting": waiting})

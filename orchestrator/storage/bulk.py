@@ -1,6 +1,8 @@
-"""Writes of thousands of rows. `bulk_create` builds a model for each row and compiles each value."""
+"""Work on thousands of rows at once. `bulk_create` builds a model for each row and compiles each value."""
 
 from collections.abc import Mapping, Sequence
+from datetime import datetime
+from itertools import pairwise
 from typing import Any
 
 from django.db import connections, models
@@ -52,3 +54,17 @@ def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) ->
     values = [[field.get_db_prep_value(row[name], database) for name, field in fields.items()] for row in rows]
     with database.cursor() as cursor:
         cursor.executemany(f"UPDATE {quote(model._meta.db_table)} SET {assignments} WHERE id = %s", values)
+
+
+def aggregate_by_period(rows: models.QuerySet[Any], bounds: Sequence[datetime], **figures: Any) -> list[dict[str, Any]]:
+    """The figures between each two bounds of `created_at`, as the database gives them.
+
+    One statement reads each period as a range of an index. Grouping by a computed time would sort every row.
+    """
+    one = rows.filter(created_at__gte=bounds[0]).filter(created_at__lt=bounds[1]).annotate(period=models.Value(0))
+    query, parameters = one.values("period").annotate(**figures).values_list("period", *figures).query.sql_with_params()
+    times = list(map(connections["default"].ops.adapt_datetimefield_value, bounds))
+    values = [value for at, pair in enumerate(pairwise(times)) for value in (at, *parameters[1:-2], *pair)]
+    with connections["default"].cursor() as cursor:
+        cursor.execute(f"{' UNION ALL '.join([query] * (len(bounds) - 1))} ORDER BY 1", values)
+        return [dict(zip(figures, row[1:], strict=True)) for row in cursor.fetchall()]

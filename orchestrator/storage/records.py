@@ -1,6 +1,6 @@
 import secrets
 import time
-from datetime import UTC, datetime
+from datetime import datetime
 from typing import Any
 from uuid import UUID
 
@@ -17,10 +17,6 @@ def new_id() -> UUID:
 
 def first_id_at(moment: datetime) -> UUID:
     return UUID(int=int(moment.timestamp() * 1000) << 80)
-
-
-def time_of(row_id: UUID) -> datetime:
-    return datetime.fromtimestamp((row_id.int >> 80) / 1000, UTC)
 
 
 class Record(models.Model):

@@ -26,6 +26,7 @@ class ReceivedTrace(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "trace_id"], name="received_once")]
+        indexes = [models.Index(fields=["workspace", "received_at"], name="received_latest")]
 
     def __str__(self) -> str:
         return self.trace_id.hex

@@ -11,6 +11,7 @@ class Event(models.TextChoices):
     GATE_FAILED = "gate.failed", "Gate failed"
     VERSION_PUBLISHED = "version.published", "Version published"
     SCORE_LOW = "production.score_low", "Production score below its threshold"
+    CAP_REACHED = "production.cap_reached", "Monitor reached its daily cap"
     SCHEDULE_FAILED = "schedule.failed", "Scheduled run could not start"
 
 

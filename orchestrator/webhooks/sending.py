@@ -58,7 +58,7 @@ async def _send(delivery: Delivery, url: str, secret: str, to: Destination) -> S
     }
     try:
         async with asyncio.timeout(SECONDS_ALLOWED):
-            reply = await this_robot().network.channel(to).send("POST", url, headers.items(), body)
+            reply = await this_robot().network.channel(to).send("POST", url, headers.items(), body, read=False)
     except TimeoutError:
         return partial(_note, delivery, f"No reply within {SECONDS_ALLOWED} s.")
     except Exception as error:

@@ -6,8 +6,6 @@ import pytest
 
 from tests.access.routes import API, PAGES, QUERIES
 from tests.support.api import agent_node, client, numbered
-from tests.support.scripts import close_the_loop
-from tests.support.servers import completion
 
 ROLES = ["viewer", "reviewer", "editor", "owner"]
 ROUTES = [
@@ -16,33 +14,6 @@ ROUTES = [
     for route in table
     for method in table[route]
 ]
-
-
-@pytest.fixture
-def world(api, serve, new_member):
-    """One of everything, by the names that routes give their arguments."""
-    server = serve(completion("OK"))
-    agent = api.prompt_agent(server)
-    run = api.evaluate(agent, numbered(1))
-    api.post(f"/agents/{agent['key']}/candidates/{run['candidateId']}/publish")
-    return {
-        **{f"{name}_id": found for name, found in close_the_loop(api, agent, run, server).items()},
-        "key": agent["key"],
-        "version": 1,
-        "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
-        "tab": "trace",
-        "process_id": api.process(agent_node(agent))["id"],
-        "position": 1,
-        "candidate_id": run["candidateId"],
-        "dataset_id": run["datasetId"],
-        "run_id": run["id"],
-        "job_id": run["results"][0]["jobId"],
-        "trace_id": run["results"][0]["traceId"],
-        "case_id": api.all(f"/evaluations/datasets/{run['datasetId']}/items")[0]["id"],
-        "connection_id": api.all("/connections")[0]["id"],
-        "member_id": new_member(api, "viewer").member_id,
-        "token_id": api.post("/tokens", {"name": "Spare"})["id"],
-    }
 
 
 def status(caller, owner, world, kind, route, method):

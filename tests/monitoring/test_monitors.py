@@ -68,15 +68,32 @@ def test_what_cannot_work_in_production_is_refused(api, serve):
 def test_the_daily_cap_holds_with_many_at_once_and_opens_the_next_day(api, serve):
     from evals.models import Monitor
 
-    judge = serve(PASS)  # 100 tokens at $1,000 a million
-    agent = monitored(api, serve("OK"), judge_at(api, judge, prices={"input": 1000, "output": 0}), dailyCap=0.35)
-    for number in range(12):
+    judge = serve(
+        lambda request: completion(
+            '{"pass": true}',
+            usage={"prompt_tokens": len(request.prompt) // 4, "completion_tokens": 9, "total_tokens": 1},
+        )
+    )
+    answers = Script(dict.fromkeys(range(1, 12), "OK " * 4000) | {20: OUTAGE, 21: "No"})  # about $0.30 to judge
+    hook = api.post("/webhooks", {"name": "Hook", "url": serve("").url, "events": ["production.cap_reached"]})
+    agent = monitored(
+        api, serve(answers), SAYS_OK, judge_at(api, judge, prices={"input": 100, "output": 0}), dailyCap=1
+    )
+    produce(api, agent, 0)
+    scored(api, agent, 1)
+    for number in range(1, 12):
         api.post(f"{agent['path']}/runs", {"inputs": {"n": number}})
     assert (sorted(scored(api, agent, 12)), len(judge.requests)) == (["passed"] * 3 + ["skipped"] * 9, 3)
-    assert api.get(f"{agent['path']}/monitor")["spentToday"] == 0.3
+    assert 0.6 < api.get(f"{agent['path']}/monitor")["spentToday"] <= 1
+    Monitor.objects.filter(agent=agent["id"]).update(spent=1)
+    produce(api, agent, 20, 21)
+    assert (scored(api, agent, 14)[-2:], api.get(f"/webhooks/{hook['id']}/deliveries")["total"]) == (
+        ["error", "failed"],
+        1,
+    )
     Monitor.objects.filter(agent=agent["id"]).update(day=timezone.now().date() - timedelta(days=1))
     produce(api, agent, 12)
-    assert scored(api, agent, 13)[-1] == "passed"
+    assert scored(api, agent, 15)[-1] == "passed"
 
 
 def test_a_judge_that_hangs_holds_up_no_run_and_one_that_is_down_counts_as_zero(api, serve, release):
@@ -88,6 +105,52 @@ def test_a_judge_that_hangs_holds_up_no_run_and_one_that_is_down_counts_as_zero(
     release.set()
     assert scored(api, agent, 3) == ["ungraded"] * 3
     assert {one["score"] for one in api.all(f"{agent['path']}/production") if one["scored"]} == {0}
+
+
+def test_a_robot_that_dies_while_judging_costs_one_score(installation, serve, release):
+    installation.environment["SETPOINT_LEASE_SECONDS"] = "2"
+    installation.serve("--no-robot")
+    api, robot, judge = installation.workspace(), installation.robot(), serve(lambda request: release.wait() and PASS)
+    agent = monitored(api, serve("OK"), judge_at(api, judge, prices={"input": 1, "output": 1}))
+    produce(api, agent, 0)
+    until(lambda: judge.active)
+    robot.kill()
+    release.set()
+    installation.robot()
+    produce(api, agent, 1)
+    assert (scored(api, agent, 2), api.get(f"{agent['path']}/monitor")["spentToday"] < 0.01) == (
+        ["ungraded", "passed"],
+        True,
+    )
+
+
+def test_slow_failures_reach_the_alert_and_saving_the_monitor_does_not_clear_it(api, serve, release):
+    server = serve(lambda request: "OK" if request.json["n"] else release.wait() and "No")
+    agent = monitored(api, server, alertBelow=1, alertWindow=1)
+    api.post(f"{agent['path']}/runs", {"inputs": {"n": 0}})
+    produce(api, agent, 1)
+    until(lambda: api.all(f"{agent['path']}/scores?outcome=passed"))
+    release.set()
+    scored(api, agent, 2)
+    assert api.put(f"{agent['path']}/monitor", {"evaluators": [SAYS_OK], "alertBelow": 1})["isLow"]
+
+
+def test_a_trace_without_a_root_does_not_pass_and_is_judged_again_when_it_comes(api, serve):
+    from orchestrator.models import ReceivedTrace
+
+    agent, trace = monitored(api, serve("OK"), {"type": "no_sensitive_data"}), secrets.token_hex(16)
+    root = span(trace, status={"code": 2, "message": "Crashed"}, openinference__span__kind="AGENT")
+    export(
+        api,
+        span(trace, root, openinference__span__kind="CHAIN", output__value="Let me look"),
+        tool_span(trace, root, "look"),
+        service=agent["key"],
+    )
+    until(lambda: api.all(f"{agent['path']}/scores"))
+    ReceivedTrace.objects.filter(workspace=api.id).update(received_at=timezone.now() - timedelta(minutes=3))
+    assert scored(api, agent, 1) == ["ungraded"]
+    export(api, root, service=agent["key"])
+    until(lambda: scored(api, agent, 1) == ["error"])
 
 
 def test_a_low_score_is_told_once_and_again_after_a_recovery(api, serve):

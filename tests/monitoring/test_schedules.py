@@ -19,7 +19,7 @@ def run_number(api, number):
 
 def test_a_drift_fails_every_scheduled_run_until_it_is_accepted(api, serve):
     agent = api.http_agent(serve(script := Script()))
-    dataset, setting = api.dataset(numbered(2), agent), {"everyHours": 24, "maxRegressions": 0}
+    dataset, setting = api.dataset(numbered(2), agent), {"everyHours": 24}
     api.post(f"{dataset['path']}/versions")
     path = f"{dataset['path']}/schedule"
     assert "has none" in api.put(path, setting, expect=409)["message"]
@@ -34,8 +34,13 @@ def test_a_drift_fails_every_scheduled_run_until_it_is_accepted(api, serve):
     assert (
         timedelta(hours=22) < datetime.fromisoformat(api.get(path)["nextRunAt"]) - timezone.now() < timedelta(hours=23)
     )
-    api.put(path, setting)
-    assert (run_number(api, 4)["gate"]["status"], api.get("/evaluations/runs")["total"]) == ("passed", 4)
+    api.put(path, setting | {"maxRegressions": 1})
+    assert run_number(api, 4)["gate"]["status"] == "passed"
+    script.answers[1] = "Drifted further"
+    come_due(api, dataset)
+    assert run_number(api, 5)["gate"]["status"] == "failed"
+    api.put(path, setting | {"acceptDrift": True})
+    assert (run_number(api, 6)["gate"]["status"], api.get("/evaluations/runs")["total"]) == ("passed", 6)
 
 
 def test_a_schedule_that_cannot_start_says_so(api, serve, new_member):

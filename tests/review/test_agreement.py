@@ -13,7 +13,7 @@ from sklearn.metrics import cohen_kappa_score
 from evals.agreement.queries import CELLS
 from evals.scoring.agreement import Agreement
 from tests.support.api import fields, numbered
-from tests.support.scripts import OUTAGE
+from tests.support.scripts import OUTAGE, follow_up
 from tests.support.servers import completion
 from tests.support.waiting import until
 
@@ -119,9 +119,29 @@ def test_an_outage_does_not_make_a_replay_look_better_and_only_its_gaps_are_redo
         20,
         0.5,
     )
+    api.post(f"/review/checks/{broken['id']}/adopt", expect=409)
     server.is_mended, asked = True, len(server.requests)
     assert replay(api, check, broken["evaluator"])["change"]["finding"] == "clearly better"
     assert len(server.requests) == asked + 20
+
+
+def test_a_wrong_answer_without_a_verdict_counts_as_a_false_pass():
+    assert (
+        Agreement(true_fails=18, unjudged_wrong=2).false_pass_rate
+        == Agreement(false_passes=2, true_fails=18).false_pass_rate
+    )
+
+
+def test_the_verdicts_of_a_retry_count_for_answers_that_were_queued_before(api, judged):
+    _, spec, server = judged
+    agent = api.all("/agents")[0]
+    run = api.evaluate(agent, numbered(1), {"evaluators": [spec | {"rubric": "Be flaky."}]})
+    api.post(f"/evaluations/runs/{run['id']}/review", {"pick": "noVerdict"})
+    server.is_mended = True
+    load(api, follow_up(api, run, "retry") | {"results": run["results"]}, lambda result: False)
+    assert [(one["agreement"]["falsePasses"], one["agreement"]["noVerdict"]) for one in api.all("/review/checks")] == [
+        (1, 0)
+    ]
 
 
 def test_few_labels_and_labels_chosen_by_the_verdict_are_said_to_be_so(api, serve):

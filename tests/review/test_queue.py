@@ -16,7 +16,9 @@ def test_a_run_feeds_a_sample_its_failures_or_its_gaps_and_each_answer_once(api,
     run = api.evaluate(api.http_agent(serve(Script({0: "No", 1: OUTAGE}))), items)
     assert [queued(api, run, pick=pick) for pick in ("failures", "noVerdict", "failures")] == [2, 1, 0]
     assert sorted(item["name"] for item in api.all("/review/items")) == ["case-0", "case-1", "case-2"]
-    assert [queued(api, run, size=size) for size in (5, 1000, 1)] == [5, 12, 0]
+    assert [queued(api, run, size=size) for size in (1000, 1)] == [17, 0]
+    api.put(f"/review/items/{api.post('/review/next')['id']}", {"label": "wrong"})
+    assert not any(check["chosenByVerdict"] for check in api.all("/review/checks"))  # the sample drew it too
     assert fields(api.post("/review/items", {"jobIds": [run["results"][0]["jobId"]]}, expect=400)) == ["jobIds"]
 
 
@@ -91,10 +93,23 @@ def test_a_production_run_becomes_one_case_however_often_it_is_labelled(api, ser
     assert [api.post("/review/items", {"jobIds": [job["id"]]})["queued"] for _ in range(2)] == [1, 0]
     path, body = f"/review/items/{api.post('/review/next')['id']}", {"label": "wrong", "datasetId": dataset["id"]}
     assert fields(api.put(path, body, expect=400)) == ["correctedOutput"]
+    api.put(path, body | {"label": "right"})
+    assert fields(api.put(path, {"label": "wrong"}, expect=400)) == ["correctedOutput"]  # its case expects Paris
     for answer in ("Cusco", "Lima"):
         api.put(path, body | {"correctedOutput": answer})
     (case,) = api.items(dataset)
     assert (case["input"], case["expectedOutput"], case["sourceTraceId"]) == ({"of": "Peru"}, "Lima", job["traceId"])
+
+
+def test_a_correction_does_not_overwrite_an_editors_change(api, serve):
+    run = api.evaluate(api.http_agent(serve("No")), numbered(1))
+    queued(api, run)
+    path = f"/review/items/{api.post('/review/next')['id']}"
+    api.put(path, body := {"label": "wrong", "correctedOutput": "Mine"})
+    edit_case(api, run["datasetId"], "case-0", expectedOutput="Theirs")
+    api.put(path, body | {"note": "Only the note changed"})
+    api.put(path, body | {"correctedOutput": "Mine again"}, expect=409)
+    assert api.all(f"/evaluations/datasets/{run['datasetId']}/items")[0]["expectedOutput"] == "Theirs"
 
 
 def test_labels_are_loaded_all_or_none(api, serve):

@@ -3,6 +3,7 @@
 import itertools
 import os
 import secrets
+from collections.abc import Mapping
 from urllib.parse import urlsplit
 
 import psycopg
@@ -10,7 +11,7 @@ import psycopg
 _redis_databases = itertools.count(64 * int(os.environ.get("PYTEST_XDIST_WORKER", "gw0")[2:]))
 
 
-def isolated_environment(home, services=os.environ):
+def isolated_environment(home: object, services: Mapping[str, str] = os.environ) -> dict[str, str]:
     environment = {
         name: value
         for name, value in os.environ.items()
