@@ -24,9 +24,9 @@ def main() -> None:
         for label in ("with no connection", "with a model's SDK loaded"):
             time.sleep(6)
             setpoint.opening("/evaluations")()
-            print(
-                f"Idle, {label}: {megabytes(setpoint.server)} MB the server, {megabytes(setpoint.robot)} MB its robot"
-            )
+            both = (setpoint.server, setpoint.robot)
+            shared_once = sum(getattr(one.memory_full_info(), "pss", 0) for one in both) // 10**6
+            print(f"Idle, {label}: {' + '.join(str(megabytes(one)) for one in both)} MB resident, {shared_once} MB PSS")
             if "no" in label.split():
                 setpoint.connect(url)
         report("sp --help", setpoint.command("--help"))

@@ -39,10 +39,10 @@ def _is_an_iban(text: str) -> bool:
 # kind: what it is called, its pattern, and a further test of a match
 KINDS: dict[Kind, tuple[str, str, Callable[[str], bool]]] = {
     "email": ("an email address", r"(?<![\w.+-])[\w.+-]{1,64}@(?:[\w-]{1,63}\.){1,8}\p{L}{2,24}", bool),
-    "phone": (
+    "phone": (  # each look back comes after a first character, for which the search can then scan
         "a phone number",
-        r"(?<![\w.])\+[1-9](?:[ .\-()]{0,2}[0-9]){7,14}(?![0-9])"
-        r"|(?<![\w-])(?:\([0-9]{3}\) ?|[0-9]{3}[-.])[0-9]{3}[-.][0-9]{4}(?![\w-])",
+        r"\+(?<![\w.]\+)[1-9](?:[ .\-()]{0,2}[0-9]){7,14}(?![0-9])"
+        r"|(?:\((?<![\w-].)[0-9]{3}\) ?|[0-9](?<![\w-].)[0-9]{2}[-.])[0-9]{3}[-.][0-9]{4}(?![\w-])",
         bool,
     ),
     "card": (

@@ -4,8 +4,6 @@ from collections.abc import Collection
 from pathlib import PurePath
 from typing import Any
 
-from bs4 import UnicodeDammit
-
 from evals.files import documents
 from evals.files.delimited import delimited_rows
 from evals.files.grids import fill_table
@@ -43,6 +41,8 @@ def load_document(name: str, data: bytes) -> Any:
 
 
 def _decode(data: bytes, encoding: str | None, table: Table) -> str:
+    from bs4 import UnicodeDammit  # slow to import
+
     decoded = UnicodeDammit(data, [encoding] if encoding else [], user_encodings=["utf-8", "windows-1252"])
     text = decoded.unicode_markup or ""
     if "\x00" in text[:4096] or decoded.contains_replacement_characters:

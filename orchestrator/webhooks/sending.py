@@ -2,12 +2,12 @@
 
 import asyncio
 import random
-from datetime import timedelta
+from collections.abc import Callable
+from datetime import datetime, timedelta
 from functools import partial
 
 from django.db.models import QuerySet
 from django.utils import timezone
-from standardwebhooks import Webhook as Signer
 
 from orchestrator.calls.failures import network_failure, retry_after
 from orchestrator.errors import Conflict
@@ -42,19 +42,21 @@ class Deliveries(Queue[Delivery]):
             url, secret = unseal(webhook.sealed_url), unseal(webhook.sealed_secret)
         except Conflict as refusal:
             return at_once(partial(_note, row, refusal.message))
-        return _send(row, url, secret, destination(webhook.workspace_id, url))
+        from standardwebhooks import Webhook as Signer  # slow to import
+
+        return _send(row, url, Signer(secret).sign, destination(webhook.workspace_id, url))
 
     def give_up(self, row: Delivery) -> None:
         _note(row, "The robot stopped before the reply came.")
 
 
-async def _send(delivery: Delivery, url: str, secret: str, to: Destination) -> Store:
+async def _send(delivery: Delivery, url: str, sign: Callable[[str, datetime, bytes], str], to: Destination) -> Store:
     name, now, body = f"msg_{delivery.id.hex}", timezone.now(), delivery.body.encode()
     headers = {
         "Content-Type": "application/json",
         "webhook-id": name,
         "webhook-timestamp": str(int(now.timestamp())),
-        "webhook-signature": Signer(secret).sign(name, now, body),
+        "webhook-signature": sign(name, now, body),
     }
     try:
         async with asyncio.timeout(SECONDS_ALLOWED):

@@ -16,7 +16,7 @@ def isolated_environment(home: object, services: Mapping[str, str] = os.environ)
         name: value
         for name, value in os.environ.items()
         if name.startswith("SETPOINT_TEST_")
-        or not name.startswith(("SETPOINT_", "DATABASE_URL", "CELERY_", "DJANGO_ALLOW_"))
+        or not name.startswith(("SETPOINT_", "DATABASE_URL", "CELERY_", "DJANGO_ALLOW_", "PYTHONDONTWRITE"))
     }
     environment |= {"SETPOINT_HOME": str(home), "SETPOINT_ALLOWED_NETWORKS": "127.0.0.1/32"}
     if server := services.get("SETPOINT_TEST_POSTGRES"):
