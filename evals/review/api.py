@@ -24,6 +24,7 @@ class ReviewItemShape(Shape):
     error = serializers.CharField(source="job.error", allow_null=True)
     corrected_output = AnyJSON(source="corrected", allow_null=True)
     dataset_id = serializers.UUIDField(allow_null=True)
+    labelled_by = serializers.CharField(help_text="An email address. Empty until it has a label.")
     outcome = serializers.CharField(source="machine.outcome", allow_null=True, help_text="Null until it has a label.")
     verdicts = AnyJSON("objects", source="machine.verdicts", allow_null=True)
 
@@ -31,16 +32,8 @@ class ReviewItemShape(Shape):
         model = ReviewItem
         fields = [
             *("id", "url", "job_id", "run_id", "name", "input", "expected_output", "output", "error", "label", "note"),
-            *(
-                "corrected_output",
-                "dataset_id",
-                "case_name",
-                "labelled_by",
-                "credit",
-                "labelled_at",
-                "outcome",
-                "verdicts",
-            ),
+            *("corrected_output", "dataset_id", "case_name", "labelled_by", "credit", "labelled_at"),
+            *("outcome", "verdicts"),
         ]
 
 

@@ -21,10 +21,13 @@ def test_every_page_is_sound(page, visit, world, scheme):
             + re.sub(r"<\w+:(\w+)>", lambda match: str(world[match[1]]), route)
             + QUERIES.get(route, "").format(**world)
         )
+        if not page.locator("main").count():
+            continue  # a part that htmx puts into another page
         # The frame is the same on all of them.
         violations = Axe().run(page, context=None if route == routes[0] else "main").response["violations"]
         found[route] = [
             (one["id"], one["nodes"][0]["html"]) for one in violations if one["impact"] in ("serious", "critical")
         ]
         found[route] += ["too wide"] * page.evaluate("document.documentElement.scrollWidth > innerWidth")
+    assert len(found) > len(routes) * 0.8
     assert {route: faults for route, faults in found.items() if faults} == {}
