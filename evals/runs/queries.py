@@ -1,7 +1,8 @@
 from typing import Annotated
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Coalesce
 from pydantic import Field
 
 from evals.runs.models import Run, Status
@@ -36,7 +37,12 @@ def listed(runs: QuerySet[Run]) -> QuerySet[Run]:
 
 def run_choices(runs: QuerySet[Run], most: int = 50) -> list[tuple[str, str]]:
     """The latest completed ones, labelled for a picker."""
-    completed = listed(runs.filter(status=Status.COMPLETED)).defer("breakdown")[:most]
+    rows = runs.filter(status=Status.COMPLETED).values_list(
+        *("id", "number", "passed", "items"),
+        Coalesce("candidate__agent__key", "process_version__process__name", output_field=TextField()),
+        Coalesce("candidate__version", "process_version__version"),
+    )
     return [
-        (str(run.id), f"{run} · {run.subject_key} {run.subject.label} · {run.passed}/{run.items}") for run in completed
+        (str(run_id), f"Run {number} · {subject} v{version} · {passed}/{items}")
+        for run_id, number, passed, items, subject, version in rows.order_by("-number")[:most]
     ]
