@@ -2,8 +2,10 @@ PYTHON ?= python3
 PORT ?= 8000
 BIN := .venv/bin
 PIP := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PYTEST := $(BIN)/pytest --numprocesses 3 --dist worksteal
+APART := real_model or install or faults
 
-.PHONY: run install test check benchmark test-real-model test-faults test-kills test-install schema pin
+.PHONY: run install test test-slow check benchmark test-real-model test-faults test-kills test-install schema pin
 
 run: install
 	@exec $(BIN)/sp serve --demo --port $(PORT)
@@ -11,7 +13,10 @@ run: install
 install: .venv/installed
 
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses 3 --dist worksteal $(ARGS)
+	$(PYTEST) -m 'not (slow or $(APART))' $(ARGS)
+
+test-slow: .venv/installed-dev
+	$(PYTEST) -m 'slow and not ($(APART))' $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check .

@@ -24,6 +24,14 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 SERVER_KEY = "the-key-of-the-server-itself"
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    marks = {"chromium": ["browser", "slow"], "public_data": ["public_data", "slow"], "installation": ["slow"]}
+    for item in items:
+        for mark in (mark for fixture in item.fixturenames for mark in marks.get(fixture, ())):
+            item.add_marker(mark)
+
+
 @pytest.fixture(scope="session")
 def shared(django_db_blocker):
     leaky = ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY")

@@ -10,6 +10,8 @@ from tests.support.environment import isolated_environment
 from tests.support.installation import Installation
 from tests.support.openid import CLIENT_ID, SECRET, Provider
 
+pytestmark = pytest.mark.slow
+
 
 @pytest.fixture(scope="module")
 def provider():

@@ -18,6 +18,8 @@ from tests.support.api import agent_node, numbered
 from tests.support.scripts import close_the_loop
 from tests.support.servers import Server, completion
 
+pytestmark = pytest.mark.slow
+
 CHECKS = [not_a_server_error, status_code_conformance, content_type_conformance, response_schema_conformance]
 EXAMPLES = int(os.environ.get("SETPOINT_TEST_EXAMPLES", 6))  # of valid requests, and of invalid ones
 FEW = settings(max_examples=EXAMPLES, phases=[Phase.generate], suppress_health_check=list(HealthCheck))

@@ -1,9 +1,6 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
-
-pytestmark = pytest.mark.browser
 
 
 def test_the_api_reference_loads_nothing_from_elsewhere_and_can_call_a_route(api, page, visit):

@@ -1,9 +1,6 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.servers import completion
-
-pytestmark = pytest.mark.browser
 
 
 def test_connect_a_local_model_then_write_try_and_publish_an_agent(new_workspace, serve, page):

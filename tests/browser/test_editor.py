@@ -1,10 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
 from tests.support.api import numbered
-
-pytestmark = pytest.mark.browser
 
 
 def choose_file(page, text):

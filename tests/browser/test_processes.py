@@ -1,12 +1,9 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
 from tests.support.api import agent_node
 from tests.support.models import in_steps, tool_call
 from tests.support.servers import completion
-
-pytestmark = pytest.mark.browser
 
 SCHEMA = {"type": "object", "properties": {"decision": {"type": "string"}}}
 

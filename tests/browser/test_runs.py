@@ -1,9 +1,7 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.support.api import numbered
 
-pytestmark = pytest.mark.browser
 SCRIPT = "<script>alert(1)</script><img src=x onerror=alert(2)>"
 
 

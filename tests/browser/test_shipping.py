@@ -1,11 +1,8 @@
-import pytest
 from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
 from tests.support.api import numbered
 from tests.support.scripts import OUTAGE, Script
-
-pytestmark = pytest.mark.browser
 
 
 def test_the_demos_regressed_version_is_blocked_and_the_broken_case_is_two_clicks_away(installation, page):

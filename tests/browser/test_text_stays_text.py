@@ -1,11 +1,7 @@
-import pytest
-
 from tests.support.api import agent_node
 from tests.support.models import tool_call, tool_results
 from tests.support.servers import completion
 from tests.support.spans import export, model_span
-
-pytestmark = pytest.mark.browser
 
 TEXT = """'"></title></textarea></script><script>alert(1)</script><img class=planted src=x onerror=alert(2)>"""
 

@@ -44,6 +44,7 @@ def saying(*texts):
     ]
 
 
+@pytest.mark.slow
 def test_without_a_server_the_starter_runs_and_sp_serve_shows_it(tmp_path, serve):
     sp, model = Terminal(tmp_path), serve(completion("OK"))
     sp("init")

@@ -117,7 +117,6 @@ def test_json_is_compared_by_path_and_prose_by_word():
     assert "<ins>later</ins>" in short_diff("word " * 500 + "now", "word " * 500 + "later")
 
 
-@pytest.mark.public_data
 def test_gsm8ks_two_175b_models(api, serve, public_data):
     lines = (public_data / "gsm8k" / "example_model_solutions.jsonl").read_text().splitlines()
     rows = list(map(json.loads, lines))

@@ -60,7 +60,6 @@ def imported(api, path, mapping):
     return [(item["input"], item["expectedOutput"]) for item in api.items(dataset)]
 
 
-@pytest.mark.public_data
 def test_banking77(api, public_data):
     path = public_data / "banking77" / "test.csv"
     with path.open(newline="") as file:
@@ -69,7 +68,6 @@ def test_banking77(api, public_data):
     assert (len(rows), len({label for _, label in rows})) == (3080, 77)
 
 
-@pytest.mark.public_data
 def test_mgsm(api, public_data):
     path = public_data / "mgsm" / "mgsm_ja.tsv"
     rows = [
@@ -80,7 +78,6 @@ def test_mgsm(api, public_data):
     assert len(rows) == 250
 
 
-@pytest.mark.public_data
 @pytest.mark.parametrize(
     ("name", "column", "mark"), [("test", "answer", "#### "), ("example_model_solutions", "ground_truth", "A: ")]
 )
@@ -91,7 +88,6 @@ def test_gsm8k(api, public_data, name, column, mark):
     assert imported(api, path, {"inputs": ["question"], "expected": column, "expectedExtract": f"{mark}(.*)$"}) == rows
 
 
-@pytest.mark.public_data
 def test_csv_spectrum(api, public_data):
     paths = sorted((public_data / "csv-spectrum" / "csvs").glob("*.csv"))
     assert len(paths) == 11

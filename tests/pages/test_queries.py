@@ -10,6 +10,7 @@ from tests.support.scripts import rerun
 
 
 @pytest.mark.filterwarnings("ignore:No directory at")
+@pytest.mark.slow
 def test_lists_make_a_fixed_number_of_queries(api, serve):
     from orchestrator.models import User
 

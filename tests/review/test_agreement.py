@@ -40,7 +40,6 @@ def replay(api, check, evaluator):
     return until(lambda: (found := api.get(f"/review/checks/{new['id']}"))["change"] and found, 60)
 
 
-@pytest.mark.public_data
 def test_gsm8k_shows_what_contains_wrongly_passes(api, serve, public_data):
     lines = (public_data / "gsm8k" / "example_model_solutions.jsonl").read_text().splitlines()
     rows = {row["question"]: row for row in map(json.loads, lines)}

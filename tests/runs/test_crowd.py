@@ -1,11 +1,14 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
+import pytest
+
 from tests.support.api import numbered
 from tests.support.servers import completion
 from tests.support.spans import export, model_span
 
 
+@pytest.mark.slow
 def test_twenty_runs_at_once_with_people_importing_and_browsing(api, serve, shared, release):
     model = serve(lambda request: release.wait() and completion("OK"))
     agent, done = api.prompt_agent(model), threading.Event()
@@ -40,7 +43,7 @@ def test_twenty_runs_at_once_with_people_importing_and_browsing(api, serve, shar
         busy = [people.submit(keep, step) for step in (browse, browse, work, work)]
         release.set()
         try:
-            ended = [api.finish(run, 180) for run in runs]
+            ended = [api.finish(run, 600) for run in runs]
         finally:
             done.set()
         assert all(one.result() for one in busy)

@@ -7,7 +7,6 @@ import pytest
 PASSES = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "175b_verification": 742}
 
 
-@pytest.mark.public_data
 @pytest.mark.parametrize("model", PASSES)
 def test_replayed_answers_get_the_published_labels(api, serve, public_data, model):
     lines = (public_data / "gsm8k" / "example_model_solutions.jsonl").read_text().splitlines()
