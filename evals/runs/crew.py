@@ -10,6 +10,9 @@ from orchestrator.calls.call import Invoke
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.robots.runtime import HeldLease
 
+# Calls that start together also end together, round after round, and each waits while all the others are read.
+SQUAD, SQUAD_SECONDS = 10, 0.02
+
 
 class Crew:
     """Methods without an underscore are for the driver's thread."""
@@ -57,11 +60,12 @@ class Crew:
 
     def _hire(self) -> None:
         with self._hiring:
-            for _ in range(min(self._slots - len(self._workers), len(self._todo))):
-                self._workers.add(self._loop.create_task(self._work()))
+            for number in range(min(self._slots - len(self._workers), len(self._todo))):
+                self._workers.add(self._loop.create_task(self._work(number // SQUAD * SQUAD_SECONDS)))
 
-    async def _work(self) -> None:
+    async def _work(self, after_seconds: float) -> None:
         try:
+            await asyncio.sleep(after_seconds)
             while self._todo and len(self._workers) <= self._slots and not self.fatal and self._lease.is_fresh:
                 if self.budget.allows_a_call():
                     await self._advance(self._todo.popleft())
