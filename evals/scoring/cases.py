@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 NOT_PASSING = ("failed", "error")
-_PARTICULARS = re.compile(r'"(?:[^"\\]|\\.)*(?:"|…)|[\[{].*[\]}…]|(?<!HTTP )\b\d[\d.,]*\b|(?<=: ).{60,}')
+_CUT_QUOTE = r'".{119}…'  # it has no closing mark
+_PARTICULARS = re.compile(_CUT_QUOTE + r'|"(?:[^"\\]|\\.)*(?:"|…)|[\[{].*[\]}…]|(?<!HTTP )\b\d[\d.,]*\b|(?<=: ).{60,}')
 
 
 def outcome_of_attempts(outcomes: Sequence[str], min_passes: int) -> str:

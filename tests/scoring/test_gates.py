@@ -8,6 +8,7 @@ from evals.evaluators.base import Verdict
 from evals.runs.models import Run
 from evals.scoring.cases import cause_of, change_since, outcome_of_attempts, standing
 from evals.scoring.outcomes import combine
+from orchestrator.jsonmatch import quote
 
 PASSED, FAILED, NONE = (Verdict(outcome, "") for outcome in ("passed", "failed", "none"))
 OUTCOMES = ["passed", "failed", "error", "ungraded"]
@@ -125,4 +126,6 @@ def test_like_failures_have_one_cause():
         return cause_of(None, [{"outcome": "failed", "reason": reason}])
 
     assert cause('The answer has "CFO" at approver, not "Manager".') == cause('The answer has 5 at approver, not "x".')
+    long = f"The answer is {quote('word ' * 99)}, not {quote('OK')}."
+    assert cause_of(long, []) == "The answer is not the expected one."
     assert cause_of("The agent answered HTTP 500: half \ud83d\x00", []) == "The agent answered HTTP 500: half"
