@@ -94,6 +94,18 @@ def time_the_api_and_commands(setpoint: Setpoint, small: list[Json], large: Json
         )
 
 
+def keep_going(setpoint: Setpoint, run: Json, dataset: Json) -> Json:
+    """The run, or its successor, once it has stored more results."""
+    done = setpoint.call("GET", f"/evaluations/runs/{run['id']}")["passed"]
+    while (run := setpoint.call("GET", f"/evaluations/runs/{run['id']}"))["status"] in ("queued", "running"):
+        if run["passed"] > done:
+            return dict(run)
+        time.sleep(0.05)
+    if run["status"] != "completed":
+        raise RuntimeError(f"The run did not complete: {run}")
+    return keep_going(setpoint, setpoint.start(dataset), dataset)
+
+
 def main(copies: int = 993, large: int = 50_000, production: int = 100_000) -> None:
     with model_server(0) as url, fresh_setpoint() as setpoint:
         setpoint.connect(url)
@@ -104,13 +116,14 @@ def main(copies: int = 993, large: int = 50_000, production: int = 100_000) -> N
         runs, jobs = (setpoint.call("GET", path)["total"] for path in ("/evaluations/runs", "/jobs"))
         print(f"{runs:,} runs, {jobs:,} jobs")
         for label, path in pages.items():
+            if "compare" in label:  # later views find the two runs paired already
+                report(f"{label}, first view", setpoint.opening(path), rounds=1)
             report(label, setpoint.opening(path), rounds=20)
         time_the_api_and_commands(setpoint, middling, big[-1])
         print("\nWhile a run is going")
         going = setpoint.start(big[-1]["dataset"])
         for label, path in ({"the run itself": going["url"]} | pages).items():
-            if setpoint.call("GET", f"/evaluations/runs/{going['id']}")["status"] == "completed":
-                going = setpoint.start(big[-1]["dataset"])
+            going = keep_going(setpoint, going, big[-1]["dataset"])
             report(label, setpoint.opening(path), rounds=20)
 
 

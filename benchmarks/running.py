@@ -112,6 +112,8 @@ def time_production(setpoint: Setpoint) -> None:
     for label in ("A production run, from start to answer", "The same, with a monitor judging each"):
         print(f"{label:52} {statistics.median(seconds_of(job) for _ in range(30)) * 1000:8,.0f} ms", flush=True)
         setpoint.call("PUT", "/agents/production/monitor", {"evaluators": kinds("")["judge"][2], "sampleRate": 1})
+    if not setpoint.call("GET", "/agents/production/scores?outcome=passed")["total"]:
+        raise RuntimeError("The monitor judged nothing.")
 
 
 def main(cases: int = 1500, small: int = 5000, large: int = 50_000) -> None:

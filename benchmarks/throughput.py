@@ -6,7 +6,8 @@ import time
 from collections.abc import Awaitable, Callable
 
 import typer
-from openai import AsyncOpenAI
+import uvloop
+from openai import AsyncOpenAI, DefaultAioHttpClient
 from pydantic_ai import Agent
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
@@ -17,6 +18,7 @@ from benchmarks.installation import Setpoint, fresh_setpoint, model_server
 from benchmarks.model_server import MODEL
 
 INSTRUCTIONS = "Answer with OK."
+OURS = "Setpoint, storing everything"
 Task = Callable[[str], Awaitable[str]]
 
 
@@ -35,6 +37,7 @@ def prepare_setpoint(setpoint: Setpoint, url: str, questions: list[str], concurr
             raise RuntimeError(f"The run did not pass, store and price every case: {run}")
         return seconds
 
+    measure()  # the robot imports the SDK, as the peers have already
     return measure
 
 
@@ -57,10 +60,13 @@ def with_a_bare_call(client: AsyncOpenAI) -> Task:
     return task
 
 
-async def measure_peer(build: Callable[[AsyncOpenAI], Task], url: str, questions: list[str], concurrency: int) -> float:
+async def measure_peer(
+    build: Callable[[AsyncOpenAI], Task], url: str, questions: list[str], concurrency: int, *, aiohttp: bool = False
+) -> float:
     cases = [Case[str, str, None](inputs=question, expected_output="OK") for question in questions]
     dataset = Dataset[str, str, None](name="Questions", cases=cases, evaluators=[EqualsExpected()])
-    async with AsyncOpenAI(base_url=url, api_key="none") as client:
+    http_client = DefaultAioHttpClient() if aiohttp else None
+    async with AsyncOpenAI(base_url=url, api_key="none", http_client=http_client) as client:
         task = build(client)
         started = time.perf_counter()
         report = await dataset.evaluate(task, max_concurrency=concurrency, progress=False)
@@ -73,21 +79,21 @@ async def measure_peer(build: Callable[[AsyncOpenAI], Task], url: str, questions
 def main(cases: int = 2000, concurrency: int = 10, delay: float = 0, rounds: int = 5) -> None:
     questions = [f"Is invoice {number} in order?" for number in range(cases)]
     with model_server(delay) as url, fresh_setpoint() as setpoint:
+        work = (url, questions, concurrency)
         contenders: dict[str, Callable[[], float]] = {
-            "Setpoint, storing everything": prepare_setpoint(setpoint, url, questions, concurrency),
-            "pydantic-evals, Agent": lambda: asyncio.run(measure_peer(with_an_agent, url, questions, concurrency)),
-            "pydantic-evals, bare call": lambda: asyncio.run(
-                measure_peer(with_a_bare_call, url, questions, concurrency)
-            ),
+            OURS: prepare_setpoint(setpoint, *work),
+            "pydantic-evals, Agent": lambda: asyncio.run(measure_peer(with_an_agent, *work)),
+            "pydantic-evals, bare call": lambda: asyncio.run(measure_peer(with_a_bare_call, *work)),
+            "The same on aiohttp and uvloop": lambda: uvloop.run(measure_peer(with_a_bare_call, *work, aiohttp=True)),
         }
         # In turns, so that a noisy moment falls on all of them alike.
         timings = [{name: measure() for name, measure in contenders.items()} for _ in range(rounds)]
-    medians = {name: statistics.median(timing[name] for timing in timings) for name in contenders}
-    ours = next(iter(medians.values()))
-    print(f"{cases:,} cases, concurrency {concurrency}, model delay {delay} s, median of {rounds}")
-    for name, seconds in medians.items():
-        each = " ".join(f"{timing[name]:.2f}" for timing in timings)
-        print(f"{name:30} {seconds:6.2f} s {cases / seconds:7,.0f} cases/s  {seconds / ours:5.2f}x   ({each})")
+    print(f"{cases:,} cases, concurrency {concurrency}, model delay {delay} s; medians of {rounds} rounds")
+    for name in contenders:
+        seconds = statistics.median(timing[name] for timing in timings)
+        ratios = [timing[name] / timing[OURS] for timing in timings]
+        spread = f"{statistics.median(ratios):.2f}x ({min(ratios):.2f} to {max(ratios):.2f})"
+        print(f"{name:32} {seconds:6.2f} s {cases / seconds:7,.0f} cases/s  {spread}")
 
 
 if __name__ == "__main__":

@@ -68,7 +68,9 @@ class Side:
 
     def __init__(self, baseline: Run, run: Run) -> None:
         self.baseline, self.run = baseline, run
-        pairing = (_final_pairing if self.is_final else _pairing)(baseline.id, run.id)
+        pairing = (_final_pairing if self.is_final else _pairing)(
+            baseline.id, run.id, baseline.finished_at, run.finished_at
+        )
         self.groups, self.members, self.test = pairing.groups, pairing.members, pairing.test
         self.added, self.removed = pairing.added, pairing.removed
         self.counts = {group: len(names) for group, names in pairing.members.items()}
@@ -161,11 +163,12 @@ class Comparison:
         return lines
 
 
-def _pairing(baseline_id: UUID, run_id: UUID) -> Pairing:
+def _pairing(baseline_id: UUID, run_id: UUID, *_ends: object) -> Pairing:
     return Pairing(_seen(baseline_id), _seen(run_id))
 
 
-_final_pairing = lru_cache(maxsize=6)(_pairing)  # completed runs never change, and people page through a comparison
+# People page through a comparison. The runs' ends are in the key, since a run from a backup can complete a second time.
+_final_pairing = lru_cache(maxsize=6)(_pairing)
 
 
 def _seen(run_id: UUID) -> Seen:

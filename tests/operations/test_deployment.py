@@ -122,3 +122,25 @@ def test_retention_is_off_by_default_and_keeps_what_cases_and_runs_refer_to(api,
         run["results"][0]["traceId"],
     }
     api.get(f"/jobs/{unused['id']}", expect=404)
+
+
+def test_a_run_that_completes_again_after_a_restore_is_compared_anew(installation, serve, release, tmp_path):
+    installation.serve()
+    api, answers = installation.workspace(), ["OK"]
+    release.set()
+    baseline = api.evaluate(api.http_agent(serve(lambda request: release.wait() and answers[0])), numbered(3))
+    release.clear()
+    run = api.post(f"/evaluations/datasets/{baseline['datasetId']}/runs", {"candidateId": baseline["candidateId"]})
+    api.post(f"/evaluations/runs/{run['id']}/cancel")
+    release.set()
+
+    def regressions_once_resumed():
+        api.post(f"/evaluations/runs/{run['id']}/resume")
+        api.finish(run)
+        return api.get(f"/evaluations/compare?baseline={baseline['id']}&candidate={run['id']}")["regressions"]
+
+    assert installation.sp("admin", "backup", tmp_path / "backup").returncode == 0
+    assert regressions_once_resumed() == 0
+    assert installation.sp("admin", "restore", tmp_path / "backup", "--replace").returncode == 0
+    answers[0] = "no"
+    assert regressions_once_resumed() == 3
