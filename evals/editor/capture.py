@@ -38,11 +38,12 @@ def add_to_eval_set(request: HttpRequest, actor: Member) -> HttpResponse:
     chosen = {"jobIds": request.GET.getlist("job"), "spanId": request.GET.get("span")}
     jobs = capture.fetch_runs(actor, capture.ChosenJobs.parse(chosen))
     agents = {job.agent_id for job in jobs}
-    datasets = sorted(
-        datasets_of(actor).filter(Q(agent__in=agents) | Q(agent=None)), key=lambda one: one.agent_id not in agents
+    datasets = datasets_of(actor).filter(Q(agent__in=agents) | Q(agent=None))
+    own, others = (
+        [(one.id, one.name) for one in datasets if (one.agent_id in agents) is mine] for mine in (True, False)
     )
     form = CaptureForm.of(request)
-    form.offer("dataset", choices := [*((one.id, one.name) for one in datasets), (NEW, "New dataset…")])
+    form.offer("dataset", choices := [*own, (NEW, "New dataset…"), *others])
     form.prepare(request, jobs[0].inputs, jobs[0].answer, [])
     parts = form.parts() if form.action == "save" and len(jobs) == 1 else {}
     if (

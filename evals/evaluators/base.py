@@ -17,6 +17,7 @@ from orchestrator.schemas import Name, Number, Schema
 from orchestrator.traces.trace import Trace
 
 NOT_JSON = object()
+NO_EXPECTED = "The case has no expected output."
 Outcome = TypeVar("Outcome")
 Not = Annotated[StrictBool, Field(alias="not", title="Not", description="Pass when the comparison does not hold.")]
 Threshold = Annotated[Number, Field(le=1)]
@@ -171,7 +172,7 @@ class OutputCheck(Evaluator):
     def expected(self, sample: Sample) -> Any:
         """The expected output or, if this check has a `field` and it is JSON with fields, its value there."""
         if sample.expected is None:
-            raise NoVerdict("The case has no expected output.")
+            raise NoVerdict(NO_EXPECTED)
         whole = jsontext.structure(sample.expected) if isinstance(sample.expected, str) else sample.expected
         if not self.field or not isinstance(whole, dict | list):
             return sample.expected

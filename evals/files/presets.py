@@ -13,7 +13,8 @@ INPUTS = ("input", "inputs", "question", "prompt", "query", "text", "message")
 EXPECTED = (
     "expected_output",
     "expected",
-    "expected_answer",
+    *("expected_answer", "expected_result", "expected_response"),
+    *("correct_answer", "right_answer", "reference_answer", "ground_truth"),
     "answer",
     "target",
     "ideal",

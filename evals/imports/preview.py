@@ -29,20 +29,23 @@ class Preview:
         return len(self.table.records) + len(self.table.faults)
 
     @property
+    def lacks_expected(self) -> list[int]:
+        """The rows that bring nothing to judge an answer by."""
+        return [row for row, case in self.cases if case.expected_output is None and not case.evaluators]
+
+    @property
     def notes(self) -> list[str]:
         used = {column for role in ROLES for column in self.mapping.columns(role)}
         unused = [
             column for column in self.table.columns if column not in used and not self._is_read_anyway(column, used)
         ]
         notes = self.table.notes[:10] + ([f"Not imported: {', '.join(unused)[:500]}."] if unused and used else [])
-        bare = [str(row) for row, case in self.cases if case.expected_output is None and not case.evaluators]
+        bare = list(map(str, self.lacks_expected))
         if bare and len(bare) == len(self.cases):
             notes.append("No case has an expected output, so only the dataset's evaluators can grade them.")
         elif bare:
             rows = ", ".join(bare[:10]) + ("…" if len(bare) > 10 else "")
-            notes.append(
-                f"Rows with no expected output: {rows}. If one holds totals or units, delete it from the file."
-            )
+            notes.append(f"No expected output in row {rows}. If that holds totals or units, delete it from the file.")
         return notes
 
     def _is_read_anyway(self, column: str, used: set[str]) -> bool:

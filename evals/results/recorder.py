@@ -6,6 +6,7 @@ from hashlib import blake2b
 from typing import Any
 
 from evals.datasets.queries import has_any_tag
+from evals.evaluators.base import NO_EXPECTED
 from evals.results import tally
 from evals.results.activity import count_activity, tab_outcomes, worst_by_tab
 from evals.results.models import AttemptResult, Result
@@ -32,7 +33,7 @@ class Recorder:
         cases = {attempt.position: attempt for attempt in graded}
         groups = self._whole_cases(rows) if self._run.repeats > 1 else [[row] for row in rows]
         results = [self._result_row(group, cases[group[0]["position"]]) for group in groups]
-        self._set_against_other_runs(results)
+        self._set_against_other_runs(results, {one.name: one.call.build for one in graded if one.call})
         counters = tally.count_results(self._run, results, [cases[result["position"]].tags for result in results])
         counters["breakdown"]["activity"] = count_activity(self._run.breakdown.get("activity", {}), graded)
         insert_rows(Result, results)
@@ -41,11 +42,17 @@ class Recorder:
 
     def closing_figures(self) -> Row:
         run = self._run
-        # A call that failed at once must not make the run look quick. One that timed out was slow, and counts.
-        errors = run.results.filter(outcome="error", job__error_kind=ErrorKind.TIMEOUT.value)
-        timed = (run.results.exclude(outcome="error"), errors)
-        seconds = sorted(one for part in timed for one in part.values_list("seconds", flat=True) if one is not None)
-        latency = {f"p{rank}": percentile(seconds, rank / 100) for rank in (50, 90, 95, 99, 100)}
+        # Errors count where they make the run slower. Calls that failed at once must not make it look quick.
+        rows = run.results.order_by("seconds").values_list("id", "outcome", "seconds")
+        timed = [(result, outcome, seconds) for result, outcome, seconds in rows if seconds is not None]
+        timeouts = run.results.filter(outcome="error", job__error_kind=ErrorKind.TIMEOUT.value)
+        slow = set(timeouts.values_list("id", flat=True))
+        answers = [seconds for result, outcome, seconds in timed if outcome != "error" or result in slow]
+        calls = [seconds for _, _, seconds in timed]
+        latency = {
+            f"p{rank}": max(percentile(part, rank / 100) or 0 for part in (answers, calls)) if answers else None
+            for rank in (50, 90, 95, 99, 100)
+        }
         return {"latency": latency, "gone": self._count_gone()}
 
     def _count_gone(self) -> int:
@@ -61,7 +68,7 @@ class Recorder:
         assert grade
         error = call.error if call else attempt.no_answer
         output = (call.output if call else None) or ""
-        has_gaps = any(verdict["outcome"] == "none" for verdict in grade.verdicts)
+        has_gaps = any(one["outcome"] == "none" and one["reason"] != NO_EXPECTED for one in grade.verdicts)
         was_let_down = bool(call and call.error_kind in NOT_THE_AGENTS_OWN and self._run.calls_its_subject)
         return {
             "run_id": self._run.id,
@@ -102,7 +109,7 @@ class Recorder:
             "change": "",
         }
 
-    def _set_against_other_runs(self, results: list[Row]) -> None:
+    def _set_against_other_runs(self, results: list[Row], builds: dict[str, str | None]) -> None:
         baseline, by_name = self._run.baseline_id, {result["name"]: result for result in results}
         others = Result.objects.filter(run__in=[*self._like_runs, *filter(None, [baseline])], name__in=by_name)
         before = {}
@@ -111,7 +118,8 @@ class Recorder:
             if run_id == baseline:
                 before[name] = outcome
             if run_id in self._like_runs and digest == result["case_digest"] and disagree((outcome, result["outcome"])):
-                result["flaky"] = True
+                build, its_builds = builds.get(name), self._like_runs[run_id]
+                result["flaky"] |= not (build and its_builds) or build in its_builds
         for result in results if baseline else ():
             result["change"] = change_since(before.get(result["name"]), result["outcome"])
 
@@ -130,20 +138,20 @@ def _combined(attempts: list[Row], outcome: str) -> Row:
     }
 
 
-def _like_runs(run: Run) -> set[Any]:
-    """The latest runs of the same version and profile under the same evaluators and judge, each in its mended form."""
+def _like_runs(run: Run) -> dict[Any, list[str]]:
+    """The latest runs of the same version, profile, evaluators and judge, each in its mended form, with its builds."""
     if run.submitted:  # the code behind its answers may differ from run to run
-        return set()
+        return {}
     earlier = run.subject.runs.filter(
         submitted=False, dataset=run.dataset_id, status=Status.COMPLETED, origin__lt=run.origin
     )
     earlier = earlier.filter(rescore_of=None).exclude(retry__status=Status.COMPLETED).select_related("dataset_version")
     alike = [
-        other.id
+        (other.id, other.builds)
         for other in earlier.order_by(*NEWEST_FIRST)[:20]
         if other.setup == run.setup and _judged_alike(run, other)
     ]
-    return set(alike[: FLAKY_WITHIN - 1])
+    return dict(alike[: FLAKY_WITHIN - 1])
 
 
 def _judged_alike(one: Run, other: Run) -> bool:

@@ -17,7 +17,7 @@ from evals.datasets.versions import NewVersion, publish_dataset
 from evals.judges.resolution import current_default
 from evals.runs.ledger import end_run
 from evals.runs.models import PendingCase, Run, Status, Subject
-from evals.runs.options import Cap, RunOptions, choose_baseline, option_columns, require_prices
+from evals.runs.options import Cap, RunOptions, choose_baseline, default_baseline, option_columns, require_prices
 from evals.runs.subjects import targets_of
 from evals.runs.tasks import RUNS
 from orchestrator.audit.models import audit
@@ -91,9 +91,7 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
         raise Invalid.at("candidateIds", f"Choose from 2 to {MOST_COMPARED + 1} different versions.")
     if data.baseline_run_id:
         return [_start(actor, version, candidate, data) for candidate in (first, *others)]
-    has_its_own = (
-        choose_baseline(actor, version, first, None, invocation_of(dataset, first.agent, data.profile_mode)) is not None
-    )
+    has_its_own = default_baseline(version, first, invocation_of(dataset, first.agent, data.profile_mode)) is not None
     baseline = _start(actor, version, first, data if has_its_own else data.model_copy(update={"max_regressions": None}))
     return [baseline, *(_start(actor, version, other, data, baseline) for other in others)]
 
@@ -198,7 +196,7 @@ def new_run(
     # A typing slip in a tag would shrink the run.
     if unknown := [tag for tag in options.tags or () if tag not in version.tags]:
         raise Invalid.at("tags", f"No case of {version} has the tag {unknown[0]}.")
-    baseline = baseline or choose_baseline(actor, version, subject, options.baseline_run_id, columns.get("invocation"))
+    baseline = baseline or choose_baseline(actor, version, subject, options, columns.get("invocation"))
     return create_run(actor, version, subject, **columns, **option_columns(actor, options, baseline))
 
 

@@ -69,7 +69,12 @@ class RunForm(CapForm):
         other = "live" if dataset.profile_mode == "pinned" else "pinned"
         self.offer("profile_mode", [("", f"{dataset.profile_mode.title()}, as the dataset"), (other, other.title())])
         self.offer("candidate_ids", versions[:MOST_BOXES])
-        self.offer("baseline_run_id", [("", "The live version’s newest run"), *run_choices(dataset.runs.all())])
+        usual = (
+            "The live version’s newest run"
+            if not dataset.agent or dataset.agent.live_id
+            else "None: no version is live"
+        )
+        self.offer("baseline_run_id", [("", usual), *run_choices(dataset.runs.all())])
         self.offer("tags", [(tag, tag) for tag in (dataset.newest.tags if dataset.newest else [])[:MOST_CHOICES]])
         self.fields["concurrency"].help_text = f"Cases at once, from 1 to {actor.workspace.max_concurrency}."
         last, agent = dataset.runs.order_by("number").last(), dataset.agent

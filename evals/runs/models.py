@@ -248,6 +248,10 @@ class Run(Record, Counters):
         return gates.UNFINISHED if conditions and not self.is_completed else gates.Gate(conditions)
 
     @property
+    def regressed_too_much(self) -> bool:
+        return any(one.name == gates.REGRESSIONS and one.status != "passed" for one in self.gate.conditions)
+
+    @property
     def succeeded(self) -> bool:
         """What CI goes by: its gate passed or, without one, every case did."""
         return self.is_completed and (

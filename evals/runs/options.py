@@ -74,29 +74,40 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
 
 
 def choose_baseline(
-    actor: Member, version: DatasetVersion, subject: Subject, chosen: UUID | None, invocation: Invocation | None
+    actor: Member, version: DatasetVersion, subject: Subject, options: RunOptions, invocation: Invocation | None
 ) -> Run | None:
-    """By default, the newest completed run of the agent's live version, or of the process, over the whole dataset.
-
-    It has the same profile: against another, cases that failed there anyway would hide regressions.
-    """
-    if chosen is None:
-        runs = version.dataset.runs.filter(status=Status.COMPLETED)
-        if isinstance(subject, Candidate):
-            runs = runs.filter(candidate__in=[subject.agent.live_id])
-        else:
-            runs = runs.filter(process_version__process=subject.process_id)
-        whole = runs.filter(tags__isnull=True, rescore_of=None, submitted=False).defer("breakdown")
-        wanted = jsontext.dumps(invocation["overrides"] if invocation else {})
-        return next(
-            (run for run in whole.order_by(*NEWEST_FIRST)[:100] if jsontext.dumps(run.overrides) == wanted), None
-        )
-    baseline = actor.fetch(Run, id=chosen)
+    if options.baseline_run_id is None:
+        return default_baseline(version, subject, invocation, is_gated=options.max_regressions is not None)
+    baseline = actor.fetch(Run, id=options.baseline_run_id)
     if baseline.dataset_id != version.dataset_id:
         raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
     if not baseline.is_completed:
         raise Invalid.at("baselineRunId", f"{baseline} has not completed.")
     return baseline
+
+
+def default_baseline(
+    version: DatasetVersion, subject: Subject, invocation: Invocation | None, *, is_gated: bool = False
+) -> Run | None:
+    """The newest completed run of the agent's live version, or of the process, over the whole dataset.
+
+    It has the same profile: against another, cases that failed there anyway would hide regressions. And a gate on
+    regressions that did not hold keeps its baseline, or running it again would open it.
+    """
+    runs = version.dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, rescore_of=None, submitted=False)
+    if isinstance(subject, Candidate):
+        runs = runs.filter(candidate__in=[subject.agent.live_id])
+    else:
+        runs = runs.filter(process_version__process=subject.process_id)
+    wanted = jsontext.dumps(invocation["overrides"] if invocation else {})
+
+    def newest(**conditions: Any) -> Run | None:
+        found = runs.filter(**conditions).defer("breakdown").order_by(*NEWEST_FIRST)[:100]
+        return next((run for run in found if jsontext.dumps(run.overrides) == wanted), None)
+
+    gated = newest(max_regressions__isnull=False, scheduled=False) if is_gated else None
+    kept = newest(id=gated.baseline_id) if gated and gated.regressed_too_much else None
+    return kept or newest()
 
 
 def require_prices(run: Run) -> None:

@@ -13,7 +13,7 @@ from evals.bindings.profiles import invocation_of
 from evals.datasets.models import Dataset
 from evals.runs.actions import DatasetRun, published_version, run_dataset
 from evals.runs.models import ACTIVE, Run
-from evals.runs.options import Attempts, GateOptions, choose_baseline
+from evals.runs.options import Attempts, GateOptions, default_baseline
 from evals.schedules.models import Schedule
 from orchestrator.audit.models import audit
 from orchestrator.errors import Conflict, Invalid, Refusal
@@ -106,17 +106,17 @@ def _start(actor: Member, schedule: Schedule) -> None:
     live = dataset.agent.live if dataset.agent else None
     if live is None:
         raise Conflict(f"A schedule runs the live version of the dataset's agent, and {dataset} has none.")
-    baseline = _baseline(actor, schedule, live)
+    baseline = _baseline(schedule, live)
     chosen = {"baselineRunId": baseline.id} if baseline else {"maxRegressions": None}
     run_dataset(actor, dataset, DatasetRun.parse(schedule.options | chosen)).change(scheduled=True)
 
 
-def _baseline(actor: Member, schedule: Schedule, live: Candidate) -> Run | None:
+def _baseline(schedule: Schedule, live: Candidate) -> Run | None:
     """It stays while the version is live. If it moved with each run, a slow drift would pass step by step."""
     if schedule.baseline and schedule.baseline.candidate_id == live.id:
         return schedule.baseline
     dataset = schedule.dataset
-    newest = choose_baseline(actor, published_version(dataset, None), live, None, invocation_of(dataset, live.agent))
+    newest = default_baseline(published_version(dataset, None), live, invocation_of(dataset, live.agent))
     Schedule.objects.filter(id=schedule.id).update(baseline=newest)
     return newest
 

@@ -7,6 +7,7 @@ from fractions import Fraction
 from typing import Literal
 
 GateStatus = Literal["passed", "failed", "inconclusive", "none"]
+REGRESSIONS = "Regressions"
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def score_condition(minimum: Decimal, average: Fraction, at_best: Fraction) -> C
 
 
 def regression_condition(most: int, regressions: int, *, ungraded: int, unproven: int, gone: int) -> Condition:
-    name, said = "Regressions", f"Regressions: {regressions:,}, with at most {most:,} allowed."
+    name, said = REGRESSIONS, f"Regressions: {regressions:,}, with at most {most:,} allowed."
     if regressions > most:
         return Condition(name, "failed", said)
     if regressions + ungraded + unproven + gone <= most:

@@ -4,6 +4,7 @@ from typing import Annotated, Literal
 import typer
 
 from orchestrator.errors import Refusal
+from orchestrator.figures import count
 from setpoint.cli.client import Client, Json, connect, given
 from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, facts, group, listing, print_json, say, show, table, warn
 
@@ -151,7 +152,7 @@ def publish(dataset: Dataset, changelog: str = "", as_json: AsJson = False) -> N
     version = client.post(f"{path_of(client.dataset(dataset))}/versions", {"changelog": changelog})
     for warning in version["warnings"]:
         warn(warning)
-    show(version, as_json, f"The newest version is v{version['version']}, with {version['itemCount']:,} cases.")
+    show(version, as_json, f"The newest version is v{version['version']}, with {count(version['itemCount'], 'case')}.")
 
 
 def _fields(

@@ -9,7 +9,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from orchestrator.errors import Refusal
-from orchestrator.figures import percent
+from orchestrator.figures import count, percent
 from setpoint.cli.client import Client, Json, Unreachable
 from setpoint.cli.terminal import COULD_NOT_RUN, NOT_PASSED, PASSED, print_json, progress, say, table, warn
 
@@ -88,7 +88,7 @@ def tell(client: Client, run: Json, against: str | None = None) -> None:
     low, high = map(percent, run["passRateInterval"])
     rate = f"{percent(run['passRate'])}, 95% interval {low}–{high}"
     say(f"Run {run['number']} {run['status']}: {run['passed']:,} of {run['items']:,} passed ({rate})")
-    counts = ", ".join(f"{run[name]:,} {name}" for name in ("failed", "errors", "ungraded"))
+    counts = f"{run['failed']:,} failed, {count(run['errors'], 'error')}, {run['ungraded']:,} ungraded"
     cost = "" if run["totalCost"] is None else f", ${run['totalCost']:.4f}"
     say(f"{counts}. Average score {math.floor(run['avgScore'] * 1000) / 1000:g}, {run['durationSeconds']:.1f} s{cost}.")
     for notice in filter(None, [run["error"], *run["notices"]]):
@@ -103,6 +103,8 @@ def tell(client: Client, run: Json, against: str | None = None) -> None:
     say()
     if run["gate"]["status"] != "none":
         say(f"Gate {run['gate']['status']}. {' '.join(run['gate']['reasons'])}", run["gate"]["status"])
+        if run["gate"]["status"] == "failed" and run["maxRegressions"] is not None and run["regressions"]:
+            say(f"To accept these regressions, run again with --baseline {run['number']}.")
     elif run["status"] == "completed":
         say(*("All cases passed.", "passed") if run["succeeded"] else ("Not all cases passed.", "failed"))
     say(client.page(run["url"]))

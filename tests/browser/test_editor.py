@@ -2,6 +2,7 @@ from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
 from tests.support.api import numbered
+from tests.support.waiting import until
 
 
 def choose_file(page, text):
@@ -206,3 +207,13 @@ def test_publishing_waits_for_unsaved_evaluators(api, page, visit):
     expect(page.get_by_text("Saved to the draft")).to_be_visible()
     follow(page, "Publish")
     expect(page.get_by_role("dialog")).to_contain_text("1 added")
+
+
+def test_a_run_is_not_captured_into_an_unrelated_dataset_by_default(api, serve, page, visit):
+    api.post("/evaluations/datasets", {"name": "For any agent"})
+    agent = api.http_agent(serve("OK"))
+    api.publish(agent)
+    job = api.post(f"/agents/{agent['key']}/runs", {"inputs": {"n": 0}})
+    until(lambda: api.get(f"/jobs/{job['id']}")["status"] == "completed")
+    visit(f"/evaluations/capture?job={job['id']}")
+    expect(page.get_by_label("Dataset", exact=True)).to_have_value("new")

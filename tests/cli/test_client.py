@@ -43,7 +43,7 @@ def test_binding_from_the_command_line(api, serve, sp):
     [
         ({}, [], 0, "All cases passed"),
         ({1: "No"}, [], 1, "Not all cases passed"),
-        ({1: OUTAGE}, [], 1, "1 errors"),
+        ({1: OUTAGE}, [], 1, "1 error,"),
         ({1: "No"}, ["--min-pass-score", "0.75"], 0, "Gate passed"),
         ({1: "No"}, ["--min-pass-score", "0.76"], 1, "Gate failed"),
         ({}, ["--max-regressions", "0"], 2, "needs a baseline"),

@@ -158,3 +158,8 @@ def test_the_answer_is_extracted_from_a_nested_cell_and_a_miss_is_flagged():
 def test_a_mapping_that_names_no_column_of_the_file_is_refused():
     with pytest.raises(Invalid, match="no column anwser"):
         preview("a.csv", "question,answer\na,b\n", {"inputs": ["question"], "expected": "anwser"})
+
+
+@pytest.mark.parametrize("header", ["Correct answer", "Expected result", "Ground truth"])
+def test_an_office_name_for_the_answer_is_recognised(header):
+    assert [case["expectedOutput"] for case in cases("a.csv", f"Question,{header}\nDue?,May\n")] == ["May"]

@@ -189,7 +189,7 @@ def test_an_export_imports_as_the_same_cases(kind, written):
 def test_an_empty_margin_is_no_column_and_a_row_of_totals_is_pointed_out():
     data = workbook([[None, "sum", "expected"], [None, 5, "yes"], [None, 5, None]])
     assert cases("a.xlsx", data)[0] == {"input": {"sum": "5"}, "expectedOutput": "yes"}
-    assert "no expected output: 3." in preview("a.xlsx", data).notes[-1]
+    assert "No expected output in row 3." in preview("a.xlsx", data).notes[-1]
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,10 @@
+import time
+
 import pytest
 
 from tests.support.api import fields, numbered
 from tests.support.scripts import OUTAGE, Script, edit_case, follow_up, outcomes, rerun
-from tests.support.servers import completion
+from tests.support.servers import Reply, completion
 
 
 def test_repeats_average_within_a_case_and_disagreeing_attempts_are_flaky(api, serve):
@@ -71,6 +73,49 @@ def test_the_default_baseline_is_the_live_versions_newest_whole_run(api, serve):
         "case-1",
     ]
     assert rerun(api, first, draft=True, maxRegressions=0, baselineRunId=run["id"])["regressions"] == 0
+
+
+@pytest.mark.parametrize("wrong", ["no", OUTAGE])
+def test_running_again_opens_no_gate_until_the_regression_is_mended_or_accepted(api, serve, wrong):
+    script = Script()
+    agent = api.http_agent(serve(script))
+    api.publish(agent)
+    good = api.evaluate(agent, numbered(2))
+
+    def gated(**options):
+        run = rerun(api, good, maxRegressions=0, **options)
+        return run["gate"]["status"], run["baselineRunId"]
+
+    script.answers = {0: wrong}
+    assert gated() == gated() == ("failed", good["id"])
+    looked_into = [rerun(api, good) for _ in range(2)]
+    assert gated() == ("failed", good["id"])
+    if wrong == "no":
+        assert gated(baselineRunId=looked_into[0]["id"])[0] == "passed"
+    else:
+        script.answers = {}
+        assert gated() == ("passed", good["id"])
+    status, baseline = gated()
+    assert (status, baseline == good["id"]) == ("passed", False)
+
+
+def test_another_build_is_no_flakiness(api, serve):
+    replies = [("no", "b1"), ("OK", "b2"), ("no", "b2")]
+    script = Script({0: [Reply(answer, 200, {"X_Build_Id": build}) for answer, build in replies]})
+    first = api.evaluate(api.http_agent(serve(script)), numbered(1))
+    later = [rerun(api, first, candidateId=first["candidateId"]) for _ in range(2)]
+    assert [(run["passed"], run["flaky"]) for run in later] == [(1, 0), (0, 1)]
+
+
+def test_slow_errors_count_towards_the_latency(api, serve):
+    server = serve(lambda request: "OK" if request.json["n"] else time.sleep(0.4) or Reply("No", 400))
+    run = api.evaluate(api.http_agent(server), numbered(2))
+    assert (run["errors"], run["latency"]["p100"] >= 0.4) == (1, True)
+
+
+def test_a_missing_expected_output_is_nothing_to_retry(api, serve):
+    run = api.evaluate(api.http_agent(serve("OK")), [{"input": {"n": 0}}], {"scoringConfig": {"mode": "contains"}})
+    assert (run["ungraded"], run["spoiled"]) == (1, 0)
 
 
 @pytest.mark.parametrize("change", [{}, {"name": "renamed"}, {"tags": []}])
