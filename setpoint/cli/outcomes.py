@@ -103,7 +103,7 @@ def tell(client: Client, run: Json, against: str | None = None) -> None:
     say()
     if run["gate"]["status"] != "none":
         say(f"Gate {run['gate']['status']}. {' '.join(run['gate']['reasons'])}", run["gate"]["status"])
-        if run["gate"]["status"] == "failed" and run["maxRegressions"] is not None and run["regressions"]:
+        if run["maxRegressions"] is not None and run["regressions"] > run["maxRegressions"]:
             say(f"To accept these regressions, run again with --baseline {run['number']}.")
     elif run["status"] == "completed":
         say(*("All cases passed.", "passed") if run["succeeded"] else ("Not all cases passed.", "failed"))
