@@ -26,6 +26,7 @@ class JobShape(Shape):
     trace_id = serializers.CharField()
     run_id = serializers.UUIDField(source="source_id", allow_null=True)  # the evaluation run that started the job
     session_id = serializers.CharField(source="session")
+    user_id = serializers.CharField(source="end_user", allow_null=True)
     duration_seconds = serializers.FloatField(source="seconds", allow_null=True)
     cost = serializers.FloatField(allow_null=True)
 
@@ -50,6 +51,7 @@ class JobShape(Shape):
             "error",
             "error_kind",
             "session_id",
+            "user_id",
             "robot",
             "duration_seconds",
             "input_tokens",

@@ -46,6 +46,7 @@ class Job(Record):
     robot = models.CharField(max_length=300, default="")
     external_trace = models.UUIDField(null=True, help_text="The id of a trace that Setpoint did not start.")
     session = models.CharField(max_length=200, default="")  # jobs with the same session are one conversation
+    end_user = models.CharField(max_length=200, null=True, help_text="The caller's id for the person that it served.")
 
     # `holds` is only the type that the OpenAPI document states. "objects" is a list of objects.
     inputs = JSONTextField(holds="object")
@@ -98,6 +99,11 @@ class Job(Record):
                 fields=["workspace", "session", "status", "id"],
                 condition=~models.Q(session=""),
                 name="job_by_session",
+            ),
+            models.Index(
+                fields=["workspace", "end_user", "id"],
+                condition=models.Q(end_user__isnull=False),
+                name="job_by_end_user",
             ),
         ]
 

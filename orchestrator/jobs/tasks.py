@@ -22,7 +22,7 @@ from orchestrator.jobs.progress import Progress
 from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
 from orchestrator.robots.runtime import this_robot
-from orchestrator.schemas import Schema
+from orchestrator.schemas import Name, Schema
 from orchestrator.storage.locks import hold_lock
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.ids import new_trace_id
@@ -40,9 +40,10 @@ class NewJob(Schema):
         None,
         description="Jobs with the same id are one conversation: they run in order, and share their turns and memory.",
     )
+    user_id: Name | None = Field(None, description="Your id for the end user, by which their jobs can be deleted.")
 
     def columns(self) -> dict[str, object]:
-        return {"inputs": self.inputs, "session": self.session_id or ""}
+        return {"inputs": self.inputs, "session": self.session_id or "", "end_user": self.user_id}
 
 
 @transaction.atomic
