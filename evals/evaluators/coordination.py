@@ -19,7 +19,8 @@ from orchestrator.text.jsonmatch import quote, quote_both
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.arguments import arguments_of, fingerprint, match_call
 from orchestrator.traces.evidence import Match, is_damaged
-from orchestrator.traces.trace import Span, Trace, tool_name, walk
+from orchestrator.traces.trace import Span, Trace, tool_name
+from orchestrator.traces.tree import SpanTree
 
 Exact = Annotated[StrictBool, Field(description="These and no others.")]
 
@@ -183,9 +184,13 @@ class NoLoops(Coordination):
     def examine(self, trace: Trace, sample: Sample) -> Finding:
         doubt = None
         for calls in _calls_by_turn(trace):
-            for name in dict.fromkeys(map(tool_name, calls)):
-                # A span that does not name its tool may be a call of this one.
-                possible = [span for span in calls if tool_name(span) == name or "isUnnamed" in span]
+            calls_by_name = defaultdict[str, list[Span]](list)
+            for span in calls:
+                calls_by_name[tool_name(span)].append(span)
+            # A span that does not name its tool may be a call of any tool.
+            unnamed = [span for span in calls if "isUnnamed" in span]
+            for name, named in calls_by_name.items():
+                possible = named + [span for span in unnamed if tool_name(span) != name]
                 least, most = _count_identical_calls(possible)
                 if least > self.count:
                     reason = f"It called {name} {least} times with the same arguments."
@@ -199,13 +204,12 @@ class NoLoops(Coordination):
 
 def _calls_by_turn(trace: Trace) -> list[list[Span]]:
     """The trace's tool calls, in one list for each turn of the conversation."""
-    turns_above = {}
-    for span, ancestors in walk(trace.spans):
-        turns_above[span["id"]] = tuple(ancestor["id"] for ancestor in ancestors if ancestor["kind"] == "turn")
-    by_turn: defaultdict[tuple[str, ...], list[Span]] = defaultdict(list)
+    turns = SpanTree(trace.spans).nearest("turn")
+    by_turn: defaultdict[str | None, list[Span]] = defaultdict(list)
     # A transfer is a tool call through which a framework lets a model hand off to another agent.
     for span in trace.tool_calls_and_transfers:
-        by_turn[turns_above[span["id"]]].append(span)
+        turn = turns.get(span["id"])
+        by_turn[turn["id"] if turn else None].append(span)
     return list(by_turn.values())
 
 

@@ -14,8 +14,7 @@ from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, OutermostJobs, find_jobs, job_of_trace
 from orchestrator.traces.queries import trace_of
-from orchestrator.traces.spans import Span
-from orchestrator.traces.trace import walk
+from orchestrator.traces.spans import Span, parents_first
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import Shape
 
@@ -73,7 +72,7 @@ class TraceShape(Shape):
     @extend_schema_field({"type": "array", "items": {"type": "object", "additionalProperties": {}}})
     def get_spans(self, job: Job) -> list[Span]:
         trace = trace_of(job)
-        return [span for span, _ in walk([*trace.own, *trace.received])]
+        return parents_first([*trace.own, *trace.received])
 
 
 class JobsAPI(WorkspaceAPI):

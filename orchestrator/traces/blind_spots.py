@@ -11,7 +11,6 @@ tool or memory. `orchestrator.traces.spans` explains each key of a span.
 
 from collections import Counter
 from collections.abc import Iterator
-from itertools import takewhile
 
 from orchestrator.traces.conventions.infrastructure import speaks_of_agents
 from orchestrator.traces.spans import CALL_KINDS, Span, calls_in, replies_of, this_turn
@@ -75,8 +74,8 @@ def _replies_without_spans(steps: Steps) -> Iterator[str]:
     for model in models:
         # `this_turn` gives the messages that the model was sent after the user's last one.
         calls_in_prompt = Counter(call["name"] for call in calls_in(this_turn(model)))
-        for name in calls_in_prompt - asked:
-            if not steps.is_transfer(name):
+        for name, count in calls_in_prompt.items():
+            if count > asked[name] and not steps.is_transfer(name):
                 yield f"The messages tell of a call of {name or 'a tool'}, and no span shows a model asking for it."
 
 
@@ -84,10 +83,11 @@ def _of_unknown_meaning(steps: Steps) -> Iterator[Span]:
     """Yields the spans that follow no convention, unless they wrap the agent's work or are a part of a known call."""
     wrappers = _wrappers(steps)
     detached_tools = [tool for tool in steps.of_kind("tool") if tool.get("library") == _LIBRARY_WITH_DETACHED_TOOLS]
+    owners = steps.nearest("agent", "retrieval", *CALL_KINDS)
     for span in steps.spans:
         if span.get("meaning") != "unknown":
             continue
-        owner = steps.nearest(span, "agent", "retrieval", *CALL_KINDS)
+        owner = owners.get(span["id"])
         is_inside_a_call = owner is not None and owner["kind"] != "agent"
         is_harmless = span["id"] in wrappers or is_inside_a_call or _ran_during_one_of(span, detached_tools)
         # A span "speaks of agents" if the name of an attribute suggests a model, a tool or an agent framework.
@@ -100,14 +100,12 @@ def _wrappers(steps: Steps) -> set[str]:
 
     These are the ancestors of the first call, and each agent's outermost ancestors that come from no agent framework.
     """
-    wrappers: set[str] = set()
-    calls = steps.of_kind(*CALL_KINDS)
-    if calls:
-        wrappers.update(ancestor["id"] for ancestor in steps.ancestors(calls[0]))
+    wrappers = steps.ids_above(steps.of_kind(*CALL_KINDS)[:1])
+    above_agents = steps.ids_above(span for span in steps.spans if span["kind"] == "agent" or span.get("agent"))
+    within_a_framework = steps.nearest_where(lambda ancestor: not _is_outside_a_framework(ancestor))
     for span in steps.spans:
-        if span["kind"] == "agent" or span.get("agent"):
-            outermost_first = reversed(list(steps.ancestors(span)))
-            wrappers.update(ancestor["id"] for ancestor in takewhile(_is_outside_a_framework, outermost_first))
+        if span["id"] in above_agents and _is_outside_a_framework(span) and span["id"] not in within_a_framework:
+            wrappers.add(span["id"])
     return wrappers
 
 

@@ -12,8 +12,9 @@ from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.thinking import split_thinking
 from orchestrator.traces.evidence import is_broken_json, is_only_a_mask
-from orchestrator.traces.spans import CALL_KINDS, Span, StoredMessage, questions_of, replies_of, walk
+from orchestrator.traces.spans import CALL_KINDS, Span, StoredMessage, questions_of, replies_of
 from orchestrator.traces.trace import Trace
+from orchestrator.traces.tree import SpanTree
 
 BARE_INPUT = "input"  # the input name for a question that is not a JSON object
 
@@ -25,22 +26,16 @@ class Exchange:
     """
 
     def __init__(self, trace: Trace) -> None:
-        self._models: list[Span] = []
-        outer_spans = []
-        ancestors_of_calls = []
-        for span, ancestors in walk(trace.spans):
-            if any(ancestor["kind"] == "tool" for ancestor in ancestors):
-                continue  # what goes on within a tool is not said to the user
-            if span["kind"] == "model":
-                self._models.append(span)
-            if span["kind"] in CALL_KINDS:
-                ancestors_of_calls.append(ancestors)
-            elif span["kind"] in ("agent", "other"):
-                outer_spans.append(span)
-        if ancestors_of_calls:
-            self._around_first_call = _wrapping_spans(ancestors_of_calls[0])
-            self._around_last_call = _wrapping_spans(ancestors_of_calls[-1])
+        tree = SpanTree(trace.spans)
+        within_a_tool = tree.nearest("tool")  # what goes on there is not said to the user
+        spans = [span for span in tree.spans if span["id"] not in within_a_tool]
+        self._models = [span for span in spans if span["kind"] == "model"]
+        calls = [span for span in spans if span["kind"] in CALL_KINDS]
+        if calls:
+            self._around_first_call = _wrapping_spans(tree, calls[0])
+            self._around_last_call = _wrapping_spans(tree, calls[-1])
         else:
+            outer_spans = [span for span in spans if span["kind"] in ("agent", "other")]
             self._around_first_call = outer_spans
             self._around_last_call = outer_spans
 
@@ -75,11 +70,12 @@ def as_inputs(question: Any) -> JSONObject:
     return question if isinstance(question, dict) else {BARE_INPUT: question}
 
 
-def _wrapping_spans(ancestors: tuple[Span, ...]) -> list[Span]:
-    """Returns the ancestors that may state the question or the answer.
+def _wrapping_spans(tree: SpanTree, call: Span) -> list[Span]:
+    """Returns the call's ancestors that may state the question or the answer, the outermost first.
 
     A span with the key "repeats" is a second report of what another span records, and is left out.
     """
+    ancestors = reversed(list(tree.ancestors(call)))
     return [span for span in ancestors if span["kind"] in ("agent", "other") and "repeats" not in span]
 
 

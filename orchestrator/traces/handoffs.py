@@ -11,6 +11,7 @@ have made the name up), `handsOffTo` (the agent that a hand-off's own span names
 """
 
 import re
+from functools import cached_property
 
 from orchestrator.traces.evidence import is_damaged, letters_of
 from orchestrator.traces.spans import Span
@@ -46,20 +47,23 @@ def _mark_changes_of_agent(tree: SpanTree) -> set[str]:
     The first agent is the one that was called, so its start is no hand-off.
     """
     wrapper_ids = _wrapper_ids(tree)
+    # A span's scope is the nearest agent or tool span around it.
+    scopes = tree.nearest_where(lambda outer: outer["kind"] in ("agent", "tool") and outer["id"] not in wrapper_ids)
+    namesakes = _Namesakes(tree)
     agent_names = set()
     latest_by_scope: dict[str | None, Span] = {}  # by the id of the agent or tool span within which it works
     for span in tree.spans:
         name = _agent_of(span)
         if name is None or span["id"] in wrapper_ids:
             continue
-        scope = _scope_of(tree, span, wrapper_ids)
+        scope = scopes.get(span["id"])
         scope_id = scope["id"] if scope else None
         previous = latest_by_scope.get(scope_id)
         previous_name = _agent_of(previous) if previous else _agent_before_first_in(scope, span)
         if name and previous_name is not None:
             if name != previous_name:
                 span["handoff"] = name
-            elif _may_be_another_agent(tree, span, previous or scope):
+            elif namesakes.may_differ(span, previous or scope):
                 span["mayBeHandoff"] = True
         latest_by_scope[scope_id] = span
         agent_names.add(letters_of(name))
@@ -72,22 +76,10 @@ def _agent_of(span: Span) -> str | None:
 
 def _wrapper_ids(tree: SpanTree) -> set[str]:
     """Returns the ids of the workflow spans that have agents within them, and so are no agents themselves."""
-    wrapper_ids = set()
-    for span in tree.spans:
-        if not _agent_of(span):
-            continue
-        for ancestor in tree.ancestors(span):
-            if ancestor["kind"] == "agent" and "isWorkflow" in ancestor:
-                wrapper_ids.add(ancestor["id"])
-    return wrapper_ids
-
-
-def _scope_of(tree: SpanTree, span: Span, wrapper_ids: set[str]) -> Span | None:
-    """Returns the nearest agent or tool span around the span."""
-    for ancestor in tree.ancestors(span):
-        if ancestor["kind"] in ("agent", "tool") and ancestor["id"] not in wrapper_ids:
-            return ancestor
-    return None
+    workflow_ids = {span["id"] for span in tree.of_kind("agent") if "isWorkflow" in span}
+    if not workflow_ids:
+        return set()
+    return workflow_ids & tree.ids_above(span for span in tree.spans if _agent_of(span))
 
 
 def _agent_before_first_in(scope: Span | None, span: Span) -> str | None:
@@ -103,26 +95,31 @@ def _agent_before_first_in(scope: Span | None, span: Span) -> str | None:
     return scope["name"] if span["kind"] == "agent" else None
 
 
-def _may_be_another_agent(tree: SpanTree, agent: Span, previous: Span | None) -> bool:
-    """Whether two spans with one name may be those of two agents, because the framework made that name up."""
-    if agent["kind"] != "agent" or previous is None:
-        return False
-    if "isUnnamed" in agent:
-        # Two libraries may each report the same run, one within the other.
-        return all(ancestor is not previous for ancestor in tree.ancestors(agent))
-    if "nameMayBeInferred" not in agent:
-        return False
-    if agent["name"] == "agent":  # what Pydantic AI calls every agent for which it finds no name
-        return True
-    setup = _setup_of(tree, agent)
-    return setup is None or setup != _setup_of(tree, previous)
+class _Namesakes:
+    """Compares the spans of agents that have the same name."""
 
+    def __init__(self, tree: SpanTree) -> None:
+        self._tree = tree
 
-def _setup_of(tree: SpanTree, agent: Span) -> tuple[str, list[str], object] | None:
-    """Returns the model, instructions and tools of the agent's first model call, or None if they cannot be read."""
-    for model in tree.of_kind("model"):
-        if tree.nearest(model, "agent") is not agent:
-            continue
+    def may_differ(self, agent: Span, previous: Span | None) -> bool:
+        """Whether two spans with one name may be those of two agents, because the framework made that name up."""
+        if agent["kind"] != "agent" or previous is None:
+            return False
+        if "isUnnamed" in agent:
+            # Two libraries may each report the same run, one within the other.
+            return all(ancestor is not previous for ancestor in self._tree.ancestors(agent))
+        if "nameMayBeInferred" not in agent:
+            return False
+        if agent["name"] == "agent":  # what Pydantic AI calls every agent for which it finds no name
+            return True
+        setup = self._setup_of(agent)
+        return setup is None or setup != self._setup_of(previous)
+
+    def _setup_of(self, agent: Span) -> tuple[str, list[str], object] | None:
+        """Returns the model, instructions and tools of the agent's first model call, or None if they cannot be read."""
+        model = self._first_model_calls.get(agent["id"])
+        if model is None:
+            return None
         messages = model.get("messages", [])
         instructions = [message["content"] for message in messages if message["role"] == "system"]
         tools = model["attributes"].get("gen_ai.tool.definitions")
@@ -130,16 +127,26 @@ def _setup_of(tree: SpanTree, agent: Span) -> tuple[str, list[str], object] | No
         if not is_recorded or is_damaged(instructions):  # damaged means masked, cut off or not readable
             return None
         return model["name"], instructions, tools
-    return None
+
+    @cached_property
+    def _first_model_calls(self) -> dict[str, Span]:
+        """Each agent's first model call, by the id of the agent's span."""
+        agents = self._tree.nearest("agent")
+        first_calls: dict[str, Span] = {}
+        for model in self._tree.of_kind("model"):
+            if model["id"] in agents:
+                first_calls.setdefault(agents[model["id"]]["id"], model)
+        return first_calls
 
 
 def _mark_unnamed_agents_in_tools(tree: SpanTree) -> None:
     """Marks a hand-off where a tool runs an agent that has no name. LangChain reports it under its caller's name."""
+    # A model call has this key if it was made by a graph that a tool runs.
+    models = [model for model in tree.of_kind("model") if "isInAToolsGraph" in model]
+    tools = tree.nearest("tool") if models else {}
     entered_tool_ids = set()
-    for model in tree.of_kind("model"):
-        if "isInAToolsGraph" not in model:  # a model call has this key if it was made by a graph that a tool runs
-            continue
-        tool = tree.nearest(model, "tool")
+    for model in models:
+        tool = tools.get(model["id"])
         if tool and tool["id"] not in entered_tool_ids and model.get("agent") == tool.get("agent"):
             entered_tool_ids.add(tool["id"])
             model["handoff"] = ANOTHER_AGENT
@@ -152,23 +159,18 @@ def _mark_transfers(tree: SpanTree, agent_names: set[str]) -> None:
     One that is not a tool span gets the temporary kind "transfer", until a later stage of reading the trace (`Steps`,
     in steps.py) pairs it with the model's tool call.
     """
-    for index, span in enumerate(tree.spans):
+    next_agent = None  # the agent that takes over first, at this span or after it
+    for span in reversed(tree.spans):
+        next_agent = span.get("handoff", next_agent)
         if "error" in span or "repeats" in span:
             continue
         if "handsOffTo" in span:
             target = span["handsOffTo"]
-            if not _takes_over_next(target, tree.spans[index:]):
+            takes_over_next = next_agent is not None and letters_of(target) in ("", letters_of(next_agent))
+            if not takes_over_next:
                 span["handoff"] = target or ANOTHER_AGENT  # that agent has no span of its own
             if span["kind"] != "tool":
                 span["kind"] = "transfer"
             span["isTransfer"] = True
         elif span["kind"] == "tool" and transfers_to_one_of(agent_names, span["name"]):
             span["isTransfer"] = True
-
-
-def _takes_over_next(agent_name: str, later_spans: list[Span]) -> bool:
-    """Whether the next hand-off in these spans goes to the named agent. An empty name fits any agent."""
-    for span in later_spans:
-        if "handoff" in span:
-            return letters_of(agent_name) in ("", letters_of(span["handoff"]))
-    return False

@@ -26,8 +26,9 @@ from orchestrator.traces.ids import is_own
 from orchestrator.traces.models import ReceivedTrace
 from orchestrator.traces.queries import agent_finders
 from orchestrator.traces.received import SentSpan
-from orchestrator.traces.spans import CALL_KINDS, Span, walk
+from orchestrator.traces.spans import CALL_KINDS, Span, parents_first
 from orchestrator.traces.trace import Trace
+from orchestrator.traces.tree import SpanTree
 from orchestrator.traces.usage import count_received_usage
 
 MOST_CHARACTERS = 32 * 2**20  # in one trace
@@ -112,12 +113,9 @@ def _count_agents_with_models(trace: Trace) -> int:
     A root is a received span whose parent is not among the received ones. That parent is usually Setpoint's own span
     for its HTTP request to the agent. Roots with the same `parentId` therefore count as one agent.
     """
-    request_ids = set()
-    for span, ancestors in walk(trace.received):
-        if span["kind"] == "model":
-            root = ancestors[0] if ancestors else span
-            request_ids.add(root["parentId"])
-    return len(request_ids)
+    tree = SpanTree(parents_first(trace.received))
+    roots = tree.roots()
+    return len({roots[model["id"]]["parentId"] for model in tree.of_kind("model")})
 
 
 def _usage_columns(trace: Trace) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 One span is kept as the call. Each other one gets the kind "other", and the kept span's id under the key `repeats`.
 
-The keys of a span are described in `spans.py`. `tree.nearest` gives a span's closest ancestor of the given kinds.
+The keys of a span are described in `spans.py`. `tree.nearest` gives each span's closest ancestor of the given kinds.
 """
 
 from collections import defaultdict
@@ -22,6 +22,7 @@ def merge_repeats(tree: SpanTree) -> None:
 def _merge_nested_model_calls(tree: SpanTree) -> None:
     """Merges model spans that are nested, since a framework and the SDK under it may each report one call."""
     calls_within = defaultdict[str, list[Span]](list)  # by the id of the span around them
+    outer_spans = tree.nearest("model", "tool", "agent")
     for span in reversed(tree.of_kind("model")):
         inner_calls = calls_within[span["id"]]
         calls = [span]
@@ -31,7 +32,7 @@ def _merge_nested_model_calls(tree: SpanTree) -> None:
             # The outer span only sums up the inner calls, and has the reply of the last, which is inner_calls[0].
             _merge(inner_calls[0], span, with_usage=False)
             calls = inner_calls
-        outer = tree.nearest(span, "model", "tool", "agent")
+        outer = outer_spans.get(span["id"])
         if outer:
             answered = [call for call in calls if "error" not in call or tokens_of(call)]
             calls_within[outer["id"]].extend(answered)
@@ -57,8 +58,9 @@ def _merge_tool_calls(tree: SpanTree) -> None:
     """
     repeated_ids = set()
     pairs = []
+    outer_spans = tree.nearest("model", "tool", "agent")
     for span in tree.of_kind("tool"):
-        outer = tree.nearest(span, "model", "tool", "agent")
+        outer = outer_spans.get(span["id"])
         if outer is None or outer["kind"] != "tool" or outer["id"] in repeated_ids:
             continue
         if _is_same_call(outer, span):

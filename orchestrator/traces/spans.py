@@ -6,8 +6,9 @@ resemble each other if they differ only in case, separators or a namespace.
 """
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from decimal import Decimal
+from operator import itemgetter
 from typing import Any, Literal, NotRequired, TypedDict
 
 from orchestrator.text.jsontext import JSONObject
@@ -116,20 +117,23 @@ class Span(SpanDetails):
     end: int
 
 
-def walk(spans: Sequence[Span]) -> Iterator[tuple[Span, tuple[Span, ...]]]:
-    """Yields each span with its ancestors, parents first. Only siblings are ordered by time, since clocks differ."""
+def parents_first(spans: Sequence[Span]) -> list[Span]:
+    """Returns the spans, each followed by its descendants. Only siblings are ordered by time, since clocks differ.
+
+    Spans whose parents form a circle are left out.
+    """
     ids = {span["id"] for span in spans}
     children = defaultdict[str | None, list[Span]](list)
-    for span in sorted(spans, key=lambda span: span["start"]):
+    for span in sorted(spans, key=itemgetter("start")):
         parent_id = span["parentId"] if span["parentId"] in ids else None
         children[parent_id].append(span)
-    roots = children.pop(None, [])
-    stack: list[tuple[Span, tuple[Span, ...]]] = [(root, ()) for root in reversed(roots)]
+    ordered = []
+    stack = children.pop(None, [])[::-1]
     while stack:
-        span, ancestors = stack.pop()
-        yield span, ancestors
-        for child in reversed(children.pop(span["id"], [])):
-            stack.append((child, (*ancestors, span)))
+        span = stack.pop()
+        ordered.append(span)
+        stack += reversed(children.pop(span["id"], ()))
+    return ordered
 
 
 def tool_name(span: Span) -> str:
@@ -197,8 +201,8 @@ def results_in(messages: Sequence[StoredMessage]) -> list[StoredToolResult]:
 
 def subtree(spans: Sequence[Span], top_id: str) -> list[Span]:
     """The span with this id and all of its descendants, parents first."""
-    found = []
-    for span, ancestors in walk(spans):
-        if span["id"] == top_id or any(ancestor["id"] == top_id for ancestor in ancestors):
-            found.append(span)
-    return found
+    found: dict[str, Span] = {}
+    for span in parents_first(spans):
+        if span["id"] == top_id or span["parentId"] in found:
+            found[span["id"]] = span
+    return list(found.values())

@@ -5,7 +5,7 @@ transfer_to_billing. `mark_handoffs` gives the kind "transfer" to a span that re
 span becomes a tool span here. The keys of a span are described in `spans.py`.
 """
 
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Hashable, Sequence
 
 from orchestrator.traces.arguments import fingerprint
@@ -31,80 +31,99 @@ class Steps(SpanTree):
         self._add_providers_tools()
         self._agent_names = mark_handoffs(self)
 
-        # Tool calls that a model asked for, and that no span shows.
-        self.calls_without_spans: list[StoredToolCall] = []
+        # Two calls may be equal, so these two go by Python's `id` of each.
+        self._unpaired_calls: dict[int, StoredToolCall] = {}
         for model in self.of_kind("model"):
-            self.calls_without_spans += calls_in(replies_of(model))
-        # Tool spans for which no model's reply names a call.
-        self.tools_without_requests = self.of_kind("tool", "transfer")
+            self._unpaired_calls.update((id(call), call) for call in calls_in(replies_of(model)))
+        self._unpaired_spans = {id(span): span for span in self.of_kind("tool", "transfer")}
         for key in (_by_id, _by_arguments, _by_name):  # the surest pairs are made first
-            self._pair_by(key)
+            if self._unpaired_calls and self._unpaired_spans:
+                self._pair_by(key)
         self._pair_transfers()
+
+        # Tool calls that a model asked for, and that no span shows.
+        self.calls_without_spans = list(self._unpaired_calls.values())
+        # Tool spans for which no model's reply names a call.
+        self.tools_without_requests = list(self._unpaired_spans.values())
 
     def is_transfer(self, tool: str) -> bool:
         return transfers_to_one_of(self._agent_names, tool)
 
     def _add_providers_tools(self) -> None:
         """Adds a span for each tool that the provider ran itself, such as a web search. Only the reply shows it."""
-        for model in self.of_kind("model"):
-            replies = replies_of(model)
-            results_by_id = {result.get("id"): result for result in results_in(replies)}
-            for call in reversed(calls_in(replies)):
-                if "id" not in call or call["id"] not in results_by_id:
-                    continue
-                tool: Span = {
-                    "id": f"{model['id']}-{call['id']}",
-                    "parentId": model["id"],
-                    "kind": "tool",
-                    "name": call["name"],
-                    "start": model["start"],
-                    "end": model["end"],
-                    "received": True,
-                    "request": model["request"],  # the id of Setpoint's own span that it descends from
-                    "callId": call["id"],
-                    "output": results_by_id[call["id"]].get("result"),
-                }
-                self.spans.insert(self.spans.index(model) + 1, tool)
+        spans = []
+        for span in self.spans:
+            spans.append(span)
+            if span["kind"] == "model":
+                spans += _providers_tools(span)
+        self.spans = spans
 
     def _pair_by(self, key: PairingKey) -> None:
-        spans_by_key = defaultdict[Hashable, list[Span]](list)
-        for span in self.tools_without_requests:
+        spans_by_key = defaultdict[Hashable, deque[Span]](deque)
+        for span in self._unpaired_spans.values():
             span_key = key(span["name"], span.get("callId"), span.get("input"))
             if span_key is not None:
                 spans_by_key[span_key].append(span)
-        for call in list(self.calls_without_spans):
+        for call in list(self._unpaired_calls.values()):
             call_key = key(call["name"], call.get("id"), call.get("arguments"))
             fitting_spans = spans_by_key.get(call_key)
             if fitting_spans:
-                self._pair(call, fitting_spans.pop(0))
+                self._pair(call, fitting_spans.popleft())
 
     def _pair_transfers(self) -> None:
         """Pairs each hand-off's span with the tool call that asked for it. Such a span does not name that tool."""
-        for span in self.of_kind("transfer"):
-            candidates = self._unpaired_calls_beside(span)
-            candidates.sort(key=lambda call: self.is_transfer(call["name"]))  # the likeliest last
+        transfers = self.of_kind("transfer")
+        calls_by_parent = self._unpaired_calls_by_parent() if transfers else {}
+        for span in transfers:
+            candidates = calls_by_parent.get(span["parentId"])
             if candidates:
-                span["name"] = candidates[-1]["name"]
-                self._pair(candidates[-1], span)
+                call = candidates.pop()
+                span["name"] = call["name"]
+                self._pair(call, span)
             span["kind"] = "tool"
 
-    def _unpaired_calls_beside(self, span: Span) -> list[StoredToolCall]:
-        """Returns the unpaired tool calls that were asked for by a model span with the same parent as this span."""
-        asked_for: list[StoredToolCall] = []
+    def _unpaired_calls_by_parent(self) -> dict[str | None, list[StoredToolCall]]:
+        """Groups the unpaired tool calls by the parent of their model's span. The likeliest transfer comes last."""
+        groups = defaultdict[str | None, list[StoredToolCall]](list)
         for model in self.of_kind("model"):
-            if model["parentId"] == span["parentId"]:
-                asked_for += calls_in(replies_of(model))
-        identities = {id(call) for call in asked_for}  # two calls may be equal
-        return [call for call in self.calls_without_spans if id(call) in identities]
+            calls = calls_in(replies_of(model))
+            groups[model["parentId"]] += [call for call in calls if id(call) in self._unpaired_calls]
+        for calls in groups.values():
+            calls.sort(key=lambda call: self.is_transfer(call["name"]))
+        return groups
 
     def _pair(self, call: StoredToolCall, span: Span) -> None:
-        self.calls_without_spans = [other for other in self.calls_without_spans if other is not call]
-        self.tools_without_requests = [other for other in self.tools_without_requests if other is not span]
+        self._unpaired_calls.pop(id(call), None)
+        self._unpaired_spans.pop(id(span), None)
         # The span keeps the arguments and the id that the model gave, which may differ from those that it recorded.
         if isinstance(call.get("arguments"), dict):
             span["askedWith"] = call["arguments"]
         if "id" in call:
             span["askedAs"] = call["id"]
+
+
+def _providers_tools(model: Span) -> list[Span]:
+    """Returns a span for each tool call whose result is in the model's own reply."""
+    replies = replies_of(model)
+    results_by_id = {result.get("id"): result for result in results_in(replies)}
+    tools = []
+    for call in calls_in(replies):
+        if "id" not in call or call["id"] not in results_by_id:
+            continue
+        tool: Span = {
+            "id": f"{model['id']}-{call['id']}",
+            "parentId": model["id"],
+            "kind": "tool",
+            "name": call["name"],
+            "start": model["start"],
+            "end": model["end"],
+            "received": True,
+            "request": model["request"],  # the id of Setpoint's own span that it descends from
+            "callId": call["id"],
+            "output": results_by_id[call["id"]].get("result"),
+        }
+        tools.append(tool)
+    return tools
 
 
 def _by_id(name: str, call_id: str | None, arguments: object) -> Hashable:

@@ -15,9 +15,9 @@ from orchestrator.traces.spans import (
     calls_in,
     results_in,
     tool_name,
-    walk,
 )
 from orchestrator.traces.trace import Trace
+from orchestrator.traces.tree import SpanTree
 
 MOST_RESPONSES = 100  # callers keep at most so many for one case
 
@@ -66,11 +66,7 @@ def responses_in_messages(messages: Sequence[StoredMessage]) -> list[JSONObject]
 
 def _ids_around_handoffs(trace: Trace) -> set[str]:
     """Returns the ids of the spans inside which another agent took over."""
-    ids: set[str] = set()
-    for span, ancestors in walk(trace.spans):
-        if "handoff" in span:
-            ids.update(ancestor["id"] for ancestor in ancestors)
-    return ids
+    return SpanTree(trace.spans).ids_above(span for span in trace.spans if "handoff" in span)
 
 
 def _results_told_to_models(trace: Trace) -> dict[str, object]:

@@ -17,11 +17,12 @@ from orchestrator.traces.spans import (
     MOST_TOKENS,
     OUTPUT_TOKENS,
     Span,
+    parents_first,
     tokens_of,
     tool_name,
-    walk,
 )
 from orchestrator.traces.steps import Steps
+from orchestrator.traces.tree import SpanTree
 
 __all__ = [
     "INPUT_TOKENS",
@@ -32,7 +33,6 @@ __all__ = [
     "remote_calls",
     "tokens_of",
     "tool_name",
-    "walk",
 ]
 
 
@@ -62,7 +62,7 @@ class Trace:
         if not self.received:
             return own
         received = [span for steps in self.steps_by_request.values() for span in steps.spans]
-        return [span for span, _ in walk([*own, *received])]
+        return parents_first([*own, *received])
 
     @cached_property
     def steps_by_request(self) -> dict[str | None, Steps]:
@@ -75,11 +75,13 @@ class Trace:
         own_ids = {span["id"] for span in self.own}
         failed_ids = {span["id"] for span in self.own if "error" in span}
         groups = defaultdict[str | None, list[Span]](list)
-        for span, ancestors in walk([*self.own, *self.received]):
+        requests: dict[str | None, str | None] = {}  # for each span's id, the request that its children come under
+        for span in parents_first([*self.own, *self.received]):
             if span["id"] in own_ids:
+                requests[span["id"]] = span["id"]
                 continue
-            own_ancestor_ids = [ancestor["id"] for ancestor in ancestors if ancestor["id"] in own_ids]
-            request = own_ancestor_ids[-1] if own_ancestor_ids else None
+            request = requests.get(span["parentId"])
+            requests[span["id"]] = request
             if self.only_what_counted and request in failed_ids:
                 continue
             copy = span.copy()
@@ -111,10 +113,13 @@ class Trace:
     def sent_by_request(self) -> list[list[Span]]:
         """For each answered request to an HTTP agent, the spans that came under it."""
         answered = [span["id"] for span in remote_calls(self.own) if "error" not in span]
-        return [self._sent_under(request) for request in answered]
-
-    def _sent_under(self, request: str) -> list[Span]:
-        return [span for span in self.spans if span.get("request") == request]
+        if not answered:
+            return []
+        sent: dict[str | None, list[Span]] = {request: [] for request in answered}
+        for span in self.spans:
+            if span.get("request") in sent:
+                sent[span["request"]].append(span)
+        return list(sent.values())
 
     @cached_property
     def gap(self) -> str | None:
@@ -132,11 +137,8 @@ class Trace:
     def _is_one_tree(self) -> bool:
         """Whether every span descends from Setpoint's first one. Spans whose parents form a circle do not."""
         spans = [*self.own, *self.received]
-        connected = 0
-        for span, ancestors in walk(spans):
-            root = ancestors[0] if ancestors else span
-            if root is self.own[0]:
-                connected += 1
+        roots = SpanTree(parents_first(spans)).roots()
+        connected = sum(root is self.own[0] for root in roots.values())
         return connected == len(spans)
 
     @cached_property
@@ -188,11 +190,11 @@ class Trace:
     @property
     def paths(self) -> list[list[str]]:
         """The nodes that each pass through a process took."""
-        nodes = self.of_kind("node")
-        paths = []
-        for process in self.of_kind("process"):
-            paths.append([node["name"] for node in nodes if node["parentId"] == process["id"]])
-        return paths
+        paths: dict[str | None, list[str]] = {process["id"]: [] for process in self.of_kind("process")}
+        for node in self.of_kind("node"):
+            if node["parentId"] in paths:
+                paths[node["parentId"]].append(node["name"])
+        return list(paths.values())
 
     @property
     def shows_all_model_calls(self) -> bool:

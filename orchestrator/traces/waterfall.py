@@ -2,7 +2,8 @@
 
 from orchestrator.jobs.models import Job
 from orchestrator.traces.queries import trace_of
-from orchestrator.traces.spans import Span, tokens_of, walk
+from orchestrator.traces.spans import Span, parents_first, tokens_of
+from orchestrator.traces.tree import SpanTree
 
 DEEPEST_INDENT = 6
 
@@ -23,7 +24,9 @@ def waterfall(job: Job) -> list[WaterfallRow]:
     end = max(span["end"] for span in spans)
     total = max(end - start, 1)
     rows: list[WaterfallRow] = []
-    for span, ancestors in walk(spans):
+    tree = SpanTree(parents_first(spans))
+    depths = tree.depths()
+    for span in tree.spans:
         duration = span["end"] - span["start"]
         # Every bar is at least 1% wide, so that it can be seen.
         left = (span["start"] - start) / total * 99
@@ -31,7 +34,7 @@ def waterfall(job: Job) -> list[WaterfallRow]:
         rows.append(
             {
                 **span,
-                "depth": min(len(ancestors), DEEPEST_INDENT),
+                "depth": min(depths[span["id"]], DEEPEST_INDENT),
                 "tokens": tokens_of(span),
                 "seconds": duration / 1e6,  # spans count in microseconds
                 "left": f"{left:.2f}",
