@@ -241,6 +241,14 @@ class HandledRequestAdmin(ReadOnlyAdmin):
     search_fields = ["=id"]
 
 
+@admin.register(models.Piece)
+class PieceAdmin(ReadOnlyAdmin):
+    ordering = ["digest"]
+    list_display = ["digest"]
+    list_filter = [("sweep", admin.EmptyFieldListFilter)]
+    search_fields = ["=digest"]
+
+
 # A KeyProof is one row of encrypted text. A process that can decrypt it has the installation's key.
 @admin.register(models.KeyProof)
 class KeyProofAdmin(ReadOnlyAdmin):

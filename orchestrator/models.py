@@ -9,6 +9,7 @@ from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
+from orchestrator.storage.content.models import Piece
 from orchestrator.storage.keys import KeyProof
 from orchestrator.traces.models import ReceivedTrace
 from orchestrator.web.idempotency.models import HandledRequest
@@ -24,6 +25,7 @@ __all__ = [
     "KeyProof",
     "Lease",
     "Member",
+    "Piece",
     "Process",
     "ProcessVersion",
     "ReceivedTrace",

@@ -235,6 +235,7 @@ LOGGING = {
         "django.request": {"level": "ERROR"},
         "waitress.queue": {"level": "ERROR"},
         "setpoint.startup": {"level": "INFO"},
+        "setpoint.upgrade": {"level": "INFO"},
         # Any scanner would fill the log with tracebacks.
         "django.security.DisallowedHost": {"level": "CRITICAL"},
         "django.security.RequestDataTooBig": {"level": "CRITICAL"},

@@ -12,6 +12,7 @@ from evals.evaluators.base import DEFAULT_MODEL
 from evals.evaluators.scoring.plan import Plan
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.processes.models import Process
+from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 
@@ -100,14 +101,14 @@ class DatasetVersion(Scored):
 class CaseContent(models.Model):
     name = models.CharField(max_length=200)
     position = models.BigIntegerField()
-    inputs = JSONTextField(holds="object")
-    expected = JSONTextField(null=True)
+    inputs = ContentField(holds="object")
+    expected = ContentField(null=True)
     tags = JSONTextField(holds="texts", default=list)
     evaluators = JSONTextField(holds="objects", default=list)
     source_trace_id = models.CharField(max_length=200, null=True)  # the trace that the case was made from, if any
-    turns = JSONTextField(holds="objects", default=list, help_text="The inputs of earlier turns.")
-    tool_responses = JSONTextField(holds="objects", default=list)
-    metadata = JSONTextField(holds="object", default=dict, help_text="Never sent to the agent.")
+    turns = ContentField(holds="objects", default=list, help_text="The inputs of earlier turns.")
+    tool_responses = ContentField(holds="objects", default=list)
+    metadata = ContentField(holds="object", default=dict, help_text="Never sent to the agent.")
     digest = models.CharField(max_length=64, help_text="Of everything but the position.")
 
     class Meta:
@@ -148,6 +149,8 @@ class Case(Record, CaseContent):
 class VersionCase(CaseContent):
     """A case as it was published. Positions count from 1."""
 
+    workspace_path = "version__dataset__workspace"
+
     version = models.ForeignKey(DatasetVersion, models.PROTECT, related_name="cases", db_index=False)
 
     class Meta:
@@ -176,4 +179,6 @@ class ReplacedDraft(Scored):
 
 
 class ReplacedCase(CaseContent):
+    workspace_path = "draft__dataset__workspace"
+
     draft = models.ForeignKey(ReplacedDraft, models.CASCADE, related_name="cases")

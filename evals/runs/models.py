@@ -17,6 +17,7 @@ from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.evaluators.scoring.statistics import wilson_interval
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.processes.models import ProcessVersion
+from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 from orchestrator.text import jsontext
@@ -330,6 +331,8 @@ class Share(models.Model):
 class PendingCase(models.Model):
     """An attempt at a case that has no result yet. The row is deleted in the transaction that stores the result."""
 
+    workspace_path = "run__workspace"
+
     run = models.ForeignKey(Run, models.CASCADE, related_name="pending", db_index=False)
     case = models.ForeignKey(VersionCase, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     position = models.PositiveIntegerField()
@@ -337,7 +340,7 @@ class PendingCase(models.Model):
     lease_id = models.UUIDField(null=True)
     deaths = models.PositiveSmallIntegerField(db_default=0, help_text="How many robots died holding it.")
     job_id = models.UUIDField(null=True, help_text="Its answer, if that is stored and waits to be graded.")
-    verdicts = JSONTextField(
+    verdicts = ContentField(
         holds="objects", null=True, help_text="Those of an earlier run. Only the missing ones are redone."
     )
 

@@ -4,7 +4,7 @@ from django.urls import reverse
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind
-from orchestrator.storage.fields import JSONTextField
+from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.records import Record
 
 # Values of `Job.target_type`. An external job is known only from the spans that its agent sent.
@@ -49,11 +49,11 @@ class Job(Record):
     end_user = models.CharField(max_length=200, null=True, help_text="The caller's id for the person that it served.")
 
     # `holds` is only the type that the OpenAPI document states. "objects" is a list of objects.
-    inputs = JSONTextField(holds="object")
-    output = JSONTextField(holds="text", null=True)
-    error = JSONTextField(holds="text", null=True)
+    inputs = ContentField(holds="object")
+    output = ContentField(holds="text", null=True)
+    error = ContentField(holds="text", null=True)
     error_kind = models.CharField(max_length=20, default="")
-    spans = JSONTextField(holds="objects", default=list)
+    spans = ContentField(holds="objects", default=list)
     build = models.CharField(max_length=200, default="")  # the version of the agent's own code, such as a commit id
     seconds = models.FloatField(null=True, help_text="The agent's own time, without queueing or waits between tries.")
     input_tokens = models.BigIntegerField(null=True)

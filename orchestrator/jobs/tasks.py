@@ -23,6 +23,7 @@ from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
 from orchestrator.robots.runtime import this_robot
 from orchestrator.schemas import Name, Schema
+from orchestrator.storage.bulk import update_rows
 from orchestrator.storage.locks import hold_lock
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.ids import new_trace_id
@@ -131,7 +132,7 @@ def _store(job: Job, call: Call) -> None:
 
     In production, each agent that it called through a node or a hand-off also gets a job, which is called nested.
     """
-    Job.objects.filter(id=call.id).update(**call.job_columns())
+    update_rows(Job, [{"id": call.id, **call.job_columns()}])
     store_nested_jobs(job, call)
     count_usage_of_calls(job.workspace_id, [call])
 

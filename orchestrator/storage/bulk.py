@@ -10,6 +10,8 @@ from typing import Any
 
 from django.db import connections, models
 
+from orchestrator.storage.content.fields import AsStored, content_fields, with_column_texts
+
 ROWS_PER_STATEMENT = 500
 
 
@@ -18,6 +20,7 @@ def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], al
     if not rows:
         return
     database = connections[alias]
+    rows = _with_content_stored(model, rows, alias)
     fields = _fields(model, list(rows[0]))
     converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
     insert = _insert_into(model, list(fields))
@@ -32,10 +35,20 @@ def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], al
 
 def copy_rows(model: type[models.Model], source: models.QuerySet[Any], **columns: Any) -> int:
     """Insert one row for each of `source`'s, inside the database. Each column is a field name or an expression."""
+    for field in content_fields(model):
+        if field.name in columns:
+            columns[field.name] = AsStored(columns[field.name])  # the copy lists the same pieces
     query, parameters = source.values_list(*columns.values()).query.sql_with_params()
     with connections["default"].cursor() as cursor:
         cursor.execute(f"{_insert_into(model, list(columns))} {query}", parameters)
         return int(cursor.rowcount)
+
+
+def _with_content_stored(
+    model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str
+) -> Sequence[Mapping[str, Any]]:
+    fields = [field for field in content_fields(model) if field.name in rows[0]]
+    return with_column_texts(fields, rows, alias) if fields else rows
 
 
 def _fields(model: type[models.Model], names: list[str]) -> Mapping[str, Any]:
@@ -48,9 +61,10 @@ def _insert_into(model: type[models.Model], names: list[str]) -> str:
     return f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
 
 
-def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str = "default") -> None:
     """Set each row's columns by its `id`. Django's `bulk_update` is slower: it builds a CASE for each column."""
-    database = connections["default"]
+    database = connections[alias]
+    rows = _with_content_stored(model, rows, alias)
     changed = [name for name in rows[0] if name != "id"]
     fields = _fields(model, [*changed, "id"])  # in the order of the statement's placeholders
     quote = database.ops.quote_name

@@ -34,6 +34,7 @@ from orchestrator.errors import Conflict, Invalid
 from orchestrator.jobs.models import Job
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.bulk import ROWS_PER_STATEMENT, insert_rows
+from orchestrator.storage.content.fields import AsStored, content_fields
 from orchestrator.storage.fields import seal, unseal
 from orchestrator.storage.keys import KeyProof, accept_key, require_key
 from orchestrator.web.idempotency.models import HandledRequest
@@ -182,9 +183,12 @@ def _copy(source: str, target: str) -> None:
 
 
 def _copy_table(model: type[models.Model], source: str, target: str) -> None:
-    rows = model._base_manager.using(source).values().iterator(ROWS_PER_STATEMENT)
+    columns: dict[str, Any] = {field.attname: field.attname for field in model._meta.concrete_fields}
+    for field in content_fields(model):
+        columns[field.name] = AsStored(field.name)  # its pieces are copied as a table of their own
+    rows = model._base_manager.using(source).values_list(*columns.values()).iterator(ROWS_PER_STATEMENT)
     while True:
-        batch = list(islice(rows, ROWS_PER_STATEMENT))
+        batch = [dict(zip(columns, row, strict=True)) for row in islice(rows, ROWS_PER_STATEMENT)]
         if not batch:
             return
         insert_rows(model, batch, target)

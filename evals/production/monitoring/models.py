@@ -12,6 +12,7 @@ from evals.evaluators.registry import stored_spec
 from evals.evaluators.scoring.cases import first_reason
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from orchestrator.jobs.models import Job
+from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 
@@ -73,7 +74,7 @@ class Score(models.Model):
     scored_at = models.DateTimeField(null=True)
     default_judge = JSONTextField(null=True)  # the model, at the time, for evaluators that name none
     specs = JSONTextField(holds="objects", default=list)
-    verdicts = JSONTextField(holds="objects", default=list)
+    verdicts = ContentField(holds="objects", default=list)
 
     class Meta:
         indexes = [

@@ -10,7 +10,7 @@ from evals.evaluators.scoring.gates import show_score
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.runs.models import Run
 from orchestrator.jobs.models import Job
-from orchestrator.storage.fields import JSONTextField
+from orchestrator.storage.content.fields import ContentField
 
 
 class Outcome(models.TextChoices):
@@ -23,13 +23,15 @@ class Outcome(models.TextChoices):
 class Graded(models.Model):
     """What the result of one attempt and the result of a whole case have in common."""
 
+    workspace_path = "run__workspace"
+
     case = models.ForeignKey(VersionCase, models.PROTECT, db_index=False, related_name="+")
     job = models.ForeignKey(Job, models.PROTECT, db_index=False, related_name="+", null=True)
     position = models.PositiveIntegerField()
     attempt = models.PositiveSmallIntegerField()
     outcome = models.CharField(max_length=20, choices=Outcome)
     points = models.BigIntegerField(null=True)  # the score in billionths, so that FULL_POINTS is a score of 1
-    verdicts = JSONTextField(holds="objects")
+    verdicts = ContentField(holds="objects")
     no_verdict = models.BooleanField()  # some evaluator could not judge
     spoiled = models.BooleanField(help_text="By an outage, a time-out or a missing verdict, which a retry redoes.")
     cause = models.CharField(max_length=150)  # why it did not pass, in words that similar failures share
