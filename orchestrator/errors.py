@@ -63,6 +63,11 @@ class TooLarge(Refusal):
     code = "too_large"
 
 
+class TooManyWaiting(Refusal):
+    status = 429
+    code = "too_many_waiting"
+
+
 class Unavailable(Refusal):
     status = 503
     code = "unavailable"

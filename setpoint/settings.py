@@ -84,6 +84,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "orchestrator.web.pages.middleware.content_security_policy",
     "django_htmx.middleware.HtmxMiddleware",
+    "orchestrator.web.waiting.allow_waiting",
     "orchestrator.web.idempotency.pages.submit_once",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",

@@ -6,6 +6,7 @@ key decrypted. A `Network` holds the HTTP clients of one event loop.
 
 import asyncio
 from dataclasses import dataclass, field
+from functools import partial
 
 from agents.connections.models import Connection
 from agents.invocation.invoke import build_invoker
@@ -18,7 +19,7 @@ from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.outbound.client import Network
 from orchestrator.schemas import Name, Schema
 from orchestrator.text.redaction import redact
-from orchestrator.web.idempotency.claims import claim_request
+from orchestrator.web.waiting import wait_for
 
 TIME_LIMIT_SECONDS = 30
 
@@ -36,8 +37,7 @@ class Check:
 
 def check_connection(connection: Connection, data: CheckRequest) -> Check:
     """Ask the model for a word or, if none is named, ask the server which models it has."""
-    claim_request()  # so that a request which is sent twice reaches the provider once
-    return asyncio.run(_check(endpoint_of(connection), data.model))
+    return wait_for(partial(_check, endpoint_of(connection), data.model), only_once=True)
 
 
 async def _check(endpoint: Endpoint, model: str | None) -> Check:

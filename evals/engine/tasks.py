@@ -9,7 +9,8 @@ import contextlib
 import time
 
 from celery import shared_task
-from django.db.models import Count, Exists, F, OuterRef
+from django.db import connection
+from django.db.models import Count, Exists, F, OuterRef, QuerySet
 
 from evals.engine.call_pool import CallPool
 from evals.engine.driver import Driver
@@ -24,19 +25,37 @@ from orchestrator.robots import work
 from orchestrator.robots.clock import REAL_CLOCK
 from orchestrator.robots.database_retries import with_database_retries
 from orchestrator.robots.runtime import HeldLease, this_robot
+from orchestrator.robots.slots import Lane, Slots
 
-RUNS_PER_ROBOT = 16
+# Each run in progress holds a thread and a database connection, so there are few spare slots.
+RUN_SLOTS = Slots(shared=16, assured=1, spare=8)
 TURN_SECONDS = 10  # how long a run keeps its place while others wait for one
 
 
 @shared_task
 def drive_run(run_id: str) -> None:
-    with this_robot().lease(RUNS, run_id) as lease, contextlib.suppress(ShareLost):
+    lane = _lane_of(run_id)
+    if lane is None:
+        return
+    with this_robot().lease(RUNS, run_id, lane) as lease, contextlib.suppress(ShareLost):
         if lease is None:
             return
         run = Run.objects.filter(id=run_id, status__in=ACTIVE).first()
         if run:
             _drive(run, lease)
+
+
+def _lane_of(run_id: str) -> Lane | None:
+    try:
+        return _lanes(Run.objects.filter(id=run_id, status__in=ACTIVE)).get(run_id)
+    finally:
+        connection.close()  # this thread may get no lease, and then stay idle
+
+
+def _lanes(runs: QuerySet[Run]) -> dict[str, Lane]:
+    """Returns each run's lane, by its id. The runs of one agent or process are in one lane."""
+    rows = runs.values_list("id", "workspace", "candidate__agent", "process_version__process")
+    return {str(run_id): Lane(workspace, agent or process) for run_id, workspace, agent, process in rows}
 
 
 def _drive(run: Run, lease: HeldLease) -> None:
@@ -57,8 +76,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
     turn_ends = time.monotonic() + TURN_SECONDS
 
     def should_leave() -> bool:
-        # `backlogged` has the kinds of work of which more is due than this robot has room for.
-        other_runs_wait = RUNS in robot.backlogged and time.monotonic() > turn_ends
+        other_runs_wait = str(run.id) in robot.taking_turns.get(RUNS, ()) and time.monotonic() > turn_ends
         return robot.stopping.is_set() or other_runs_wait
 
     driver = Driver(
@@ -76,15 +94,16 @@ async def _refuse_call(call: Call) -> None:
     call.fail(ErrorKind.INTERNAL, "This run only scores stored answers.")
 
 
-def _due() -> list[str]:
-    """The ids of the runs that have unclaimed cases, and room for one more robot."""
+def _due() -> dict[str, Lane]:
+    """The lanes, by id, of the runs that have unclaimed cases, and room for one more robot."""
     active_ids = {str(run_id) for run_id in Run.objects.filter(status__in=ACTIVE).values_list("id", flat=True)}
     if active_ids <= this_robot().keys_in_progress(RUNS):
-        return []  # this robot is on all of them already, so the costlier query is skipped
+        return {}  # this robot is on all of them already, so the costlier query is skipped
     unclaimed = PendingCase.objects.filter(run=OuterRef("id"), lease_id=None)
     ready = ready_runs().filter(Exists(unclaimed))  # those that need not wait for another run, such as a baseline
     due = ready.values("id", "concurrency").annotate(robots=Count("shares"))
-    return [str(run["id"]) for run in due.filter(robots__lt=F("concurrency"))]
+    due_ids = [run["id"] for run in due.filter(robots__lt=F("concurrency"))]
+    return _lanes(Run.objects.filter(id__in=due_ids))
 
 
-RUNS = work.Work(RUN_WORK, drive_run, due=_due, recover=free_abandoned_cases, tasks_per_robot=RUNS_PER_ROBOT)
+RUNS = work.Work(RUN_WORK, drive_run, due=_due, recover=free_abandoned_cases, slots=RUN_SLOTS)

@@ -5,12 +5,12 @@ installed package must first write, in a worker process. A verdict's outcome is 
 evaluator could not judge.
 """
 
-import asyncio
 import logging
 from collections.abc import Awaitable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import TypeVar
+from uuid import UUID
 
 from evals.evaluators.base import Cause, Evaluator, Sample, Verdict, attempt_verdict
 from evals.evaluators.scoring.outcomes import Grade, grade, line_up
@@ -32,10 +32,11 @@ class WorkerCheck:
 
     evaluator: Evaluator
     sample: Sample
+    workspace_id: UUID
 
     async def run(self) -> Verdict:
         # `Judge` is the message that asks a worker process for the evaluator's verdict. It calls no model.
-        verdict = await run_step(self.evaluator, Judge(self.sample))
+        verdict = await run_step(self.evaluator, Judge(self.sample), self.workspace_id)
         assert isinstance(verdict, Verdict)
         return verdict
 
@@ -74,12 +75,8 @@ class Grading:
 
     @property
     def questions(self) -> list[Question]:
-        """The questions that judge models have yet to be asked.
-
-        If an evaluator from an installed package has yet to write one, this waits for it.
-        """
-        if self._has_unwritten_questions:
-            asyncio.run(self._write_questions())
+        """The questions that judge models have yet to be asked. If some are unwritten, call `write_questions` first."""
+        assert not self.has_unwritten_questions
         return [progress for progress in self._progress if isinstance(progress, Question)]
 
     def skip_judges(self, reason: str) -> None:
@@ -89,7 +86,7 @@ class Grading:
 
     async def complete(self) -> None:
         """Asks the judge models and runs the checks in workers. It raises nothing but cancellation."""
-        await self._write_questions()
+        await self.write_questions()
         for index, progress in enumerate(self._progress):
             if isinstance(progress, WorkerCheck):
                 self._progress[index] = await _or_crashed(progress.run())
@@ -104,10 +101,11 @@ class Grading:
         return grade(list(zip(self._evaluators, verdicts, strict=True)))
 
     @property
-    def _has_unwritten_questions(self) -> bool:
+    def has_unwritten_questions(self) -> bool:
         return any(isinstance(progress, UnwrittenQuestion) for progress in self._progress)
 
-    async def _write_questions(self) -> None:
+    async def write_questions(self) -> None:
+        """Has evaluators from installed packages write their questions, in worker processes."""
         for index, progress in enumerate(self._progress):
             if isinstance(progress, UnwrittenQuestion):
                 self._progress[index] = await _or_crashed(progress.write())
@@ -118,7 +116,7 @@ def _begin(evaluator: Evaluator, sample: Sample, judge_models: JudgeModels) -> P
         # `attempt_verdict` turns an exception into a verdict.
         return attempt_verdict(lambda: begin_question(evaluator, sample, judge_models))
     if evaluator.needs_own_process:
-        return WorkerCheck(evaluator, sample)
+        return WorkerCheck(evaluator, sample, judge_models.workspace_id)
     return evaluator.verdict(sample)
 
 

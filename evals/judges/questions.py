@@ -7,6 +7,7 @@ the evaluator needs one. A verdict with the outcome "none" means that there is n
 
 from dataclasses import dataclass, replace
 from decimal import Decimal
+from uuid import UUID
 
 from agents.invocation.invoke import build_invoker
 from agents.kinds.prompt.config import PromptConfig
@@ -35,12 +36,14 @@ class ResolvedJudge:
     settings: JudgeModel
     model: str  # the full name, also where the settings name the default judge
     invoke: Invoke
+    workspace_id: UUID
 
 
 class JudgeModels:
     """Finds each judge model of a run once. It reads the database, so it must not be used on the event loop."""
 
     def __init__(self, workspace: Workspace, default: Default | None, network: Network) -> None:
+        self.workspace_id = workspace.id
         self._workspace = workspace
         self._default = default
         self._network = network
@@ -72,7 +75,7 @@ class JudgeModels:
         )
         # The judge is called like any prompt agent. A preferred schema is sent only if the provider takes it.
         target = PromptTarget("The judge", config, endpoint, preferred_schema=settings.reply_schema)
-        return ResolvedJudge(settings, model, build_invoker(target, self._network))
+        return ResolvedJudge(settings, model, build_invoker(target, self._network), self.workspace_id)
 
 
 @dataclass(frozen=True)
@@ -99,7 +102,7 @@ class Question:
             problem = f"The judge {self.judge.model} gave no verdict."
             group = group_of_error(call.error_kind, call.error or "", call.spans)
             return Verdict("none", f"{problem} {call.error}", cause=Cause.JUDGE, group=f"{problem} {group}")
-        verdict = await run_step(self.evaluator, ReadReply(call.output or "", self.text))
+        verdict = await run_step(self.evaluator, ReadReply(call.output or "", self.text), self.judge.workspace_id)
         assert isinstance(verdict, Verdict)
         if verdict.outcome == "none" and verdict.cause in (None, Cause.CANNOT_JUDGE):
             return replace(verdict, cause=Cause.JUDGE)  # another reply may be clear, so a retry is offered
@@ -139,7 +142,7 @@ class UnwrittenQuestion:
     sample: Sample
 
     async def write(self) -> Question | Verdict:
-        text = await run_step(self.evaluator, WriteQuestion(self.sample))
+        text = await run_step(self.evaluator, WriteQuestion(self.sample), self.judge.workspace_id)
         return text if isinstance(text, Verdict) else Question(self.evaluator, self.judge, text)
 
 

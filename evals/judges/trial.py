@@ -1,6 +1,5 @@
 """Trying evaluators on a sample answer, before they are saved."""
 
-import asyncio
 from collections.abc import Sequence
 
 from evals.evaluators.base import Evaluator, Sample
@@ -11,7 +10,7 @@ from evals.judges.resolution import current_default
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.outbound.client import Network
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.web.idempotency.claims import claim_request
+from orchestrator.web.waiting import wait_for
 
 
 def try_as_a_case(workspace: Workspace, plan: Plan, own_specs: list[JSONObject], sample: Sample) -> Grade:
@@ -30,6 +29,6 @@ def try_evaluators(workspace: Workspace, evaluators: Sequence[Evaluator], sample
         finally:
             await network.close()
 
-    claim_request()  # so that a request which is sent twice calls the judge only once
-    asyncio.run(ask())
+    if not grading.is_complete:
+        wait_for(ask, only_once=True)
     return grading.grade()

@@ -11,31 +11,35 @@ import subprocess
 import sys
 import threading
 import time
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 from multiprocessing import Pipe
 from queue import Empty, LifoQueue
+from uuid import UUID
 
 from evals.evaluators import worker
 from evals.evaluators.base import Cause, Evaluator, Verdict
 from evals.evaluators.steps import Step
+from orchestrator.robots.slots import Lane, Slots
+from orchestrator.robots.threads import FairThreads
 
-MOST_WORKERS = 8  # for each robot or web server
+WORKER_SLOTS = Slots(shared=8, assured=2, spare=16)  # for each robot or web server
 # A worker ends itself with SIGALRM at its check's time limit. A check can turn that alarm off, so the worker is killed
 # if it has not replied this much later.
 GRACE_SECONDS = 2
 
-_threads = ThreadPoolExecutor(MOST_WORKERS, "check")  # each waits for one worker
+_threads = FairThreads(WORKER_SLOTS, "check")  # each waits for one worker
 _idle: LifoQueue["Worker"] = LifoQueue()
 
 
-async def run_step(evaluator: Evaluator, step: Step) -> Verdict | str:
+async def run_step(evaluator: Evaluator, step: Step, workspace_id: UUID) -> Verdict | str:
     """Runs a step of the evaluator's code, in a worker process if the evaluator needs one."""
     if not evaluator.needs_own_process:
         return step.run(evaluator)
     cancelled = threading.Event()
+    lane = Lane(workspace_id, type(evaluator))
     try:
-        return await asyncio.get_running_loop().run_in_executor(_threads, _run_in_a_worker, evaluator, step, cancelled)
+        return await asyncio.wrap_future(_threads.submit(lane, partial(_run_in_a_worker, evaluator, step, cancelled)))
     finally:
         cancelled.set()
 

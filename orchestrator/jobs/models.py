@@ -94,6 +94,7 @@ class Job(Record):
                 name="job_by_parent",
             ),
             models.Index(fields=["id"], condition=models.Q(status="queued"), name="job_queued"),
+            models.Index(fields=["target_id", "id"], condition=models.Q(status="queued"), name="job_queued_by_target"),
             models.Index(fields=["lease_id"], condition=models.Q(status="running"), name="job_running"),
             models.Index(
                 fields=["workspace", "session", "status", "id"],

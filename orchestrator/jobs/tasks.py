@@ -22,6 +22,7 @@ from orchestrator.jobs.progress import Progress
 from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
 from orchestrator.robots.runtime import this_robot
+from orchestrator.robots.slots import Slots
 from orchestrator.schemas import Name, Schema
 from orchestrator.storage.bulk import update_rows
 from orchestrator.storage.locks import hold_lock
@@ -77,7 +78,8 @@ def _unfinished_in_session(workspace: UUID | OuterRef, session: str | OuterRef) 
 
 class Jobs(Queue[Job]):
     model = Job
-    concurrency = 100
+    lane_column = "target_id"
+    slots = Slots(shared=100, assured=25, spare=800)
     idle_seconds = 0
 
     def __init__(self) -> None:

@@ -19,6 +19,7 @@ from yarl import URL
 
 from orchestrator.outbound.certificates import VARIABLE, authority_file, trusting_context
 from orchestrator.outbound.guard import Blocked, Destination
+from orchestrator.outbound.lookups import Resolver
 from orchestrator.outbound.proxies import ProxyGuard, proxy_for
 
 MAX_REPLY_BYTES = 8 * 2**20
@@ -144,7 +145,7 @@ class Network:
 
 def _session(proxy: URL | None, socket_factory: aiohttp.SocketFactoryType | None) -> aiohttp.ClientSession:
     return aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(limit=0, socket_factory=socket_factory, ssl=_tls()),
+        connector=aiohttp.TCPConnector(limit=0, resolver=Resolver(), socket_factory=socket_factory, ssl=_tls()),
         proxy=proxy,
         cookie_jar=aiohttp.DummyCookieJar(),  # a cookie would carry state from one case, or tenant, to the next
         timeout=aiohttp.ClientTimeout(sock_connect=CONNECT_SECONDS),

@@ -7,13 +7,13 @@ A `Destination` is a host and a port. It is `approved` if an administrator has a
 """
 
 import asyncio
-import socket
 import time
 from urllib.request import getproxies_environment
 
 from yarl import URL
 
 from orchestrator.outbound.guard import Blocked, Destination, NeedsApproval, is_address, is_loopback
+from orchestrator.outbound.lookups import addresses_of
 
 SECONDS_BETWEEN_LOOKUPS = 10
 # Host names that are public wherever they are looked up. The agents app adds those of its model providers.
@@ -79,7 +79,7 @@ async def look_up(host: str) -> list[str]:
     if is_address(host):
         return [host]
     try:
-        records = await asyncio.get_running_loop().getaddrinfo(host, None, type=socket.SOCK_STREAM)
+        records = await addresses_of(host)
     except (OSError, UnicodeError):
         return []
-    return [str(address[0]) for *_, address in records]
+    return [record["host"] for record in records]

@@ -8,8 +8,11 @@ every robot calls at intervals. The heartbeat renews the robot's leases.
 
 import gc
 import logging
+import math
+import resource
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
@@ -27,17 +30,19 @@ log = logging.getLogger(__name__)
 
 BROKER_WAIT_SECONDS = 0.9  # for a wake-up to come back through the broker
 IDLE_CONNECTION_SECONDS = 60  # a step that repeats less often than this closes its connection in between
+MOST_OPEN_FILES = 10_240
 _first_woken_at: dict[str, float] = {}  # by the key of work that is due, and has not started here yet
 
 
 def run_robot(app: Celery) -> None:
     """Work until `this_robot().stop()` is called and the tasks have drained."""
     robot = this_robot()
+    _raise_file_limit()
     end_frozen_transactions()  # has PostgreSQL end any of this robot's transactions that stands still for a lease
     connection.close()  # this thread does not use the database again until the robot stops
     # There is a thread for every task that may run, and two spare ones to discard needless wake-ups. So nothing waits
     # for a thread.
-    threads = sum(kind.tasks_per_robot for kind in work.kinds.values()) + 2
+    threads = sum(kind.slots.total for kind in work.kinds.values()) + 2
     worker = app.WorkController(
         pool="threads", concurrency=threads, without_mingle=True, without_gossip=True, without_heartbeat=True
     )
@@ -68,21 +73,40 @@ def _sweep() -> None:
         return
     all_waiting: set[str] = set()
     for kind in work.kinds.values():
-        in_progress = robot.keys_in_progress(kind)
-        # `last_served` has the time at which a task here last stopped working on each key.
-        waiting = sorted(set(kind.due()) - in_progress, key=lambda key: (robot.last_served.get(key, 0), key))
-        free_tasks = kind.tasks_per_robot - len(in_progress)
-        if len(waiting) > free_tasks:
-            robot.backlogged.add(kind)  # this tells the runs in progress to take turns with those that wait
-        else:
-            robot.backlogged.discard(kind)
-        for key in waiting[:free_tasks]:
-            _wake(kind, key)
-        all_waiting.update(waiting)
+        all_waiting.update(_sweep_kind(kind))
     for key in set(robot.last_served.copy()) - all_waiting:  # a copy, because other threads add to it
         del robot.last_served[key]
     for key in set(_first_woken_at) - all_waiting:
         del _first_woken_at[key]
+
+
+def _sweep_kind(kind: work.Work) -> list[str]:
+    """Wakes the work of one kind for which there are slots. Returns the keys of all that was waiting."""
+    robot = this_robot()
+    due = kind.due()
+    in_progress = robot.lanes_in_progress(kind)
+    # `last_served` has the time at which a task here last stopped working on each key.
+    waiting = sorted(due.keys() - in_progress.keys(), key=lambda key: (robot.last_served.get(key, 0), key))
+    wanted = Counter(due[key] for key in waiting)
+    granted = kind.slots.divide(in_progress.values(), wanted)
+    held = Counter(in_progress.values())
+    # A task takes turns with waiting work, unless that work's lane already has more tasks than its own.
+    fewest_held = min((held[lane] for lane in wanted - granted), default=math.inf)
+    robot.taking_turns[kind] = {key for key, lane in in_progress.items() if held[lane] >= fewest_held}
+    for key in waiting:
+        if granted[due[key]]:
+            granted[due[key]] -= 1
+            _wake(kind, key)
+    return waiting
+
+
+def _raise_file_limit() -> None:
+    """Each call in flight holds a socket. With the usual limit of 1,024, hanging calls would make others fail."""
+    soft_limit, hard_limit = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = MOST_OPEN_FILES if hard_limit == resource.RLIM_INFINITY else min(MOST_OPEN_FILES, hard_limit)
+    if 0 <= soft_limit < wanted:
+        with suppress(ValueError, OSError):  # the system may allow less than it states
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard_limit))
 
 
 def _wake(kind: work.Work, key: str) -> None:

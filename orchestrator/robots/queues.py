@@ -2,13 +2,17 @@
 
 A robot claims rows by writing its lease's id into them, and calls `begin` for each. That returns a Step, which runs on
 the event loop. The Step returns a Store, which the robot calls in a transaction if it still holds the row.
+
+Each row is in a lane, such as that of its agent. Lanes share the queue's slots, so a slow one holds up no other.
 """
 
 import asyncio
 import logging
+import random
 import time
-from collections.abc import Callable, Collection, Coroutine
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 from uuid import UUID
@@ -20,33 +24,47 @@ from orchestrator.robots import work
 from orchestrator.robots.database_retries import DATABASE_AWAY, with_database_retries
 from orchestrator.robots.models import abandoned
 from orchestrator.robots.runtime import HeldLease, this_robot
+from orchestrator.robots.slots import Lane, Slots
+from orchestrator.storage.distinct import distinct_values
 
 log = logging.getLogger(__name__)
 
 Row = TypeVar("Row", bound=models.Model)
 Store = Callable[[], object]
-Step = Coroutine[Any, Any, Store]
+Step = Coroutine[Any, Any, "Store | NextStep"]
+StepFuture = Future["Store | NextStep"]
 INTERNAL_ERROR = "Something went wrong in Setpoint. A robot's log has the details."
 _queues: dict[str, "Queue[Any]"] = {}
+
+
+@dataclass(frozen=True)
+class NextStep:
+    """A Step returns this in place of a Store if it needs the database before it can go on."""
+
+    begin: Callable[[], Step]  # is called like `Queue.begin`, if the row is still held
 
 
 class Queue(Generic[Row]):
     """The base class for a table that robots work through. A row has a `lease_id` while a robot holds it."""
 
     model: type[Row]
-    concurrency: ClassVar[int] = 10  # rows in progress on each robot
+    # The column with the id that names a row's lane. An index of the waiting rows must start with it.
+    lane_column: ClassVar[str]
+    slots: ClassVar[Slots] = Slots(shared=10, assured=5, spare=100)  # for the rows in progress on each robot
     idle_seconds: ClassVar[float] = 0.5  # between checks of an empty queue
 
     def __init__(self) -> None:
         self._key = type(self).__name__
         self._next_check_at = 0.0
+        self._known_lanes: dict[object, Lane] = {}  # by their value in `lane_column`
         # This describes the queue to the robots: which Celery task works on it, how to tell that work is waiting, and
         # how to free the rows of a robot that died.
-        self.work = work.Work(self._key, drive_queue, due=self._due, recover=self._recover, tasks_per_robot=1)
+        self._task_lane = Lane(workspace=None, name=self._key)  # the queue's one task serves all workspaces
+        self.work = work.Work(self._key, drive_queue, due=self._due, recover=self._recover, slots=Slots(shared=1))
         _queues[self._key] = self
 
     def waiting(self) -> models.QuerySet[Row]:
-        """Returns the rows that are due and that nobody holds, in the order in which to take them."""
+        """Returns the rows that are due and that nobody holds, in the order in which to take a lane's."""
         raise NotImplementedError
 
     def held(self) -> models.QuerySet[Row]:
@@ -59,6 +77,7 @@ class Queue(Generic[Row]):
     def begin(self, row: Row) -> Step:
         """Reads what the row needs from the database, and returns the Step, which must not use the database.
 
+        It must not wait for anything else, such as a worker process, since all of the queue's rows would wait with it.
         The Store that the Step returns is called only if the row is still held, and again after a rollback.
         """
         raise NotImplementedError
@@ -79,7 +98,7 @@ class Queue(Generic[Row]):
         work.wake_on_commit(self.work.name, self._key)
 
     def drive(self) -> None:
-        with this_robot().lease(self.work, self._key) as lease:
+        with this_robot().lease(self.work, self._key, self._task_lane) as lease:
             if lease:
                 self._drive(lease)
 
@@ -90,20 +109,28 @@ class Queue(Generic[Row]):
         A lease `is_fresh` if it was renewed so recently that no other robot can have taken its rows.
         """
         robot = this_robot()
-        running: dict[Future[Store], Row] = {}
+        running: dict[StepFuture, tuple[Row, Lane]] = {}
+
+        def start(row: Row, lane: Lane, begin: Callable[[], Step]) -> None:
+            future = asyncio.run_coroutine_threadsafe(self._step(row, begin), robot.loop)
+            running[future] = (row, lane)
+
         try:
             while not robot.out_of_time:
                 if lease.is_fresh and not robot.stopping.is_set():
-                    free_slots = self.concurrency - len(running)
-                    for row in with_database_retries(partial(self._claim, lease.id, free_slots)):
-                        future = asyncio.run_coroutine_threadsafe(self._step(row), robot.loop)
-                        running[future] = row
+                    in_progress = [lane for _, lane in running.values()]
+                    for row, lane in with_database_retries(partial(self._claim, lease.id, in_progress)):
+                        start(row, lane, partial(self.begin, row))
                 if not running:
                     return
                 done = []
                 for future in _wait_for_some(running):
-                    row = running.pop(future)
-                    done.append((row, self._store_from(row, future)))
+                    row, lane = running.pop(future)
+                    result = self._store_from(row, future)
+                    if not isinstance(result, NextStep):
+                        done.append((row, result))
+                    elif with_database_retries(self.held().filter(pk=row.pk, lease_id=lease.id).exists):
+                        start(row, lane, result.begin)
                 if done:
                     with_database_retries(partial(self._store_all, lease.id, done))
                 self._try_to_store_progress(lease.id)
@@ -117,23 +144,47 @@ class Queue(Generic[Row]):
         except Exception:  # the rows' work goes on, and their results are stored in any case
             log.exception("The progress of %s could not be stored.", self._key)
 
-    def _claim(self, lease_id: UUID, count: int) -> list[Row]:
-        if not count or not self.waiting().exists():
+    def _claim(self, lease_id: UUID, in_progress: Iterable[Lane]) -> list[tuple[Row, Lane]]:
+        """Claims as many rows of each lane as it has slots for. A lane's unused slots go to others the next time."""
+        lanes = self._waiting_lanes()
+        random.shuffle(lanes)  # if there are more lanes than slots, the same ones do not always come last
+        granted = self.slots.divide(in_progress, dict.fromkeys(lanes, self.slots.shared))
+        if not granted:
             return []
+        claimed = []
         with transaction.atomic():
-            rows = list(self.waiting().select_for_update(skip_locked=True, of=["self"])[:count])
-            claimed = self.model._base_manager.filter(pk__in=[row.pk for row in rows])
-            claimed.update(lease_id=lease_id, **self.when_claimed())
-        return rows
+            # Small shares go first, so that they are not begun after another lane's many rows.
+            for lane in sorted(granted, key=granted.__getitem__):
+                rows = self._waiting_in(lane.name).select_for_update(skip_locked=True, of=["self"])
+                claimed += [(row, lane) for row in rows[: granted[lane]]]
+            claimed_rows = self.model._base_manager.filter(pk__in=[row.pk for row, _ in claimed])
+            claimed_rows.update(lease_id=lease_id, **self.when_claimed())
+        return claimed
 
-    def _step(self, row: Row) -> Step:
+    def _waiting_lanes(self) -> list[Lane]:
+        """Returns the lanes that have a waiting row. The time that it takes does not depend on how many they have."""
+        lanes = {}
+        for name in distinct_values(self.waiting(), self.lane_column):
+            if name in self._known_lanes:
+                lanes[name] = self._known_lanes[name]
+                continue
+            workspace_path = getattr(self.model, "workspace_path", "workspace")
+            for workspace_id in self._waiting_in(name).values_list(workspace_path, flat=True)[:1]:
+                lanes[name] = Lane(workspace_id, name)
+        self._known_lanes = lanes
+        return list(lanes.values())
+
+    def _waiting_in(self, lane_name: object) -> models.QuerySet[Row]:
+        return self.waiting().filter(**{self.lane_column: lane_name})
+
+    def _step(self, row: Row, begin: Callable[[], Step]) -> Step:
         try:
-            return with_database_retries(lambda: self.begin(row))
+            return with_database_retries(begin)
         except Exception:  # one row's fault must not end the others
             log.exception("Work on %s %s could not begin.", row._meta.verbose_name, row.pk)
             return store_only(partial(self.fail, row))
 
-    def _store_from(self, row: Row, future: Future[Store]) -> Store:
+    def _store_from(self, row: Row, future: StepFuture) -> Store | NextStep:
         try:
             return future.result()
         except Exception:  # which includes the future's CancelledError
@@ -165,13 +216,13 @@ class Queue(Generic[Row]):
             return False
         return True
 
-    def _due(self) -> list[str]:
-        if time.monotonic() < self._next_check_at:
-            return []
+    def _due(self) -> dict[str, Lane]:
+        if time.monotonic() < self._next_check_at or this_robot().keys_in_progress(self.work):
+            return {}
         if self.waiting().exists():
-            return [self._key]
+            return {self._key: self._task_lane}
         self._next_check_at = time.monotonic() + self.idle_seconds
-        return []
+        return {}
 
     def _recover(self) -> None:
         """Gives up the rows that are held under a lease that no longer exists."""
@@ -180,7 +231,7 @@ class Queue(Generic[Row]):
             self._try_to_store(lost_lease_id, [(row, partial(self.give_up, row))])
 
 
-def _wait_for_some(futures: Collection[Future[Store]]) -> set[Future[Store]]:
+def _wait_for_some(futures: Collection[StepFuture]) -> set[StepFuture]:
     """Returns the futures that are done after a short wait. There may be none."""
     if not wait(futures, timeout=0.05, return_when=FIRST_COMPLETED).done:
         return set()
@@ -191,6 +242,12 @@ def _wait_for_some(futures: Collection[Future[Store]]) -> set[Future[Store]]:
 async def store_only(store: Store) -> Store:
     """Returns `store` at once. It is the Step of a row that needs no call."""
     return store
+
+
+async def wait_then(first: Callable[[], Awaitable[None]], begin: Callable[[], Step]) -> NextStep:
+    """Awaits `first`. It is the Step of a row that must wait for something before its real work can begin."""
+    await first()
+    return NextStep(begin)
 
 
 @shared_task

@@ -22,6 +22,7 @@ from django.db.models.functions import Now
 from orchestrator.outbound.client import Network
 from orchestrator.robots.clock import REAL_CLOCK, Clock
 from orchestrator.robots.models import Lease, Robot, expiry
+from orchestrator.robots.slots import Lane
 from orchestrator.robots.work import Work
 from orchestrator.storage.records import new_id
 
@@ -49,12 +50,14 @@ class Runtime:
         self.network = Network()
         self.loop: asyncio.AbstractEventLoop = uvloop.new_event_loop()
         self.stopping = threading.Event()
-        self.backlogged: set[Work] = set()  # kinds with more work due than this robot has tasks for
+        # For each kind of work, the keys whose tasks should take turns with work that this robot has no room for.
+        self.taking_turns: dict[Work, set[str]] = {}
         self.last_served: dict[str, float] = {}  # by key, when a task here last stopped working on it
         self._last_heartbeat_at = time.monotonic()
         self._outage_ended_at = float("-inf")
         self._drain_until = float("inf")
         self._tasks: dict[tuple[Work, str], HeldLease | None] = {}
+        self._lanes: dict[tuple[Work, str], Lane] = {}
         self._lock = threading.Lock()
         threading.Thread(target=self.loop.run_forever, name="calls", daemon=True).start()
 
@@ -63,10 +66,15 @@ class Runtime:
         with self._lock:
             return {key for kind, key in self._tasks if work is None or kind is work}
 
+    def lanes_in_progress(self, work: Work) -> dict[str, Lane]:
+        """Returns the lane of each key that this robot has a task for."""
+        with self._lock:
+            return self._lanes_of(work)
+
     @contextmanager
-    def lease(self, work: Work, key: str) -> Iterator[HeldLease | None]:
+    def lease(self, work: Work, key: str, lane: Lane) -> Iterator[HeldLease | None]:
         """Yields a lease that is renewed until the block ends, or None if this robot has that work or has no room."""
-        if not self._reserve(work, key):
+        if not self._reserve(work, key, lane):
             yield None
             return
         try:
@@ -81,6 +89,7 @@ class Runtime:
             connection.close()
             with self._lock:
                 del self._tasks[work, key]
+                del self._lanes[work, key]
                 self.last_served[key] = time.monotonic()
 
     def heartbeat(self) -> None:
@@ -118,13 +127,17 @@ class Runtime:
         """Whether the robot is stopping, and calls in flight have used up their time to finish."""
         return time.monotonic() > self._drain_until
 
-    def _reserve(self, work: Work, key: str) -> bool:
+    def _reserve(self, work: Work, key: str, lane: Lane) -> bool:
         with self._lock:
-            keys = [taken_key for kind, taken_key in self._tasks if kind is work]
-            if self.stopping.is_set() or key in keys or len(keys) >= work.tasks_per_robot:
+            lanes = self._lanes_of(work)
+            if self.stopping.is_set() or key in lanes or not work.slots.has_room(lanes.values(), lane):
                 return False
             self._tasks[work, key] = None
+            self._lanes[work, key] = lane
             return True
+
+    def _lanes_of(self, work: Work) -> dict[str, Lane]:
+        return {key: lane for (kind, key), lane in self._lanes.items() if kind is work}
 
 
 def drop_expired() -> None:

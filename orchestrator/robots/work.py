@@ -1,7 +1,8 @@
 """The registry of the work and the chores that apps give to robots, and the functions that wake a robot."""
 
 import logging
-from collections.abc import Callable, Iterable
+import threading
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,18 +10,20 @@ from celery import Task
 from django.conf import settings
 from django.db import transaction
 
+from orchestrator.robots.slots import Lane, Slots
+
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, eq=False)
 class Work:
-    """A kind of work, such as runs. `due` returns a key for each piece that waits, and `task` is called with one."""
+    """A kind of work, such as runs. `due` returns the key and the lane of each piece that waits. `task` takes a key."""
 
     name: str
     task: "Task[[str], Any]"
-    due: Callable[[], Iterable[str]]
+    due: Callable[[], Mapping[str, Lane]]
     recover: Callable[[], None]  # frees what was held under leases that are gone
-    tasks_per_robot: int
+    slots: Slots  # for its tasks on each robot
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class Chore:
 
 kinds: dict[str, Work] = {}
 chores: list[Chore] = []
+_being_sent: set[tuple[Work, str]] = set()
+_being_sent_lock = threading.Lock()
 
 
 def add(work: Work) -> None:
@@ -53,4 +58,18 @@ def wake(work: Work, key: str) -> None:
 
 def wake_on_commit(name: str, key: str) -> None:
     if settings.SHARED_BROKER:  # an in-memory broker has no robot in this process
-        transaction.on_commit(lambda: wake(kinds[name], key))
+        transaction.on_commit(lambda: _wake_in_the_background(kinds[name], key))
+
+
+def _wake_in_the_background(work: Work, key: str) -> None:
+    """Sends a wake-up without waiting for the broker, which may hang. One at a time is enough for each key."""
+    with _being_sent_lock:
+        if (work, key) in _being_sent:
+            return
+        _being_sent.add((work, key))
+
+    def send() -> None:
+        wake(work, key)
+        _being_sent.discard((work, key))
+
+    threading.Thread(target=send, name="wake", daemon=True).start()

@@ -60,6 +60,11 @@ class Delivery(Record):
         verbose_name_plural = "deliveries"
         indexes = [
             models.Index(fields=["next_try_at"], condition=models.Q(next_try_at__isnull=False), name="delivery_due"),
+            models.Index(
+                fields=["webhook", "next_try_at"],
+                condition=models.Q(next_try_at__isnull=False),
+                name="delivery_due_by_webhook",
+            ),
             models.Index(fields=["lease_id"], condition=models.Q(lease_id__isnull=False), name="delivery_held"),
         ]
 

@@ -19,6 +19,7 @@ from orchestrator.outbound.actions import destination
 from orchestrator.outbound.guard import Destination
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
 from orchestrator.robots.runtime import this_robot
+from orchestrator.robots.slots import Slots
 from orchestrator.storage.fields import unseal
 from orchestrator.webhooks.models import Delivery, Webhook
 
@@ -32,7 +33,8 @@ GONE = 410  # the HTTP status with which a receiver asks for no more deliveries
 
 class Deliveries(Queue[Delivery]):
     model = Delivery
-    concurrency = 50
+    lane_column = "webhook_id"
+    slots = Slots(shared=50, assured=10, spare=200)
 
     def waiting(self) -> QuerySet[Delivery]:
         return Delivery.objects.filter(next_try_at__lte=timezone.now(), lease_id=None).order_by("next_try_at")

@@ -11,16 +11,34 @@ import time
 from typing import Any, cast
 
 from django.conf import settings
+from django.db import connection
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
+from waitress.task import ThreadedTaskDispatcher
 
 from orchestrator.robots.runtime import DRAIN_SECONDS
+from orchestrator.web.waiting import WAITING_ROOM
 from setpoint.wsgi import application
 
-THREADS = 12
+THREADS = 12  # and one more for each request that waits for something outside, such as a model
+# A thread would wait for a slow client once this much of its reply is unsent. Past 1 MB, that is kept in a file.
+MOST_UNSENT_BYTES = 2**30
 QUIET_SECONDS = 0.3  # while stopping, a connection is waited for until it has been idle for this long
 _draining = threading.Event()  # set on SIGTERM; open requests then have DRAIN_SECONDS to finish
+
+
+class Threads(ThreadedTaskDispatcher):
+    """Waitress's pool of threads, which grows while requests are in the waiting room."""
+
+    def make_up_for(self, waiting_requests: int) -> None:
+        self.set_thread_count(THREADS + waiting_requests)
+
+    def handler_thread(self, thread_no: int) -> None:
+        try:
+            super().handler_thread(thread_no)
+        finally:
+            connection.close()
 
 
 class Channel(HTTPChannel):
@@ -42,11 +60,15 @@ class Channel(HTTPChannel):
 def serve_until_stopped(listener: socket.socket, scheme: str) -> None:
     """Serves requests. Ctrl-C ends that at once. On SIGTERM it takes no new connection, and finishes what it has."""
     sockets: dict[int, Any] = {}
+    threads = Threads()
+    threads.set_thread_count(THREADS)
+    WAITING_ROOM.on_change = threads.make_up_for
     server: Any = create_server(
         application,
         sockets,
         sockets=[listener],
-        threads=THREADS,
+        _dispatcher=threads,
+        outbuf_high_watermark=MOST_UNSENT_BYTES,
         ident="Setpoint",
         url_scheme=scheme,
         # A quarter above Django's own limit. By default, Waitress would buffer up to 1 GB for anyone.
@@ -67,4 +89,5 @@ def serve_until_stopped(listener: socket.socket, scheme: str) -> None:
             wasyncore.loop(0.05, True, sockets, count=1)
     except KeyboardInterrupt:
         pass
-    server.task_dispatcher.shutdown()
+    WAITING_ROOM.on_change = None
+    threads.shutdown()

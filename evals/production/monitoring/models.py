@@ -81,6 +81,9 @@ class Score(models.Model):
             models.Index(fields=["agent", "created_at", "outcome", "points"], name="score_over_time"),
             models.Index(fields=["agent", "-scored_at"], name="score_latest"),
             models.Index(fields=["not_before"], condition=models.Q(not_before__isnull=False), name="score_due"),
+            models.Index(
+                fields=["agent", "not_before"], condition=models.Q(not_before__isnull=False), name="score_due_by_agent"
+            ),
             models.Index(fields=["lease_id"], condition=models.Q(lease_id__isnull=False), name="score_held"),
         ]
 

@@ -28,7 +28,7 @@ from evals.production.monitoring.models import SKIPPED, Monitor, Score
 from evals.production.monitoring.spending import reserve, settle
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.client import Network
-from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
+from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only, wait_then
 from orchestrator.traces.models import ReceivedTrace
 from orchestrator.traces.waiting import SpanDeadline
 
@@ -40,6 +40,7 @@ listeners: list[Callable[[Score], None]] = []  # called in the transaction that 
 
 class Scores(Queue[Score]):
     model = Score
+    lane_column = "agent_id"
     network = Network()  # its own, so that a judge's rate limit pauses no production run
 
     def waiting(self) -> QuerySet[Score]:
@@ -64,6 +65,12 @@ class Scores(Queue[Score]):
         if job.external_trace and (job.output is None or not _has_root_span(sample)):
             return store_only(partial(store, _no_verdict("Its trace has no root span, or shows no answer.")))
         grading = Grading(row.evaluators, sample, JudgeModels(workspace, row.default_judge, self.network))
+        begin_judging = partial(self._begin_judging, row, monitor, grading)
+        if grading.has_unwritten_questions:
+            return wait_then(grading.write_questions, begin_judging)
+        return begin_judging()
+
+    def _begin_judging(self, row: Score, monitor: Monitor, grading: Grading) -> Step:
         # `questions` are what judge models have to be asked. `reserve` sets their estimated cost aside, and returns
         # False if that does not fit under the cap or is not known.
         if not grading.questions or reserve(monitor, row, grading.questions):

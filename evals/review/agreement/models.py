@@ -90,7 +90,12 @@ class Opinion(models.Model):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["of", "item"], name="one_opinion")]
-        indexes = [models.Index(fields=["lease_id", "id"], condition=models.Q(outcome=WAITING), name="opinion_waiting")]
+        indexes = [
+            models.Index(fields=["lease_id"], condition=models.Q(lease_id__isnull=False), name="opinion_held"),
+            models.Index(
+                fields=["of", "id"], condition=models.Q(outcome=WAITING, lease_id=None), name="opinion_waiting_by_check"
+            ),
+        ]
 
     def __str__(self) -> str:
         return self.outcome

@@ -33,8 +33,9 @@ from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.outbound.client import Network
-from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
+from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only, wait_then
 from orchestrator.schemas import Number, Schema
+from orchestrator.web.waiting import wait_for
 
 MOST_REPLAYED = 2000  # the latest labels
 SAMPLED_FOR_AN_ESTIMATE = 40
@@ -60,11 +61,17 @@ def estimate_replay(actor: Member, old: Check, data: Replay) -> ReplayEstimate:
         return ReplayEstimate(len(items), Decimal(0))
     sampled_items = items[:: math.ceil(len(items) / SAMPLED_FOR_AN_ESTIMATE)]
     judge_models = JudgeModels(actor.workspace, default, REPLAYS.network)
-    questions = []
-    for item in ReviewItem.objects.filter(id__in=sampled_items).select_related("job", "result__case"):
-        questions += Grading([evaluator], sample_of(item.job, item.expected), judge_models).questions
+    sampled = ReviewItem.objects.filter(id__in=sampled_items).select_related("job", "result__case")
+    gradings = [Grading([evaluator], sample_of(item.job, item.expected), judge_models) for item in sampled]
+    if any(grading.has_unwritten_questions for grading in gradings):
+        wait_for(partial(_write_questions, gradings))
+    questions = [question for grading in gradings for question in grading.questions]
     cost = estimate_cost(questions, actor.workspace, default)
     return ReplayEstimate(len(items), None if cost is None else round(cost * len(items) / len(sampled_items), 9))
+
+
+async def _write_questions(gradings: list[Grading]) -> None:
+    await asyncio.gather(*(grading.write_questions() for grading in gradings))
 
 
 def start_replay(actor: Member, old: Check, data: Replay) -> Check:
@@ -128,6 +135,7 @@ def _items_to_judge(old: Check, new_digest: str) -> list[UUID]:
 # after an exception.
 class Replays(Queue[Opinion]):
     model = Opinion
+    lane_column = "of_id"
     network = Network()  # its own, so that a judge's rate limit pauses no production run
 
     def waiting(self) -> QuerySet[Opinion]:
@@ -142,6 +150,12 @@ class Replays(Queue[Opinion]):
         item = row.item
         judge_models = JudgeModels(check.workspace, check.default_judge, self.network)
         grading = Grading([check.evaluator], sample_of(item.job, item.expected), judge_models)
+        begin_judging = partial(self._begin_judging, row, grading)
+        if grading.has_unwritten_questions:
+            return wait_then(grading.write_questions, begin_judging)
+        return begin_judging()
+
+    def _begin_judging(self, row: Opinion, grading: Grading) -> Step:
         if not grading.questions:
             return _judge(row, grading)
         with transaction.atomic():

@@ -20,9 +20,12 @@ from orchestrator.access.accounts.views import sign_in_as
 from orchestrator.access.invitations.actions import accept, open_invitations
 from orchestrator.access.invitations.models import Invitation
 from orchestrator.access.tokens.models import Token
-from orchestrator.errors import Forbidden
+from orchestrator.errors import Forbidden, TooManyWaiting
+from orchestrator.web.waiting import waiting
 
 log = logging.getLogger(__name__)
+
+_PROVIDER_IS_SLOW = "Too many sign-ins are waiting for the sign-in provider. Try again shortly."
 
 
 @require_GET
@@ -32,7 +35,10 @@ def start(request: HttpRequest) -> HttpResponse:
     callback = reverse("sso-callback")
     try:
         callback_url = settings.PUBLIC_URL + callback if settings.PUBLIC_URL else request.build_absolute_uri(callback)
-        response: HttpResponse = provider.authorize_redirect(request, callback_url)
+        with waiting():
+            response: HttpResponse = provider.authorize_redirect(request, callback_url)
+    except TooManyWaiting:
+        return _refuse_sign_in(request, _PROVIDER_IS_SLOW)
     except Exception as error:  # whatever the network or the provider's document does
         return _refuse_sign_in(request, "The sign-in provider cannot be reached.", error)
     return response
@@ -41,25 +47,34 @@ def start(request: HttpRequest) -> HttpResponse:
 @require_GET
 def callback(request: HttpRequest) -> HttpResponse:
     provider = _provider()
+    next_path = request.session.get("after_sso", "")  # this reads the session, which cannot be done while waiting
     try:
-        token = provider.authorize_access_token(request)
-        claims = dict(token["userinfo"])  # of the ID token, whose signature, issuer, audience and nonce were checked
-        if "email" not in claims:
-            user_info = provider.userinfo(token=token)
-            if user_info["sub"] == claims["sub"]:
-                claims = {**user_info, **claims}
+        with waiting():
+            claims = _confirmed_claims(provider, request)
+    except TooManyWaiting:
+        return _refuse_sign_in(request, _PROVIDER_IS_SLOW)
     except Exception as error:
         return _refuse_sign_in(request, "The sign-in provider did not confirm who you are. Try again.", error)
     try:
         user = admit(claims)
     except Forbidden as refusal:
         return _refuse_sign_in(request, refusal.message)
-    next_path = request.session.pop("after_sso", "")
+    request.session.pop("after_sso", None)
     sign_in_as(request, user)
     is_local = next_path.startswith("/") and url_has_allowed_host_and_scheme(next_path, request.get_host())
     if is_local and not next_path.startswith("/invitations/"):  # signing in has accepted the invitation already
         return redirect(next_path)
     return redirect("home")
+
+
+def _confirmed_claims(provider: Any, request: HttpRequest) -> Mapping[str, Any]:
+    token = provider.authorize_access_token(request)
+    claims = dict(token["userinfo"])  # of the ID token, whose signature, issuer, audience and nonce were checked
+    if "email" not in claims:
+        user_info = provider.userinfo(token=token)
+        if user_info["sub"] == claims["sub"]:
+            return {**user_info, **claims}
+    return claims
 
 
 @transaction.atomic

@@ -14,16 +14,19 @@ from django.db import Error as DatabaseError
 from django.http import HttpResponse
 from django.http.response import HttpResponseBase
 
-from orchestrator.errors import Conflict, Refusal
+from orchestrator.errors import Conflict, Refusal, TooManyWaiting
 from orchestrator.web.idempotency.claims import AlreadyClaimed, Claim
 from orchestrator.web.idempotency.keys import RequestKey
 from orchestrator.web.idempotency.models import HandledRequest
 from orchestrator.web.idempotency.replies import StoredReply
+from orchestrator.web.waiting import waiting
 
 log = logging.getLogger(__name__)
 
 LONGEST_WAIT_SECONDS = 45
-POLL_SECONDS = 0.05
+# The pause between two looks for the first copy's reply doubles, from the first of these to the second.
+FIRST_PAUSE_SECONDS = 0.05
+LONGEST_PAUSE_SECONDS = 0.5
 
 
 @dataclass(frozen=True)
@@ -84,6 +87,7 @@ def _store_reply(key: RequestKey, caller: Caller, response: HttpResponseBase) ->
 def _wait_for_reply(key: RequestKey, caller: Caller) -> HttpResponse | None:
     """Returns the reply to an earlier copy of the request, or None if no copy has taken effect."""
     deadline = time.monotonic() + LONGEST_WAIT_SECONDS
+    pause = FIRST_PAUSE_SECONDS
     while True:
         earlier = HandledRequest.objects.filter(id=key.id).first()
         if earlier is None:
@@ -94,10 +98,19 @@ def _wait_for_reply(key: RequestKey, caller: Caller) -> HttpResponse | None:
         if earlier.secret_reply:
             break
         if time.monotonic() > deadline:
-            message = "This was sent before and has no reply yet, so it was not done again. Check whether it worked."
-            raise Conflict(message, code="reply_pending")
-        time.sleep(POLL_SECONDS)
+            raise _no_reply_yet()
+        try:
+            with waiting():
+                time.sleep(pause)
+        except TooManyWaiting:  # its message says that nothing was done, which is not so here
+            raise _no_reply_yet() from None
+        pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
     reply = StoredReply.decrypt(earlier.secret_reply, key.cipher)
     if caller.name not in reply.readers:
         raise Conflict("This was sent before, so it was not done again.", code="already_sent")
     return reply.as_response()
+
+
+def _no_reply_yet() -> Conflict:
+    message = "This was sent before and has no reply yet, so it was not done again. Check whether it worked."
+    return Conflict(message, code="reply_pending")

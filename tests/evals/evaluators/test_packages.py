@@ -83,6 +83,18 @@ class Polite(ModelCheck):
         return Verdict("passed" if reply == "yes" else "failed", f"The model said {reply}.")
 
 
+class Stuck(Polite):
+    type: Literal["stuck"]
+    time_limit = 600
+    folder: str
+
+    def write_question(self, sample):
+        Path(self.folder, str(os.getpid())).touch()
+        while Path(self.folder).exists():
+            time.sleep(0.1)
+        return "The answer: OK"
+
+
 class Slow(Evaluator):
     type: Literal["slow"]
     label = "Slow"
@@ -102,7 +114,8 @@ def api(installation, tmp_path):
     info.mkdir(parents=True)
     (site / "faulty.py").write_text(PACKAGE)
     (info / "METADATA").write_text("Metadata-Version: 2.1\nName: faulty\nVersion: 1.0\n")
-    entries = "".join(f"{name} = faulty:{name}\n" for name in ("Faulty", "Patient", "OddJudge", "Polite", "Slow"))
+    names = ("Faulty", "Patient", "OddJudge", "Polite", "Stuck", "Slow")
+    entries = "".join(f"{name} = faulty:{name}\n" for name in names)
     (info / "entry_points.txt").write_text(f"[setpoint.evaluators]\n{entries}")
     installation.environment["PYTHONPATH"] = str(site)
     installation.serve()
@@ -209,3 +222,22 @@ def test_a_check_that_asks_a_model_keeps_to_the_caps_of_runs_and_monitors(api, s
         api.job(api.post(f"{path}/runs", {"inputs": {"n": n}}))
     until(lambda: len(outcomes()) == 2, 60)
     assert (sorted(outcomes()), len(model.requests)) == (["passed", "skipped"], 3)
+
+
+def test_a_check_that_hangs_while_writing_its_question_holds_up_no_other_monitor(api, serve, model, tmp_path):
+    def monitor_and_call(evaluator, calls):
+        agent = api.http_agent(serve("OK"))
+        api.publish(agent)
+        path = f"/agents/{agent['key']}"
+        api.put(f"{path}/monitor", {"evaluators": [evaluator], "sampleRate": 1})
+        for _ in range(calls):
+            api.post(f"{path}/runs", {"inputs": {}})
+        return lambda: [score["outcome"] for score in api.all(f"{path}/scores")] == ["passed"] * calls
+
+    folder = tmp_path / "stuck"
+    folder.mkdir()
+    stuck_have_passed = monitor_and_call({"type": "stuck", "folder": str(folder)}, calls=8)
+    until(lambda: len(list(folder.iterdir())) == 8, 60)  # they hold all of the shared worker processes
+    until(monitor_and_call(POLITE, calls=1), 60)
+    folder.rename(tmp_path / "released")
+    until(stuck_have_passed, 60)
