@@ -205,6 +205,13 @@ class ReceivedTraceAdmin(ReadOnlyAdmin):
     search_fields = ["=trace_id"]
 
 
+@admin.register(models.StoredSpan)
+class StoredSpanAdmin(ReadOnlyAdmin):
+    list_display = ["span_id", "trace", "workspace"]
+    list_filter = ["workspace"]
+    search_fields = ["=trace__trace_id", "=span_id"]
+
+
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]

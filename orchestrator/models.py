@@ -11,7 +11,7 @@ from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.content.models import Piece
 from orchestrator.storage.keys import KeyProof
-from orchestrator.traces.models import ReceivedTrace
+from orchestrator.traces.models import ReceivedTrace, StoredSpan
 from orchestrator.web.idempotency.models import HandledRequest
 from orchestrator.webhooks.models import Delivery, Webhook
 
@@ -31,6 +31,7 @@ __all__ = [
     "ReceivedTrace",
     "Robot",
     "SignInLink",
+    "StoredSpan",
     "Tenant",
     "Token",
     "User",

@@ -11,6 +11,7 @@ from orchestrator.processes.engine import process_job_invoker
 from orchestrator.robots import work
 from orchestrator.storage.search import ContainsInAnyCase
 from orchestrator.storage.write_queue import take_turns
+from orchestrator.traces.summaries import summarize_due_traces
 from orchestrator.web.idempotency.models import drop_old_requests
 from orchestrator.webhooks.sending import DELIVERIES, drop_old_deliveries
 
@@ -24,6 +25,7 @@ def register() -> None:
     work.add(jobs.JOBS.work)
     work.add(DELIVERIES.work)
     work.add_chore(apply_retention, every_seconds=600)  # deletes old production jobs and their traces
+    work.add_chore(summarize_due_traces, every_seconds=1)  # updates the totals of long traces that have grown
     work.add_chore(drop_old_requests, every_seconds=600)  # the records that keep a request from acting twice
     work.add_chore(drop_old_deliveries, every_seconds=3600)
 

@@ -92,6 +92,54 @@ on("submit", "form[data-filters]", (form, event) => {
   applyFilters(form, { replace: false });
 });
 
+// Details that load when they are opened
+
+// The address in `data-loads` gives the content of a part of a <details> element.
+const requestedParts = new WeakSet();
+
+function loadOpenDetails() {
+  for (const part of findAll("details[open] > [data-loads]")) {
+    if (requestedParts.has(part)) continue;
+    requestedParts.add(part);
+    htmx.ajax("GET", part.dataset.loads, { source: part, target: part, swap: "innerHTML" });
+  }
+}
+
+// The toggle event does not bubble.
+document.addEventListener("toggle", loadOpenDetails, { capture: true });
+on("htmx:afterSettle", "#live", loadOpenDetails);
+
+// After a failure the part still has its link, and opening it again is another try.
+on("htmx:afterRequest", "[data-loads]", (part, event) => {
+  if (event.target !== part || event.detail.successful) return;
+  part.parentElement.addEventListener("toggle", () => requestedParts.delete(part), { once: true });
+});
+
+// A live update keeps what was loaded, unless the part's address has changed.
+Idiomorph.defaults.callbacks.beforeNodeMorphed = (shown, updated) => {
+  if (!requestedParts.has(shown)) return true;
+  if (shown.dataset.loads === updated.dataset?.loads) return false;
+  requestedParts.delete(shown);
+  return true;
+};
+
+// A link to a span opens it. The server knows on which page of a long trace it is.
+function showLinkedSpan() {
+  const trace = find("#trace[data-job-url]");
+  if (!trace || !location.hash.startsWith("#span-")) return;
+  const encodedId = location.hash.slice("#span-".length);
+  const span = document.getElementById(`span-${decodeURIComponent(encodedId)}`);
+  const wasAskedFor = new URLSearchParams(location.search).get("span") === decodeURIComponent(encodedId);
+  if (span) {
+    span.open = true;
+  } else if (!wasAskedFor) {
+    location.replace(`${trace.dataset.jobUrl}?span=${encodedId}${location.hash}`);
+  }
+}
+
+addEventListener("hashchange", showLinkedSpan);
+addEventListener("DOMContentLoaded", showLinkedSpan);
+
 // Tables
 
 on("click", "tbody tr", (row, event) => {

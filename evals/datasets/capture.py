@@ -129,7 +129,8 @@ def _earlier_in_session(job: Job) -> list[Job]:
     in_session = Job.objects.filter(
         workspace=job.workspace_id, traffic=job.traffic, session=job.session, target_id=job.target_id
     )
-    newest_first = in_session.filter(id__lt=job.id, status=Job.Status.COMPLETED).order_by("-id")[:MOST_TURNS]
+    earlier = in_session.filter(id__lt=job.id, status=Job.Status.COMPLETED, external_trace=None)
+    newest_first = earlier.order_by("-id")[:MOST_TURNS]
     return list(newest_first)[::-1]
 
 

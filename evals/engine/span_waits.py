@@ -11,6 +11,7 @@ from evals.engine.attempts import Attempt
 from orchestrator.calls.call import Call
 from orchestrator.robots.clock import Clock
 from orchestrator.traces.queries import assemble, note_as_judged, settled_traces
+from orchestrator.traces.summaries import bring_up_to_date
 from orchestrator.traces.trace import Trace
 from orchestrator.traces.waiting import SpanDeadline
 
@@ -60,7 +61,9 @@ class SpanWaits:
             for trace_id, trace in traces.items()
             if self._waits[trace_id].deadline.ends_the_wait(trace, now)
         }
-        whole = [trace_id for trace_id, trace in done_waiting.items() if trace.received and trace.gap is None]
+        if done_waiting:
+            bring_up_to_date(self._workspace_id, done_waiting)  # the run adds up their totals
+        whole = {trace_id: trace for trace_id, trace in done_waiting.items() if trace.received and trace.gap is None}
         if whole:
             # Evaluators are about to see these traces. Record that, so that late spans are noticed.
             note_as_judged(self._workspace_id, whole)

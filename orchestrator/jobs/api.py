@@ -4,6 +4,7 @@ A job's `traffic` says why it ran: for production, for an evaluation, or as a tr
 the version of the agent's own code, such as a commit id, if that was stated.
 """
 
+from dataclasses import dataclass
 from uuid import UUID
 
 from django.db.models import QuerySet
@@ -15,6 +16,8 @@ from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, OutermostJobs, find_jobs, job_of_trace
 from orchestrator.traces.queries import trace_of
 from orchestrator.traces.spans import Span, parents_first
+from orchestrator.traces.summaries import catch_up_briefly, with_latest_spans
+from orchestrator.traces.trace import Trace
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import Shape
 
@@ -60,38 +63,51 @@ class JobShape(Shape):
         ]
 
 
+@dataclass(frozen=True)
+class JobTrace:
+    job: Job
+    trace: Trace
+
+
 class TraceShape(Shape):
-    id = serializers.CharField(source="trace_id")
-    job_id = serializers.UUIDField(source="id")
+    id = serializers.CharField(source="job.trace_id")
+    job_id = serializers.UUIDField(source="job.id")
+    left_out = serializers.CharField(
+        source="trace.left_out", allow_null=True, help_text="What was not kept, because the trace is too large."
+    )
+    outlined_spans = serializers.IntegerField(
+        source="trace.outlined_spans", help_text="How many spans have `isLeftOut`: only their outlines were kept."
+    )
+    is_cut = serializers.BooleanField(source="trace.is_cut", help_text="Some spans were refused altogether.")
     spans = serializers.SerializerMethodField(help_text="Setpoint's own and those that were received, parents first.")
 
     class Meta:
         model = Job
-        fields = ["id", "job_id", "spans"]
+        fields = ["id", "job_id", "left_out", "outlined_spans", "is_cut", "spans"]
 
     @extend_schema_field({"type": "array", "items": {"type": "object", "additionalProperties": {}}})
-    def get_spans(self, job: Job) -> list[Span]:
-        trace = trace_of(job)
-        return parents_first([*trace.own, *trace.received])
+    def get_spans(self, found: JobTrace) -> list[Span]:
+        return parents_first([*found.trace.own, *found.trace.received])
 
 
 class JobsAPI(WorkspaceAPI):
     @endpoint("jobs.view", JobShape, many=True)
     def get(self, query: JobFilter) -> QuerySet[Job] | OutermostJobs:
         """Calls by nodes and hand-offs are listed only with `parentJobId`: their parent's cost includes theirs."""
+        catch_up_briefly(self.actor.workspace_id)  # a program may list its job just after sending the spans
         return find_jobs(self.actor, query) if query.parent_job_id else OutermostJobs(self.actor, query)
 
 
 class JobAPI(WorkspaceAPI):
     @endpoint("jobs.view", JobShape)
     def get(self, job_id: UUID) -> Job:
-        return self.actor.fetch(Job, id=job_id)
+        return with_latest_spans(self.actor.fetch(Job, id=job_id))
 
 
 class TraceAPI(WorkspaceAPI):
     @endpoint("jobs.view", TraceShape)
-    def get(self, trace_id: UUID) -> Job:
+    def get(self, trace_id: UUID) -> JobTrace:
         job = job_of_trace(self.actor, trace_id)
         if job is None:
             raise NotFound("No such trace.")
-        return job
+        return JobTrace(job, trace_of(job))

@@ -8,12 +8,14 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 
 from orchestrator.access.workspaces.models import Member
+from orchestrator.errors import NotFound
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.queries import JobFilter, find_jobs
 from orchestrator.processes.drawing import NodeState, draw_graph
 from orchestrator.processes.models import ProcessVersion
+from orchestrator.traces.summaries import with_latest_spans
 from orchestrator.traces.trace import Trace
-from orchestrator.traces.waterfall import waterfall
+from orchestrator.traces.waterfall import span_with_details, waterfall
 from orchestrator.web.pages.views import filters, page, paginate_unbounded, render
 
 
@@ -39,6 +41,9 @@ def jobs(request: HttpRequest, actor: Member, of_processes: bool) -> HttpRespons
 @page(get="jobs.view")
 def job(request: HttpRequest, actor: Member, job_id: UUID) -> HttpResponse:
     job = actor.fetch(Job, id=job_id)
+    if "details" in request.GET:
+        return _span_details(request, job, request.GET["details"])
+    job = with_latest_spans(job)
     drawing = None
     if job.is_of_process:
         version = actor.fetch(ProcessVersion, process=job.target_id, version=job.target_version)
@@ -46,12 +51,20 @@ def job(request: HttpRequest, actor: Member, job_id: UUID) -> HttpResponse:
     nested = actor.rows(Job).filter(parent_job_id=job.id).defer("spans")
     context = {
         "job": job,
-        "spans": waterfall(job),
+        "spans": waterfall(job, request.GET.get("spans"), request.GET.get("span")),
         "drawing": drawing,
         "parent": actor.rows(Job).filter(id=job.parent_job_id).defer("spans").first() if job.parent_job_id else None,
         "nested": sorted(nested, key=lambda nested_job: nested_job.created_at),
     }
     return render(request, "orchestrator/jobs/detail.html", context)
+
+
+def _span_details(request: HttpRequest, job: Job, span_id: str) -> HttpResponse:
+    """One span's details, which a timeline loads when that span is opened."""
+    found = span_with_details(job, span_id)
+    if found is None:
+        raise NotFound("The trace has no such span.")
+    return render(request, "orchestrator/jobs/span.html", {"job": job, "span": found})
 
 
 def _node_states(job: Job) -> dict[str, NodeState]:

@@ -16,6 +16,8 @@ from orchestrator.web.api.endpoints import WorkspaceAPI
 if TYPE_CHECKING:
     from google.protobuf.message import Message
 
+    from orchestrator.traces.ingest import Receipt
+
 log = logging.getLogger(__name__)
 
 PROTOBUF = "application/x-protobuf"
@@ -33,21 +35,24 @@ class ExportAPI(WorkspaceAPI):
 
         is_json = request.content_type.startswith(JSON)
         try:
-            refused = _receive(request, is_json)
+            receipt = _receive(request, is_json)
         except Refusal as refusal:
             return _reply(Status(message=refusal.message), is_json, refusal.status)
         except OperationalError as error:  # exporters send again after a 503, and drop the batch after a 500
             log.warning("Spans could not be stored: %s", error)
             return _reply(Status(message="The database is not available."), is_json, 503)
         response = ExportTraceServiceResponse()
-        if refused:
-            response.partial_success.rejected_spans = refused
+        if receipt.refused:
+            response.partial_success.rejected_spans = receipt.refused
             response.partial_success.error_message = "Their ids are not valid, or their trace is too large."
+        elif receipt.outlined:  # in OTLP, a message without rejected spans is a warning
+            message = f"A trace is too large, so only outlines were kept of {receipt.outlined:,} of these spans."
+            response.partial_success.error_message = message
         return _reply(response, is_json, 200)
 
 
-def _receive(request: Request, is_json: bool) -> int:
-    """Stores the request's spans, and returns how many were refused."""
+def _receive(request: Request, is_json: bool) -> "Receipt":
+    """Stores the request's spans, and returns how many were not stored whole."""
     from orchestrator.traces import otlp
     from orchestrator.traces.ingest import ingest
 

@@ -8,7 +8,8 @@ parsed. `decoded` turns JSON text into its object or list. A span has the key "r
 
 import unicodedata
 from collections.abc import Hashable, Iterator
-from decimal import Decimal
+from decimal import MAX_EMAX, MAX_PREC, MIN_EMIN, Context, Decimal
+from hashlib import sha256
 from typing import Any
 
 from orchestrator.text import jsontext
@@ -81,6 +82,30 @@ def fingerprint(value: Any) -> Hashable:
     if isinstance(value, list):
         return tuple(map(fingerprint, value))
     return (isinstance(value, bool), _float_as_decimal(value))
+
+
+def digest_of_arguments(call: Span) -> str | None:
+    """Returns a short text that is equal for calls whose arguments have the same `fingerprint`.
+
+    Returns None if the span has no object of arguments, or if a part of them was masked or cut off.
+    """
+    arguments = call.get("input")
+    if not isinstance(arguments, dict) or is_damaged(arguments):
+        return call.get("argumentsDigest")  # an outline has this in place of long arguments
+    return sha256(_spelled_out(plain_form(arguments)).encode()).hexdigest()[:32]
+
+
+def _spelled_out(value: Any) -> str:
+    """Writes a value so that neither the order of its keys nor the spelling of its numbers shows."""
+    if isinstance(value, dict):
+        fields = sorted(f"{key!r}:{_spelled_out(part)}" for key, part in value.items())
+        return "{" + ",".join(fields) + "}"
+    if isinstance(value, list):
+        return "[" + ",".join(map(_spelled_out, value)) + "]"
+    if type(value) in (int, float, Decimal):
+        exact = Context(prec=MAX_PREC, Emax=MAX_EMAX, Emin=MIN_EMIN)
+        return str(Decimal(_float_as_decimal(value)).normalize(exact)) if value else "0"
+    return repr(value)
 
 
 def _match_field(key: str, wanted: Any, recorded: JSONObject) -> Match:

@@ -47,10 +47,11 @@ def spans_in(request: ExportTraceServiceRequest) -> Iterator[SentSpan | None]:
     """
     for group in request.resource_spans:
         resource = _mapping(group.resource.attributes)
+        resource_size = group.resource.ByteSize()
         for scope in group.scope_spans:
             library = scope.scope.name[:200]
             for span in scope.spans:
-                yield _sent_span(span, resource, library) if _has_valid_ids(span) else None
+                yield _sent_span(span, resource, resource_size, library) if _has_valid_ids(span) else None
 
 
 def _has_valid_ids(span: OtlpSpan) -> bool:
@@ -60,7 +61,7 @@ def _has_valid_ids(span: OtlpSpan) -> bool:
     return any(span.trace_id) and any(span.span_id)
 
 
-def _sent_span(span: OtlpSpan, resource: JSONObject, library: str) -> SentSpan:
+def _sent_span(span: OtlpSpan, resource: JSONObject, resource_size: int, library: str) -> SentSpan:
     start = span.start_time_unix_nano // 1000
     end = span.end_time_unix_nano // 1000
     error = None
@@ -81,6 +82,7 @@ def _sent_span(span: OtlpSpan, resource: JSONObject, library: str) -> SentSpan:
         events=[(event.name, _mapping(event.attributes)) for event in span.events],
         dropped_attributes=span.dropped_attributes_count,
         dropped_events=span.dropped_events_count + dropped_from_events,
+        size=span.ByteSize() + resource_size,  # parts of the resource are stored with each span
     )
 
 

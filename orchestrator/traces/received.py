@@ -34,6 +34,7 @@ class SentSpan:
     events: list[tuple[str, JSONObject]] = field(default_factory=list)
     dropped_attributes: int = 0  # how many the sender says that it left out
     dropped_events: int = 0
+    size: int = 0  # in bytes of protobuf, with the resource
 
 
 @dataclass

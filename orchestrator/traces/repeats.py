@@ -7,8 +7,7 @@ The keys of a span are described in `spans.py`. `tree.nearest` gives each span's
 
 from collections import defaultdict
 
-from orchestrator.traces.arguments import fingerprint
-from orchestrator.traces.evidence import is_damaged
+from orchestrator.traces.arguments import digest_of_arguments
 from orchestrator.traces.spans import INPUT_TOKENS, OUTPUT_TOKENS, Span, replies_of, tokens_of
 from orchestrator.traces.tree import SpanTree
 
@@ -78,14 +77,10 @@ def _is_same_call(outer: Span, inner: Span) -> bool:
         return "isUnnamed" in inner or f"_{outer['name']}".endswith(f"_{inner['name']}")
     if outer["name"] != inner["name"]:
         return False
-    outer_arguments = outer.get("input")
-    inner_arguments = inner.get("input")
-    if not isinstance(outer_arguments, dict) or not isinstance(inner_arguments, dict):
-        return True
-    # Fingerprints ignore key order and encoding. Damaged arguments were masked or cut off, so may have been equal.
-    if fingerprint(outer_arguments) == fingerprint(inner_arguments):
-        return True
-    return is_damaged(outer_arguments) or is_damaged(inner_arguments)
+    # Arguments that are missing, masked or cut off have no digest, and may have been equal.
+    outer_digest = digest_of_arguments(outer)
+    inner_digest = digest_of_arguments(inner)
+    return outer_digest is None or inner_digest is None or outer_digest == inner_digest
 
 
 def _merge(kept: Span, repeat: Span, *, with_usage: bool = True) -> None:

@@ -17,6 +17,9 @@ from orchestrator.traces.evidence import resembles
 INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 MOST_TOKENS = 100_000_000  # a count beyond it is nonsense
+# The attributes that name a span's conversation, and the person whom the agent served.
+SESSION_ATTRIBUTES = ("session.id", "gen_ai.conversation.id")
+END_USER_ATTRIBUTES = ("user.id", "enduser.id")
 CALL_KINDS = ("model", "tool", "memory")  # the kinds of span that are a call which an agent makes
 
 
@@ -98,6 +101,11 @@ class SpanDetails(TypedDict, total=False):
     isInAToolsGraph: bool  # a model call by a graph that a tool runs
     isIncomplete: bool  # the exporter dropped or cut a part that matters
     outcomeIsUnknown: bool  # the span would look the same if the tool had failed
+
+    # On the outline of a received span, which `outlines.py` describes.
+    sentBytes: int  # the size of the whole span. Every outline has this key.
+    isLeftOut: bool  # the whole span was not kept, because its trace is too large
+    argumentsDigest: str  # stands for a tool's long arguments, and is equal for equal ones
 
     # Worked out when a received trace is read, and never stored.
     request: str | None  # the id of Setpoint's own span that this one descends from

@@ -123,7 +123,19 @@ class Trace:
 
     @cached_property
     def gap(self) -> str | None:
-        """A sentence for users on why the trace is incomplete, or None if all its spans seem to have arrived."""
+        """A sentence for users on why the trace is incomplete, or None if all its spans seem to be here, and whole."""
+        # An outline has the key "sentBytes". It lacks a span's long texts, so nothing can be ruled out by it.
+        if self.sent_by_request and any("sentBytes" in span for span in self.received):
+            return self.left_out or "Only outlines of the agent's spans were read."
+        if self.lost_spans:
+            return self.lost_spans
+        if self.sent_by_request and not self.is_settled:
+            return "The agent was still sending spans."
+        return None
+
+    @cached_property
+    def lost_spans(self) -> str | None:
+        """A sentence for users on which spans are missing, or None if the trace has at least an outline of each."""
         if not self.sent_by_request:
             return None if self.is_recorded else "This answer has no trace."
         if not self.received:
@@ -132,7 +144,25 @@ class Trace:
             return "The agent's root span did not arrive."
         if self.is_cut or not self._is_one_tree():
             return "Some of the agent's spans are missing."
-        return None if self.is_settled else "The agent was still sending spans."
+        return None
+
+    @property
+    def outlined_spans(self) -> int:
+        """Of how many spans only an outline was kept, because the trace is too large."""
+        return sum("isLeftOut" in span for span in self.received)
+
+    @property
+    def left_out(self) -> str | None:
+        """Tells users what was not kept because the trace is too large. None if everything was kept."""
+        losses = []
+        if self.outlined_spans:
+            losses.append(
+                f"Long texts and attributes were left out of {self.outlined_spans:,} "
+                f"of its {len(self.received):,} received spans."
+            )
+        if self.is_cut:
+            losses.append("Some spans were refused, so its total calls, tokens and cost are not known.")
+        return " ".join(["The trace is too large to keep whole.", *losses]) if losses else None
 
     def _is_one_tree(self) -> bool:
         """Whether every span descends from Setpoint's first one. Spans whose parents form a circle do not."""
@@ -154,7 +184,7 @@ class Trace:
     @property
     def may_get_more_spans(self) -> bool:
         """Whether the trace lacks something that late spans could still supply."""
-        if not self.sent_by_request:
+        if not self.sent_by_request or self.outlined_spans:
             return False
         return self.gap is not None or any(self._missing_spans())
 

@@ -7,12 +7,13 @@ agents. A `ReceivedTrace` holds the spans that were sent for one trace, whose id
 """
 
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Q
 
 from orchestrator.calls.call import Call
 from orchestrator.jobs.models import Job, Traffic
@@ -44,7 +45,11 @@ def count_usage_of_calls(workspace_id: UUID, calls: Sequence[Call]) -> None:
 
 
 def count_received_usage(workspace_id: UUID, job_ids: Collection[UUID]) -> None:
-    received = ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=job_ids, model_calls__gt=0)
+    if not job_ids:
+        return
+    # While a trace's summary is due, its `model_calls` lacks those of its latest spans.
+    may_have_usage = Q(model_calls__gt=0) | Q(summary_due_at__isnull=False)
+    received = ReceivedTrace.objects.filter(may_have_usage, workspace=workspace_id, trace_id__in=job_ids)
     ids = list(received.values_list("trace_id", flat=True))
     if not ids:
         return
@@ -52,7 +57,7 @@ def count_received_usage(workspace_id: UUID, job_ids: Collection[UUID]) -> None:
         locked = Job.objects.filter(id__in=ids).select_for_update(no_key=True).order_by("id")
         jobs = [job for job in locked if job.workspace_id == workspace_id and remote_calls(job.spans)]
         jobs += _nested_in(workspace_id, jobs)
-        traces = traces_of(jobs)
+        traces = traces_of(jobs, outlines=True)
         changes = []
         for job in jobs:
             change = _set_usage(job, traces[job.id])
@@ -68,10 +73,10 @@ def count_received_usage(workspace_id: UUID, job_ids: Collection[UUID]) -> None:
 def _set_usage(job: Job, trace: Trace) -> UsageChange | None:
     """Sets the job's tokens and cost from the trace, and returns the change, if there is one.
 
-    With spans missing, both are None. A trace that is still growing counts, since each later span has it counted again.
+    With spans missing, both are None. A trace that is still growing counts, since later spans have it counted again.
     """
     before = (job.input_tokens, job.output_tokens, job.cost)
-    is_whole = replace(trace, is_settled=True).gap is None
+    is_whole = trace.lost_spans is None
     job.input_tokens = None
     job.output_tokens = None
     job.cost = None

@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from orchestrator.errors import Refusal
-from setpoint.cli import agents, datasets, login, review, runs, server, suites
+from setpoint.cli import agents, datasets, login, review, runs, server, suites, traces
 from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (server.serve, server.robot, login.login, login.logout, login.who
 app.add_typer(evals, name="evals")
 app.add_typer(agents.app, name="agents")
 app.add_typer(agents.processes, name="processes")
+app.add_typer(traces.app, name="traces")
 app.add_typer(review.app, name="review")
 app.add_typer(server.admin, name="admin")
 

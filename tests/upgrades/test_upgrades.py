@@ -31,7 +31,7 @@ OF_THE_MOMENT = {
     "sqlite_sequence",
 }
 # Tables, or `table.column`, whose content a migration moves or rewrites. The replies must still show that content.
-MIGRATED = {"evals_result.standing"}
+MIGRATED = {"evals_result.standing", "orchestrator_receivedtrace.spans"}
 
 
 def read_fixture(name):

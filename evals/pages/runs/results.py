@@ -114,7 +114,7 @@ def open_case(request: HttpRequest, run: Run) -> dict[str, object]:
     shown = next((attempt for attempt in attempts if attempt.attempt == opened.attempt), result)
     # `result.change` is set if the case improved or regressed since the baseline, or may have regressed.
     before = run.baseline.results.filter(name=result.name).first() if run.baseline and result.change else None
-    spans = waterfall(shown.job) if shown.job else []  # the trace as bars on a timeline
+    spans = waterfall(shown.job) if shown.job else None  # the trace as bars on a timeline
     return {
         "result": result,
         "attempts": attempts,

@@ -49,7 +49,7 @@ def tab(request: HttpRequest, actor: Member, run_id: UUID, tab: str) -> HttpResp
         # A result's `tabs` column lists its outcome in each tab, as in "policy:failed memory:passed".
         parts = [(results.filter(tabs__contains=f"{tab}:{outcome}"), counts.get(outcome, 0)) for outcome in outcomes]
     rows = paginate(request, ResultPages(run, *parts, with_spans=True))
-    traces = traces_of([row.job for row in rows if row.job])
+    traces = traces_of([row.job for row in rows if row.job], outlines=True)
     lines = []
     for row in rows:
         trace = traces[row.job.id] if row.job else None

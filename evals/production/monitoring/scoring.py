@@ -30,6 +30,7 @@ from orchestrator.jobs.models import Job
 from orchestrator.outbound.client import Network
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only, wait_then
 from orchestrator.traces.models import ReceivedTrace
+from orchestrator.traces.summaries import with_latest_spans
 from orchestrator.traces.waiting import SpanDeadline
 
 POSTPONE_BY = timedelta(seconds=1)
@@ -54,7 +55,7 @@ class Scores(Queue[Score]):
         row.specs = monitor.evaluators
         row.default_judge = current_default(workspace)
         row.scored_at = timezone.now()
-        job = row.job
+        job = with_latest_spans(row.job)
         sample = sample_of(job)
         if not monitor.enabled:
             return store_only(partial(store, Grade(SKIPPED, None)))

@@ -101,10 +101,9 @@ def test_odd_values_are_stored_and_shown(api, trace):
     assert "nan" in api.html(job["url"])
 
 
-def test_bad_spans_are_refused_one_by_one_and_a_trace_has_a_limit(api, trace):
+def test_bad_spans_are_refused_one_by_one(api, trace):
     reply = export(api, model_span(trace, None), span("00" * 16), span("ab"))
     assert reply["partialSuccess"]["rejectedSpans"] == "2"
-    assert export(api, *(span(trace) for _ in range(2000)))["partialSuccess"]["rejectedSpans"] == "2000"
 
 
 def test_the_protocols_own_answers(api, new_member, trace):
