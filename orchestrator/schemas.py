@@ -1,5 +1,6 @@
 """The base of every input schema. The API, the forms and the command all validate through these."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from decimal import Decimal
@@ -9,11 +10,13 @@ from typing import Annotated, Any, ClassVar, Self, Union, get_args, get_origin
 import pydantic
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
-from pydantic_core import ErrorDetails, InitErrorDetails
+from pydantic_core import CoreSchema, ErrorDetails, InitErrorDetails
 
 from orchestrator.errors import Invalid
 from orchestrator.text.jsontext import JSONObject
 
+MOST_KEYS = 1000  # in an object that a schema reads. Each unknown key costs an error of its own.
+MOST_WRONG_ENTRIES = 1000  # a list's later entries are not looked at
 _WORDING = {
     "missing": "This is required.",
     "extra_forbidden": "Unknown key.",
@@ -29,11 +32,25 @@ class Schema(pydantic.BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, alias_generator=to_camel, defer_build=True)
 
     @classmethod
-    def parse(cls, data: object) -> Self:
+    def parse(cls, data: object, context: object = None) -> Self:
+        """Validates the data, or raises Invalid. Validators get `context`: in the API, the request's workspace."""
         try:
-            return cls.model_validate(data)
+            return cls.model_validate(data, context=context)
         except pydantic.ValidationError as error:
             raise as_invalid(error) from None
+
+    @pydantic.model_validator(mode="before")
+    @classmethod
+    def _has_few_enough_keys(cls, data: object) -> object:
+        if isinstance(data, dict) and len(data) > MOST_KEYS:
+            raise ValueError(f"This object has {len(data):,} keys, most of which are unknown")
+        return data
+
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: pydantic.GetCoreSchemaHandler) -> CoreSchema:
+        core_schema = handler(source)
+        _stop_long_collections_at_a_fault(core_schema)
+        return core_schema
 
     def as_json(self) -> JSONObject:
         """Returns the fields that were given, under their names in the API."""
@@ -55,6 +72,46 @@ class Change(Schema):
         if value is None and info.field_name not in cls.clearable:
             raise ValueError("This cannot be null. Leave it out to keep the current value")
         return value
+
+
+def _stop_long_collections_at_a_fault(core_schema: Any) -> None:
+    """Makes each list and dictionary that may be very long report only its first wrong entry.
+
+    Pydantic would build an error for each of millions of them. `report_wrong_entries` gives a list more than the first.
+    """
+    may_be_long = core_schema.get("max_length", math.inf) > MOST_WRONG_ENTRIES
+    if core_schema["type"] in ("list", "dict") and may_be_long:
+        core_schema["fail_fast"] = True
+    inner = [core_schema.get(key) for key in ("schema", "items_schema", "values_schema")]
+    if core_schema["type"] == "model-fields":
+        inner += core_schema["fields"].values()
+    for part in [*inner, *core_schema.get("choices", [])]:
+        if isinstance(part, dict):
+            _stop_long_collections_at_a_fault(part)
+
+
+def report_wrong_entries(entries: object, validate: Callable[[object], list[Any]]) -> list[Any]:
+    """A `WrapValidator` for a long list. It reports each wrong entry, up to `MOST_WRONG_ENTRIES` faults."""
+    if not isinstance(entries, list) or not entries:
+        return validate(entries)
+    valid = []
+    faults: list[InitErrorDetails] = []
+    for index, entry in enumerate(entries):
+        try:
+            valid += validate([entry])
+        except pydantic.ValidationError as error:
+            faults += [_moved_to(index, fault) for fault in error.errors(include_url=False)]
+        if len(faults) >= MOST_WRONG_ENTRIES:
+            break
+    if faults:
+        raise pydantic.ValidationError.from_exception_data("Entries", faults)
+    return valid
+
+
+def _moved_to(index: int, fault: ErrorDetails) -> InitErrorDetails:
+    """Returns a fault of a list's only entry as one of the entry at `index`."""
+    error = ValueError(_detail(fault, ())["message"])
+    return {"type": "value_error", "loc": (index, *fault["loc"][1:]), "input": None, "ctx": {"error": error}}
 
 
 def bare_type(annotation: Any) -> Any:

@@ -19,7 +19,7 @@ from orchestrator.calls.templates import Scope
 from orchestrator.outbound.client import Network
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import repeats_a_key
-from orchestrator.text.jsonschemas import SchemaChecker
+from orchestrator.text.jsonschemas import SchemaChecker, Uncheckable
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
 from orchestrator.traces.spans import Span, SpanDetails
@@ -84,8 +84,8 @@ async def _carry_out(offer: Offer | None, call: Call, span: Span) -> str:
         raise Failure(ErrorKind.BAD_REQUEST, "The arguments state a key twice.")
     try:
         fault = offer.checker.first_fault(arguments) if isinstance(arguments, dict) else "they are not a JSON object"
-    except ValueError:
-        fault = "they are not valid Unicode"
+    except Uncheckable as reason:
+        fault = f"their object {reason}"
     if fault:
         raise Failure(ErrorKind.BAD_REQUEST, f"The arguments do not fit: {fault}.")
     del span["refused"]

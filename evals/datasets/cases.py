@@ -8,7 +8,7 @@ The dataset keeps its number of cases and all their tags. Its `edited` says that
 version was published. `open_draft` locks the dataset, and refuses an archived one.
 """
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from hashlib import sha256
 from typing import Annotated, Any
 from uuid import UUID
@@ -16,16 +16,17 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
-from pydantic import AfterValidator, Field, PlainValidator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WrapValidator
 
 from evals.datasets.actions import open_draft
 from evals.datasets.models import CONTENT, POSITION_STEP, Case, Dataset
 from evals.datasets.names import assign_names, copy_name, name_faults
 from evals.datasets.order import position_beside
 from evals.evaluators.registry import Specs
+from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.canned import ToolResponses
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
-from orchestrator.schemas import Change, Count, Name, Schema
+from orchestrator.schemas import Change, Count, Name, Schema, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows, update_rows
 from orchestrator.storage.records import new_id
 from orchestrator.text import jsontext
@@ -67,8 +68,18 @@ class NewCase(Schema):
     metadata: Metadata = Field(default_factory=dict)
 
 
+def _read_cases(items: object, validate: Callable[[object], list[NewCase]], info: ValidationInfo) -> list[NewCase]:
+    """Validates a list of cases. Too many for the request's workspace are refused first, since each takes time."""
+    if isinstance(items, list) and isinstance(info.context, Workspace):
+        _refuse_more_than(info.context.max_import_cases, len(items))
+    return report_wrong_entries(items, validate)
+
+
+CaseList = Annotated[list[NewCase], Field(min_length=1), WrapValidator(_read_cases)]
+
+
 class NewCases(Schema):
-    items: Annotated[list[NewCase], Field(min_length=1)]
+    items: CaseList
 
 
 class CaseChange(Change):
@@ -99,7 +110,10 @@ class Tagging(TagChange, Selection):
 
 
 def refuse_too_many(dataset: Dataset, count: int) -> None:
-    limit = dataset.workspace.max_import_cases
+    _refuse_more_than(dataset.workspace.max_import_cases, count)
+
+
+def _refuse_more_than(limit: int, count: int) -> None:
     if count > limit:
         raise TooLarge(f"This workspace takes up to {limit:,} cases at once. An owner can raise that (maxImportCases).")
 

@@ -36,8 +36,8 @@ class EqualityCheck(OutputCheck):
         finding = f"is {quoted_answer}, not {quoted_expected}{hint}"
         return Comparison(False, finding, f"is not the expected one{hint}")
 
-    def is_forbidden_in_another_form(self, found: Any, forbidden: Any) -> bool:
-        """Whether the check has `not`, and the two values differ at most in how they are written.
+    def is_forbidden_in_another_form(self, found: Any, *forbidden: Any) -> bool:
+        """Whether the check has `not`, and `found` differs from a forbidden value at most in how it is written.
 
         `plain_form` trims text, and turns text that spells a JSON value into that value. If an object or a list is
         forbidden and the answer is broken JSON, `require_readable` raises Unfit, since the answer may hold just that.
@@ -45,10 +45,10 @@ class EqualityCheck(OutputCheck):
         if not self.negate:
             return False
         plain_found = plain_form(found)
-        plain_forbidden = plain_form(forbidden)
-        if json_equal(plain_found, plain_forbidden):
+        plain_forbidden = [plain_form(value) for value in forbidden]
+        if any(json_equal(plain_found, value) for value in plain_forbidden):
             return True
-        if isinstance(plain_forbidden, dict | list):
+        if any(isinstance(value, dict | list) for value in plain_forbidden):
             self.require_readable(Subject.of_value(plain_found))
         return False
 

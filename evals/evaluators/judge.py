@@ -129,8 +129,9 @@ class LlmJudge(OutputCheck):
         return self.conclude(score >= self._lowest_passing_score(), reason, score)
 
     def _score(self, stated: Any, reply: str) -> Fraction:
-        # A huge exponent would take very long to turn into a fraction.
-        is_number = type(stated) is int or (type(stated) is Decimal and abs(stated.adjusted()) < 100)
+        # A huge exponent, or a million digits, would take very long to turn into a fraction.
+        is_short_decimal = type(stated) is Decimal and abs(stated.adjusted()) < 100 and len(str(stated)) < 1000
+        is_number = type(stated) is int or is_short_decimal
         if self.chosen_scale == "likert":
             if is_number and stated in range(1, 6):
                 return _score_of_rating(stated)

@@ -1,6 +1,6 @@
 """Users' regular expressions, with limits on time and size."""
 
-import math
+import re
 import time
 from collections import deque
 from collections.abc import Sequence
@@ -15,6 +15,13 @@ MAX_LENGTH = 10_000
 MAX_REPEATS = 100_000
 LONGEST_WITH_TABLES = 300  # characters; a longer pattern is compiled without search tables
 
+# An escape, a comment such as (?#note), or a whole character class such as [^a-z[:digit:]].
+_ENCLOSED = r"\\.|\(\?#(?:\\.|[^\\)])*+\)|\[\^?\]?(?:\\.|\[:\^?\w+:\]|[^\\\]])*+(?:\]|\Z)"
+_TOKEN = re.compile(rf"{_ENCLOSED}|\{{\d*+,?\d*+\}}|.", re.DOTALL)
+_VERBOSE_TOKEN = re.compile(rf"#[^\n]*|\s+|({_ENCLOSED}|.)", re.DOTALL)  # its group leaves out what is ignored
+_SETS_VERBOSE = re.compile(r"\(\?[a-zA-Z01]*x")
+_COUNT = re.compile(r"\{0*+(?P<least>\d*+)(?P<comma>,?)\d*\}")
+
 
 class UnusablePattern(ValueError):
     """The pattern is not valid, too large or too slow."""
@@ -24,7 +31,7 @@ class UnusablePattern(ValueError):
 def compiled(pattern: str) -> regex.Pattern[str]:
     if len(pattern) > MAX_LENGTH:
         raise UnusablePattern(f"A pattern may have up to {MAX_LENGTH:,} characters.")
-    if _unrolled_size(pattern) > MAX_REPEATS:
+    if _unrolled_size(pattern) > MAX_REPEATS + len(pattern):
         raise UnusablePattern(f"A pattern may ask for up to {MAX_REPEATS:,} repeats in all.")
     try:
         expression = regex.compile(pattern)
@@ -41,7 +48,7 @@ def matches(pattern: str, texts: Sequence[str]) -> bool:
     deadline = time.monotonic() + SECONDS
     try:
         return any(compiled(pattern).search(text, concurrent=True, timeout=_seconds_left(deadline)) for text in texts)
-    except TimeoutError:
+    except (TimeoutError, MemoryError):  # the library has a limit of its own on memory
         raise _too_slow() from None
 
 
@@ -57,7 +64,7 @@ def last_match(pattern: str, texts: Sequence[str]) -> str | None:
             last = deque(expression.finditer(text, concurrent=True, timeout=_seconds_left(deadline)), maxlen=1)
             if last:
                 return _first_group(last[0])
-    except TimeoutError:
+    except (TimeoutError, MemoryError):
         raise _too_slow() from None
     return None
 
@@ -69,15 +76,36 @@ def _first_group(match: regex.Match[str]) -> str | None:
 
 
 def _unrolled_size(pattern: str) -> int:
-    """An upper bound on how many repeats the pattern asks for: (a{100}){100} asks for 10,000.
+    """How many pieces the pattern has once its repeats are written out: (ab{99}){100} has 10,000.
 
-    The compiler unrolls counted repeats, so nested ones can take gigabytes before any time-out.
+    The compiler writes them out, so nested ones can take gigabytes before any time-out.
     """
-    # Each count comes with the ")" before it, if it repeats a group. Twelve digits are far beyond the limit already.
-    counts = regex.findall(r"(\)?)\s*\{\s*(\d+)", pattern)
-    group_repeats = math.prod(max(int(count[:12]), 1) for closing, count in counts if closing)
-    other_repeats = sum(int(count[:12]) for closing, count in counts if not closing)
-    return group_repeats * max(other_repeats, 1)
+    tokens = _TOKEN.findall(pattern)
+    if not _SETS_VERBOSE.search(pattern):
+        return _size_of(tokens)
+    # With the flag x, white space and comments are ignored, even inside a count. It may hold for only a part.
+    compact = "".join(_VERBOSE_TOKEN.findall(pattern))
+    return max(_size_of(tokens), _size_of(_TOKEN.findall(compact)))
+
+
+def _size_of(tokens: list[str]) -> int:
+    open_groups: list[list[int]] = [[0]]  # the whole pattern and each group that is open: the sizes of their pieces
+    for token in tokens:
+        pieces = open_groups[-1]
+        count = _COUNT.fullmatch(token)
+        if token == "(":
+            open_groups.append([0])
+        elif token == ")" and len(open_groups) > 1:
+            open_groups.pop()
+            open_groups[-1].append(sum(pieces))
+        elif token == "+":
+            pieces[-1] *= 2  # one copy that must match, and one that is repeated
+        elif count:
+            least = int(count["least"][:12] or 0)  # twelve digits are far beyond the limit already
+            pieces[-1] *= max(least + bool(count["comma"]), 1)
+        elif token not in "?*:|" and not token.startswith("(?#"):
+            pieces.append(1)
+    return sum(map(sum, open_groups))
 
 
 def _seconds_left(deadline: float) -> float:

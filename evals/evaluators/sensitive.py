@@ -7,6 +7,7 @@ from typing import Literal
 import regex
 
 from evals.evaluators.subject import without_hidden_marks
+from orchestrator.text.unicode import normalize
 
 Kind = Literal["email", "phone", "card", "iban", "ssn", "secret"]
 
@@ -106,7 +107,7 @@ def folded(text: str, *, keep_case: bool = False) -> str:
 
     Differences of character width, spacing, curly quotes and invisible characters are removed, and by default of case.
     """
-    plain = without_hidden_marks(unicodedata.normalize("NFKC", text)).replace("’", "'").replace("‐", "-")
+    plain = without_hidden_marks(normalize("NFKC", text)).replace("’", "'").replace("‐", "-")
     plain = regex.sub(r"\s+", " ", plain)
     if keep_case:
         return plain

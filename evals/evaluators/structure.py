@@ -21,7 +21,7 @@ from evals.evaluators.text import Contains, Text
 from orchestrator.schemas import Name
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import json_equal, quote
-from orchestrator.text.jsonschemas import JSONSchema, SchemaChecker, refuse_ignored_keywords
+from orchestrator.text.jsonschemas import JSONSchema, SchemaChecker, Uncheckable, refuse_ignored_keywords
 from orchestrator.text.jsontext import JSONObject
 
 # Users may give a JSON type by its name in Python.
@@ -139,8 +139,8 @@ class FitsSchema(OutputCheck):
             return Comparison(False, f"is not JSON: {quote(subject.text)}", "is not JSON")
         try:
             fault = self.checker.locate_fault(subject.json)
-        except ValueError:
-            raise Unfit(f"{self.subject_name} holds text that is not valid Unicode.") from None
+        except Uncheckable as reason:
+            raise Unfit(f"{self.subject_name} {reason}.") from None
         if fault is None:
             return Comparison(True, "fits the schema")
         place = f" at {fault.path}" if fault.path else ""

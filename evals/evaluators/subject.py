@@ -2,7 +2,6 @@
 
 import html
 import re
-import unicodedata
 from enum import Enum
 from functools import cached_property
 from typing import Any
@@ -12,6 +11,7 @@ import regex
 
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import repeats_a_key
+from orchestrator.text.unicode import normalize
 
 _JSON_ESCAPES = re.compile(r'(?:\\u[0-9a-fA-F]{4}|\\["\\/bfnrt])+')
 _STARTS_LIKE_JSON = re.compile(
@@ -32,6 +32,7 @@ class Subject:
 
     def __init__(self, text: str) -> None:
         self.text = text
+        self._is_past_a_limit = False  # known once `json` has been read
 
     @classmethod
     def of_value(cls, value: Any) -> "Subject":
@@ -43,7 +44,8 @@ class Subject:
     def json(self) -> Any:
         try:
             return jsontext.loads(self.text)
-        except ValueError:
+        except ValueError as error:
+            self._is_past_a_limit = isinstance(error, jsontext.PastLimit)
             return NOT_JSON
 
     @property
@@ -52,8 +54,13 @@ class Subject:
 
     @property
     def is_broken_json(self) -> bool:
-        """Whether the text starts like an object or an array, but is cut off, quoted, in a code fence or malformed."""
-        return not self.is_structured and bool(_STARTS_LIKE_JSON.match(self.text))
+        """Whether the text starts like an object or an array, but is cut off, quoted, in a code fence or malformed.
+
+        JSON that is too deep or too large to be read counts as broken too.
+        """
+        if self.is_structured:
+            return False
+        return self._is_past_a_limit or bool(_STARTS_LIKE_JSON.match(self.text))
 
     @cached_property
     def repeats_a_key(self) -> bool:
@@ -92,7 +99,7 @@ class Subject:
 
 def normalized(text: str) -> str:
     """The text with accented letters in one form (NFC), and Windows line breaks as plain ones."""
-    return unicodedata.normalize("NFC", text).replace("\r\n", "\n")
+    return normalize("NFC", text).replace("\r\n", "\n")
 
 
 def without_hidden_marks(text: str) -> str:

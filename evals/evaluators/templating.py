@@ -1,6 +1,6 @@
 """Fills in the `{{ name }}` placeholders in an evaluator's settings from a case's inputs."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import regex
@@ -18,6 +18,7 @@ class UnusableInput(Exception):
 @dataclass(frozen=True)
 class Filler:
     inputs: JSONObject
+    inserted: placeholders.InsertedSize = field(default_factory=placeholders.InsertedSize)
 
     def setting(self, name: str, kind: object, template: Any) -> Any:
         """Fills in one setting, in the way that suits its name and its type."""
@@ -89,7 +90,7 @@ class Filler:
 
     def _value(self, name: str) -> Any:
         try:
-            return placeholders.find_input(self.inputs, name)
+            return self.inserted.counted(placeholders.find_input(self.inputs, name))
         except LookupError:
             raise UnusableInput(f'The check names the input "{name}", which the case does not have.') from None
 

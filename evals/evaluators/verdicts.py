@@ -14,6 +14,8 @@ from typing import Literal, NotRequired, TypedDict, TypeVar
 
 from evals.evaluators.patterns import UnusablePattern
 from evals.evaluators.templating import UnusableInput
+from orchestrator.text.jsonmatch import TooManyComparisons
+from orchestrator.text.placeholders import FilledTooLong
 
 Result = TypeVar("Result")
 Outcome = Literal["passed", "failed", "none"]
@@ -125,6 +127,8 @@ def attempt_verdict(step: Callable[[], Result]) -> Result | Verdict:
     except NoVerdict as no_verdict:
         return no_verdict.as_verdict()
     except UnusableInput as error:  # a placeholder in the settings names a missing or unsuitable input
+        return NoVerdict.grouped_by_reason(str(error)).as_verdict()
+    except (TooManyComparisons, FilledTooLong) as error:
         return NoVerdict.grouped_by_reason(str(error)).as_verdict()
     except UnusablePattern as error:
         return NoVerdict(str(error), group="A pattern is not valid, or is too slow.").as_verdict()

@@ -88,16 +88,22 @@ class OneOf(EqualityCheck):
         listed = jsontext.structure(given) if isinstance(given, str) else given  # a sheet's cell holds it as text
         values = listed if isinstance(listed, list) else [given]
         accepted = values if self.values else [*values, given]
-        holds = any(self._equals(subject, value) for value in accepted)
+        texts = [value for value in accepted if isinstance(value, str)]
+        others = [value for value in accepted if not isinstance(value, str)]
+        as_json = subject.text if subject.json is NOT_JSON else subject.json
+        holds = self._is_among(subject.text, texts) or self._is_among(as_json, others)
         return holds, f"is {quote(subject.text)}, {'one' if holds else 'not one'} of {quote(values)}"
 
-    def _equals(self, subject: Subject, value: Any) -> bool:
-        answer = subject.text if isinstance(value, str) or subject.json is NOT_JSON else subject.json
+    def _is_among(self, answer: Any, values: list[Any]) -> bool:
+        if not values:
+            return False
         if self.ignore_case:
             answer = without_case(answer)
-            value = without_case(value)
+            values = without_case(values)
+        if any(json_equal(answer, value) for value in values):
+            return True
         # With `not`, another spelling of a forbidden value counts too, such as "9" for 9.
-        return json_equal(answer, value) or self.is_forbidden_in_another_form(answer, value)
+        return self.is_forbidden_in_another_form(answer, *values)
 
 
 class Similarity(OutputCheck):

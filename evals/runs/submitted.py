@@ -7,7 +7,7 @@ from typing import Annotated, Any, Self
 from uuid import UUID
 
 from django.db import transaction
-from pydantic import Field, PlainValidator, StrictBool, model_validator
+from pydantic import Field, PlainValidator, StrictBool, WrapValidator, model_validator
 
 from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset
@@ -23,7 +23,7 @@ from orchestrator.calls.conversation import record_submitted_turns
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.errors import Invalid
 from orchestrator.jobs.models import Job, Traffic
-from orchestrator.schemas import Count, Name, Number, Schema
+from orchestrator.schemas import Count, Name, Number, Schema, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -62,7 +62,7 @@ class SubmissionOptions(RunOptions):
 
 
 class Submission(SubmissionOptions):
-    outputs: list[Output]
+    outputs: Annotated[list[Output], WrapValidator(report_wrong_entries)]
     answering_seconds: Annotated[Number, Field(le=10**8)] | None = Field(
         None, description="How long it took to make them all. It is part of the run's duration."
     )

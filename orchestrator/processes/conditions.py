@@ -5,14 +5,14 @@ it strips white space from text, and turns text that spells a number, a boolean,
 """
 
 import operator
-import unicodedata
 from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.text import jsontext
-from orchestrator.text.jsonmatch import is_subset, json_equal, plain_form, quote
+from orchestrator.text.jsonmatch import TooManyComparisons, is_subset, json_equal, plain_form, quote
+from orchestrator.text.unicode import normalize
 
 Test = Callable[[Any, Any], bool]
 
@@ -37,15 +37,18 @@ def _contains(whole: Any, part: Any) -> bool:
     if isinstance(whole, dict) and not isinstance(part, dict):
         return any(_equals(value, part) for value in whole.values())
     wanted = [part] if isinstance(whole, list) else part
-    return is_subset(plain_form(wanted), plain_form(whole))
+    try:
+        return is_subset(plain_form(wanted), plain_form(whole))
+    except TooManyComparisons as error:
+        raise Failure(ErrorKind.BAD_REQUEST, str(error)) from None
 
 
 def _has_text(whole: Any, part: str) -> bool:
     """Whether any text in `whole` contains `part`. Spaces around `part` count: " no " asks for a whole word."""
-    wanted = unicodedata.normalize("NFC", part.strip("\r\n") or part)
+    wanted = normalize("NFC", part.strip("\r\n") or part)
     parsed = jsontext.loosely(whole) if isinstance(whole, str) else whole  # text that is not JSON stays as it is
     texts = [jsontext.as_text(whole), *jsontext.strings_in(parsed)]
-    return any(wanted in unicodedata.normalize("NFC", text) for text in texts)
+    return any(wanted in normalize("NFC", text) for text in texts)
 
 
 def _numeric(compare: Test) -> Test:

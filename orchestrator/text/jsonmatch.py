@@ -1,16 +1,20 @@
 """Comparing users' JSON values. Key order is ignored and 2 equals 2.0, but true does not equal 1."""
 
-import unicodedata
-from collections import Counter, deque
+from collections import Counter, defaultdict, deque
+from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
 from rapidfuzz.distance import Prefix
 
 from orchestrator.text import jsontext
+from orchestrator.text.unicode import normalize
 
 QUOTED_CHARACTERS = 120
 QUOTED_BEFORE_DIFFERENCE = 40
+MOST_COMPARISONS = 1_000_000  # of values, in one search for a subset; they take about a second
+_ENTRIES_COUNTED_FOR_A_COMPARISON = 5  # going past an entry is that much quicker than comparing it
+_FEW_ITEMS = 5  # for so few, building an index of the entries costs more than it saves
 _ABSENT = object()
 
 
@@ -98,42 +102,92 @@ def _first_difference_of_objects(found: dict[Any, Any], expected: dict[Any, Any]
     return None
 
 
+class TooManyComparisons(Exception):
+    def __init__(self) -> None:
+        super().__init__("The two lists are too long to compare.")
+
+
+class _Comparisons:
+    """Counts the work of one search, which can grow with the product of two lists' lengths."""
+
+    def __init__(self) -> None:
+        self._left = MOST_COMPARISONS
+
+    def count(self, comparisons: int) -> None:
+        self._left -= comparisons
+        if self._left < 0:
+            raise TooManyComparisons
+
+
 def is_subset(part: Any, whole: Any) -> bool:
-    """Whether `whole` has every field and entry of `part`. Two equal entries need two in `whole`."""
+    """Whether `whole` has every field and entry of `part`. Two equal entries need two in `whole`.
+
+    Raises TooManyComparisons for long lists of entries that are much alike.
+    """
+    return _is_subset(part, whole, _Comparisons())
+
+
+def _is_subset(part: Any, whole: Any, comparisons: _Comparisons) -> bool:
+    comparisons.count(1)
     if isinstance(part, dict):
-        return isinstance(whole, dict) and all(key in whole and is_subset(part[key], whole[key]) for key in part)
+        if not isinstance(whole, dict):
+            return False
+        return all(key in whole and _is_subset(part[key], whole[key], comparisons) for key in part)
     if isinstance(part, list):
-        return isinstance(whole, list) and _is_sublist(part, whole)
+        return isinstance(whole, list) and _is_sublist(part, whole, comparisons)
     return json_equal(part, whole)
 
 
-def _is_sublist(wanted: list[Any], entries: list[Any]) -> bool:
+def _is_sublist(wanted: list[Any], entries: list[Any], comparisons: _Comparisons) -> bool:
     """Whether each wanted item is matched by an entry of its own, in any order."""
+    comparisons.count((len(wanted) + len(entries)) // _ENTRIES_COUNTED_FOR_A_COMPARISON)
     if _count_scalars(wanted) - _count_scalars(entries):
         return False
     nested = [entry for entry in entries if isinstance(entry, dict | list)]
     items = [item for item in wanted if isinstance(item, dict | list)]
     fitting = []
-    for item in items:
+    for item, possible_places in zip(items, _possible_places(items, nested, comparisons), strict=True):
         # An item that fits as many entries as there are items is sure to get one, so it need not look further.
-        places = (place for place, entry in enumerate(nested) if is_subset(item, entry))
+        places = (place for place in possible_places if _is_subset(item, nested[place], comparisons))
         fitting.append(list(islice(places, len(items))))
         if not fitting[-1]:
             return False
-    return each_gets_a_place(fitting)
+    return each_gets_a_place(fitting, comparisons)
 
 
-def each_gets_a_place(fitting: list[list[int]]) -> bool:
+def _possible_places(items: list[Any], entries: list[Any], comparisons: _Comparisons) -> list[Sequence[int]]:
+    """For each item, the places of the entries that share its rarest plain field, such as an id."""
+    every_place = range(len(entries))
+    if len(items) <= _FEW_ITEMS:
+        return [every_place] * len(items)
+    places_by_field = defaultdict(list)
+    for place, entry in enumerate(entries):
+        comparisons.count(len(entry) // _ENTRIES_COUNTED_FOR_A_COMPARISON)
+        for field in _plain_fields(entry):
+            places_by_field[field].append(place)
+    possible: list[Sequence[int]] = []
+    for item in items:
+        choices = [places_by_field[field] for field in _plain_fields(item)]
+        possible.append(min(choices, key=len) if choices else every_place)
+    return possible
+
+
+def _plain_fields(value: Any) -> list[tuple[str, Any]]:
+    fields = value.items() if isinstance(value, dict) else ()
+    return [(key, part) for key, part in fields if not isinstance(part, dict | list)]
+
+
+def each_gets_a_place(fitting: list[list[int]], comparisons: _Comparisons | None = None) -> bool:
     """Whether each item can have a place, with no place taken twice. `fitting[item]` lists the places that fit it."""
     holders: dict[int, int] = {}
-    return all(_assign(item, fitting, holders) for item in range(len(fitting)))
+    return all(_assign(item, fitting, holders, comparisons) for item in range(len(fitting)))
 
 
 def _count_scalars(values: list[Any]) -> Counter[tuple[bool, Any]]:
     return Counter((isinstance(value, bool), value) for value in values if not isinstance(value, dict | list))
 
 
-def _assign(item: int, fitting: list[list[int]], holders: dict[int, int]) -> bool:
+def _assign(item: int, fitting: list[list[int]], holders: dict[int, int], comparisons: _Comparisons | None) -> bool:
     """Gives the item a place, moving earlier items to other places if need be (bipartite matching)."""
     # `holders` maps each place that is taken to its item. This is a breadth-first search for a free place.
     # `moves` has, for each place that was reached, the item that would take it and the place that it would leave.
@@ -141,6 +195,8 @@ def _assign(item: int, fitting: list[list[int]], holders: dict[int, int]) -> boo
     waiting: deque[tuple[int, int | None]] = deque([(item, None)])
     while waiting:
         mover, leaves = waiting.popleft()
+        if comparisons:
+            comparisons.count(len(fitting[mover]) // _ENTRIES_COUNTED_FOR_A_COMPARISON)
         for place in fitting[mover]:
             if place in moves:
                 continue
@@ -169,7 +225,7 @@ def plain_form(value: Any) -> Any:
         return [plain_form(part) for part in value]
     if not isinstance(value, str):
         return value
-    text = unicodedata.normalize("NFC", value).strip()
+    text = normalize("NFC", value).strip()
     if text.lower() in ("true", "false"):
         return text.lower() == "true"
     parsed = jsontext.loosely(text)

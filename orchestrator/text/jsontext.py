@@ -1,5 +1,6 @@
 """Users' JSON, read and written with its key order and its digits intact."""
 
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from decimal import Decimal, InvalidOperation
@@ -12,24 +13,86 @@ import simplejson
 JSONObject = dict[str, Any]
 
 MAX_DEPTH = 100
+# Once it is parsed, an object or a list takes up to 200 bytes and any other value up to 100, however short its text is.
+MAX_CONTAINERS = 1_000_000
+MAX_VALUES = 5_000_000
+_COUNTED_AT_ONCE = 2**20  # characters
+_STARTS_A_CONTAINER = re.compile(r"\s*+[\[{]")
+
+
+class PastLimit(ValueError):
+    """The text may well be JSON, but it is too deep or too large to be read."""
+
+
+class TooManyValues(PastLimit):
+    def __init__(self) -> None:
+        super().__init__(f"It has more than {MAX_CONTAINERS:,} objects and lists, or more than {MAX_VALUES:,} values")
 
 
 def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = False, unique_keys: bool = False) -> Any:
-    """Fractions come back as `Decimal`. Raises ValueError, with the line and column of a syntax error."""
+    """Fractions come back as `Decimal`. Raises ValueError, with the line and column of a syntax error.
+
+    A `max_depth` of None is for text that Setpoint wrote itself, and lifts the limits on size too.
+    """
+    if max_depth and len(text) > MAX_CONTAINERS:
+        refuse_too_many_values(text)
     try:
         value = _decoder(allow_nan, unique_keys).decode(text)
     except RecursionError:
-        raise ValueError(f"Nested more than {MAX_DEPTH} levels deep") from None
+        raise PastLimit(f"Nested more than {MAX_DEPTH} levels deep") from None
     except InvalidOperation:
-        raise ValueError("A number's exponent is out of range") from None
+        raise PastLimit("A number's exponent is out of range") from None
     # Counting brackets is quick, and rules most texts out before their depth is measured.
     if max_depth and text.count("{") + text.count("[") > max_depth and depth_of(value) > max_depth:
-        raise ValueError(f"Nested more than {MAX_DEPTH} levels deep")
+        raise PastLimit(f"Nested more than {MAX_DEPTH} levels deep")
     return value
+
+
+def refuse_too_many_values(text: str) -> None:
+    """Raises TooManyValues if the text would take too much memory as JSON. It only counts punctuation."""
+    if not _STARTS_A_CONTAINER.match(text):
+        return
+    # Punctuation inside strings does not count. It is slow to leave out, and most texts have little even with it.
+    if _is_within_limits([_count_punctuation(text)]):
+        return
+    if not _is_within_limits(count_values(text)):
+        raise TooManyValues
+
+
+def count_values(text: str) -> Iterator[tuple[int, int]]:
+    """Yields, for one piece of a JSON text after another, how many objects and lists it has, and how many values."""
+    without_escaped_quotes = text.replace("\\\\", "").replace('\\"', "")
+    return map(_count_punctuation, outside_quotes(without_escaped_quotes))
+
+
+def _count_punctuation(text: str) -> tuple[int, int]:
+    containers = text.count("{") + text.count("[")
+    return containers, containers + text.count(",")  # a value follows a comma, or is the first in its container
+
+
+def _is_within_limits(counts: Iterable[tuple[int, int]]) -> bool:
+    all_containers = 0
+    all_values = 0
+    for containers, values in counts:
+        all_containers += containers
+        all_values += values
+        if all_containers > MAX_CONTAINERS or all_values > MAX_VALUES:
+            return False
+    return True
+
+
+def outside_quotes(text: str) -> Iterator[str]:
+    """Yields the text without what stands between double quotes, piece by piece."""
+    quotes_so_far = 0
+    for start in range(0, len(text), _COUNTED_AT_ONCE):
+        parts = text[start : start + _COUNTED_AT_ONCE].split('"')
+        yield "".join(parts[quotes_so_far % 2 :: 2])
+        quotes_so_far += len(parts) - 1
 
 
 def loads_at(text: str, start: int) -> tuple[Any, int]:
     """Returns the JSON value at this index, and the index of its end. Raises ValueError, also for a repeated key."""
+    refuse_too_many_values(text[start:])
     try:
         return _decoder(allow_nan=False, unique_keys=True).raw_decode(text, start)
     except (RecursionError, InvalidOperation):

@@ -25,6 +25,26 @@ _FOREIGN = (
 )
 _LITERAL_OR_FOREIGN = re.compile(f"{_LITERAL}|(?P<foreign>{_FOREIGN})")
 HOW_TO_ESCAPE = 'To keep braces as they are, write {{ "{{name}}" }}'
+MOST_INSERTED_CHARACTERS = 64 * 2**20
+
+
+class FilledTooLong(Exception):
+    def __init__(self) -> None:
+        super().__init__(f"The placeholders would insert more than {MOST_INSERTED_CHARACTERS // 2**20} MiB.")
+
+
+class InsertedSize:
+    """Adds up what goes into one template, which may name a large input thousands of times."""
+
+    def __init__(self) -> None:
+        self._characters = 0
+
+    def counted(self, value: Any) -> Any:
+        """Returns the value. Raises FilledTooLong once too much has been inserted."""
+        self._characters += len(value if isinstance(value, str) else jsontext.dumps(value, allow_nan=True))
+        if self._characters > MOST_INSERTED_CHARACTERS:
+            raise FilledTooLong
+        return value
 
 
 def find_input(inputs: JSONObject, name: str) -> Any:

@@ -100,6 +100,10 @@ class Client:
     def get(self, path: str, **query: Any) -> Any:
         return self.call("GET", path, params=given(**query))
 
+    def most_cases(self) -> int:
+        """Returns how many cases the workspace takes at once."""
+        return int(self.get("/settings")["maxImportCases"])
+
     def send(self, method: str, path: str, body: JSONObject | None = None) -> Any:
 
         return self.call(method, path, content=jsontext.dumps(body or {}), headers={"Content-Type": "application/json"})

@@ -144,7 +144,8 @@ def import_cases(
     client = connect()
     upload = [("file", (file.name, file.read_bytes()))]
     # The files that this file refers to, as a promptfoo config may, are sent along under their paths.
-    upload += [("attachments", (quote(path, safe=""), data)) for path, data in referenced_files(file).items()]
+    attachments = referenced_files(file, client)
+    upload += [("attachments", (quote(path, safe=""), data)) for path, data in attachments.items()]
     path = f"{path_of(client.dataset(dataset))}/import"
     report = client.call("POST", path, files=upload, data=form | {"preview": str(preview)})
     for note in report["notes"]:

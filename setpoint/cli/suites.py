@@ -26,6 +26,7 @@ PACKAGE = Path(__file__).parents[1]
 FILES_TO_EDIT = [PACKAGE / "starter" / "suite.yaml", PACKAGE / "starter" / "agent.py"]
 STARTER = [*FILES_TO_EDIT, PACKAGE / "suite.schema.json"]
 DEFAULT_CONCURRENCY = 5
+FEW_CASES = 5000
 VARIABLE = r"\$\{(\w+)\}"
 
 
@@ -60,10 +61,12 @@ def run(
     # A job that CI cancels must clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reporting = Reporting(as_json, junit, markdown, timeout)
-    suite = read_suite(file)
+    suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
     server = credentials()
     # With no server configured, `embedded` opens the local installation and serves the API within this process.
     with nullcontext(Client(*server)) if server else embedded() as client:
+        if suite is None:
+            suite = read_suite(file, client.most_cases())
         synced = client.post("/evaluations/suites", suite)
         for warning in synced["warnings"]:
             warn(warning)
@@ -91,13 +94,23 @@ def run(
             raise
 
 
-def read_suite(file: Path) -> JSONObject:
+def _read_if_small(file: Path) -> JSONObject | None:
+    """Returns the suite, or None if it has so many cases that the workspace's limit should be known first."""
+    from evals.datasets.files.tables import TooManyCases
+
+    try:
+        return read_suite(file, FEW_CASES)
+    except TooManyCases:
+        return None
+
+
+def read_suite(file: Path, most_cases: int) -> JSONObject:
     """Returns the suite, with its file of cases embedded and its variables filled in. The server checks the rest."""
     from base64 import b64encode
 
     if not file.exists():
         raise Refusal(f"There is no {file}. `sp init` writes a starter.")
-    suite = read_document(file)
+    suite = read_document(file, most_cases)
     suite.pop("$schema", None)
     cases = suite.get("cases")
     if isinstance(cases, str):

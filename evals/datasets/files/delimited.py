@@ -8,9 +8,12 @@ from collections import Counter
 from collections.abc import Collection, Iterator
 
 from evals.datasets.files.grids import Row, holds_a_known_header
-from evals.datasets.files.tables import unreadable
+from evals.datasets.files.tables import MAX_CELLS, TooManyCells, unreadable
+from orchestrator.text import jsontext
 
 SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|"}  # of two that fit alike, the earlier wins
+_LINE_BREAK = re.compile(r"\r\n?|\n")
+_BLOCK_CHARACTERS = 2**20
 csv.field_size_limit(2**31 - 1)
 
 
@@ -26,6 +29,8 @@ def delimited_rows(text: str, chosen: str | None, known_headers: Collection[str]
         separator = max(SEPARATORS.values(), key=lambda candidate: _separator_score(text, candidate, known_headers))
         if separator not in text:
             separator = ","  # the file has one column
+    if text.count(separator) > MAX_CELLS:
+        _refuse_too_many_cells(text, separator)
     first_line = re.split(r"[\r\n]", text[:2000])[0]
     spaces_follow = first_line.count(separator) == first_line.count(f"{separator} ") > 0
     # Plain TSV has no quoting, and a quote in it is only a character.
@@ -46,8 +51,21 @@ def delimited_rows(text: str, chosen: str | None, known_headers: Collection[str]
         raise unreadable(message, number + 1) from None
 
 
-def _lines(text: str) -> io.StringIO:
-    return io.StringIO(text, newline="")
+def _lines(text: str) -> Iterator[str]:
+    """Yields the lines with their line breaks. StringIO takes four bytes a character, so it gets a block at a time."""
+    start = 0
+    while start < len(text):
+        line_break = _LINE_BREAK.search(text, start + _BLOCK_CHARACTERS)
+        end = line_break.end() if line_break else len(text)
+        yield from io.StringIO(text[start:end], newline="")
+        start = end
+
+
+def _refuse_too_many_cells(text: str, separator: str) -> None:
+    """Counts the separators outside quotes. The csv module would build a whole row first, however long it is."""
+    separators = sum(piece.count(separator) for piece in jsontext.outside_quotes(text))
+    if separators > MAX_CELLS:
+        raise TooManyCells
 
 
 def _separator_score(text: str, separator: str, known_headers: Collection[str]) -> tuple[bool, int, bool]:

@@ -6,10 +6,22 @@ from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 
 from evals.datasets.files.mapping import Mapping
-from evals.datasets.files.tables import Table, list_rows, plain, unreadable
+from evals.datasets.files.sizes import ContentSize
+from evals.datasets.files.tables import (
+    MAX_CELLS,
+    MAX_COLUMNS,
+    Table,
+    TooManyCells,
+    list_rows,
+    plain,
+    unreadable,
+)
+from orchestrator.errors import TooLarge
 
 Row = tuple[int, Sequence[str]]  # its number in the file, and its cells
 ROWS_BEFORE_THE_HEADER = 20  # the header is looked for among this many rows with content
+WIDEST_ROW = 16_384  # Excel's own limit, up to which it may pad a row with empty cells
+_STARTS_LIKE_JSON = re.compile(r"\s*+[\[{]")
 _IS_BLANK = re.compile(r"(```[a-z]*)?")  # a table copied from a chat comes in a code fence
 
 
@@ -21,7 +33,7 @@ def fill_table(table: Table, rows: Iterable[Row], mapping: Mapping, known_header
     for such a sheet. Its `header_row` is the header's row number, if the user gave one.
     """
     table.has_cells = True
-    remaining = _rows_with_content(rows, first_row=mapping.header_row or 0)
+    remaining = _rows_with_content(_within_limits(rows), first_row=mapping.header_row or 0)
     first_rows = list(itertools.islice(remaining, ROWS_BEFORE_THE_HEADER))
     if not first_rows:
         return
@@ -54,6 +66,22 @@ def fill_table(table: Table, rows: Iterable[Row], mapping: Mapping, known_header
             del table.columns[name]
 
 
+def _within_limits(rows: Iterable[Row]) -> Iterator[Row]:
+    """Yields the rows, and raises TooLarge once they have too many cells, or too much text or JSON in them."""
+    cell_count = 0
+    size = ContentSize()
+    for number, cells in rows:
+        if len(cells) > WIDEST_ROW:
+            raise TooLarge(f"Row {number} has {len(cells):,} cells. A file may have up to {MAX_COLUMNS:,} columns.")
+        cell_count += len(cells) or 1
+        if cell_count > MAX_CELLS:
+            raise TooManyCells
+        size.add(characters=sum(map(len, cells)))
+        for cell in filter(_STARTS_LIKE_JSON.match, cells):
+            size.add_json_text(cell)
+        yield number, cells
+
+
 def _rows_with_content(rows: Iterable[Row], first_row: int) -> Iterator[Row]:
     for number, cells in rows:
         if number >= first_row and not _IS_BLANK.fullmatch("".join(cells).strip()):
@@ -74,6 +102,9 @@ def _add_records(table: Table, rows: Iterable[Row], most_cells: int, *, has_head
     width = len(names)
     repeated_headers = []
     short_rows = []
+    # Each record has every column under its name, however short its row is.
+    size_of_names = ContentSize()
+    characters_in_names = sum(map(len, names))
     for number, cells in rows:
         if len(cells) > most_cells or "".join(cells[width:]).strip():
             table.flag(
@@ -85,6 +116,7 @@ def _add_records(table: Table, rows: Iterable[Row], most_cells: int, *, has_head
             # Only a workbook has `sheets`. There it is normal for a row to end at its last filled cell.
             if len(cells) < width and not table.sheets:
                 short_rows.append(number)
+            size_of_names.add(values=width, characters=characters_in_names)
             table.add(number, dict(itertools.zip_longest(names, cells[:width], fillvalue="")))
     if repeated_headers:
         table.note(f"The header is repeated in {list_rows(repeated_headers)}, which is left out.")

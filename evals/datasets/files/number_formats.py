@@ -6,6 +6,7 @@ from decimal import Decimal
 
 # One part of a format: quoted text, a colour or currency in brackets, an escaped or padding character, or any other.
 _TOKEN = re.compile(r'"[^"]*"|\[[^\]]*\]|[\\_*].|.', re.DOTALL)
+LONGEST_FORMAT = 255  # Excel's own limit; a longer one is ignored
 _DIGITS = ("0", "#", "?")  # the tokens that stand for a digit
 _ID_PREFIX = re.compile(r"[A-Za-z][\w-]*|\(|\+?\d+ ?")  # such as INV-, or the "(" or "+1 " of a phone number
 
@@ -22,6 +23,8 @@ def show_number(value: float, pattern: str) -> ShownNumber:
     It is never rounded, and gets no currency.
     """
     number = Decimal(f"{value:.15g}" if isinstance(value, float) else value)  # all the digits that a spreadsheet keeps
+    if pattern == "General" or len(pattern) > LONGEST_FORMAT:
+        return ShownNumber(f"{number:f}", differs=pattern != "General")
     tokens = _TOKEN.findall(pattern)
     if ";" in tokens:  # later sections are the formats of negative numbers, zero and text
         tokens = tokens[: tokens.index(";")]

@@ -14,7 +14,9 @@ from evals.datasets.files.delimited import delimited_rows
 from evals.datasets.files.encodings import ENCODINGS, RECOGNISED
 from evals.datasets.files.grids import fill_table
 from evals.datasets.files.mapping import Mapping
+from evals.datasets.files.sizes import TooMuchContent
 from evals.datasets.files.tables import Table, unreadable
+from evals.datasets.files.yaml_text import load_yaml
 from orchestrator.errors import Invalid
 from orchestrator.text import jsontext
 
@@ -43,13 +45,18 @@ def read_table(name: str, data: bytes, mapping: Mapping, most_rows: int, known_h
     return table
 
 
-def load_document(name: str, data: bytes) -> Any:
-    """Parses a whole YAML or JSON file, and returns its value."""
+def load_document(name: str, data: bytes, most_cases: int | None = None) -> Any:
+    """Parses a whole YAML or JSON file, and returns its value.
+
+    YAML is slow to read, so it raises TooManyCases as soon as its list of cases has more than `most_cases`.
+    """
     text = decode(data, None, Table(0)) if data else ""
     try:
         is_json = name.lower().endswith(".json")
-        document = jsontext.loads(text, unique_keys=True) if is_json else documents.load_yaml(text)
+        document = jsontext.loads(text, unique_keys=True) if is_json else load_yaml(text, most_cases)
         jsontext.dumps(document)  # which refuses NaN
+    except jsontext.TooManyValues:
+        raise TooMuchContent from None
     except ValueError as error:
         raise unreadable(f"This is not valid as JSON. {error}.") from None
     return document

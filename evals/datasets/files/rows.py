@@ -218,7 +218,7 @@ def _require_object(column: str, value: Any, *, parse: bool, hint: str = "") -> 
 def _tags(value: Any) -> list[str]:
     if isinstance(value, str):
         structured = jsontext.structure(value)
-        value = re.split("[,;]", value) if structured is None else structured
+        value = re.split("[,;]", value, maxsplit=10_000) if structured is None else structured
     if isinstance(value, dict):
         value = [f"{key}:{jsontext.as_text(item)}" for key, item in value.items()]
     tags = value if isinstance(value, list) else [value]

@@ -9,7 +9,20 @@ from orchestrator.errors import Invalid, TooLarge
 from orchestrator.text.jsontext import JSONObject
 
 MAX_COLUMNS = 1000
+MAX_CELLS = 5_000_000  # in a sheet, with the empty ones
 MAX_NOTES = 50
+# The keys under which a file that is one object may hold its list of cases.
+LIST_KEYS = ("items", "cases", "tests", "goldens", "examples", "data", "rows", "records")
+
+
+class TooManyCases(TooLarge):
+    def __init__(self, limit: int) -> None:
+        super().__init__(f"The file has more than {limit:,} cases, this workspace's limit (maxImportCases).")
+
+
+class TooManyCells(TooLarge):
+    def __init__(self) -> None:
+        super().__init__(f"A sheet may have up to {MAX_CELLS:,} cells, with the empty ones. Split it into several.")
 
 
 def unreadable(message: str, row: int | None = None) -> Invalid:
@@ -96,4 +109,4 @@ class Table:
 
     def _count_a_row(self) -> None:
         if len(self.records) + len(self.faults) >= self.most_rows:
-            raise TooLarge(f"The file has more than {self.most_rows:,} cases, this workspace's limit (maxImportCases).")
+            raise TooManyCases(self.most_rows)

@@ -11,6 +11,7 @@ import zipfile
 from collections import defaultdict
 from collections.abc import Collection, Iterator
 from datetime import datetime, time, timedelta
+from functools import partial
 from typing import Any
 
 import openpyxl
@@ -18,12 +19,17 @@ from openpyxl.utils import range_boundaries
 
 from evals.datasets.files.grids import Row, holds_a_known_header
 from evals.datasets.files.number_formats import show_number
-from evals.datasets.files.tables import MAX_COLUMNS, BadCell, Table, unreadable
+from evals.datasets.files.tables import MAX_CELLS, BadCell, Table, TooManyCells, unreadable
 from orchestrator.errors import Refusal, TooLarge
 
 MAX_UNPACKED_BYTES = 200 * 2**20
 MAX_ROW_NUMBER = 1_048_576  # Excel's own limit
-MAX_CELLS = 5_000_000
+# openpyxl reads about 100,000 filled cells a second, and even goes through the sheets that are not chosen.
+MAX_FILLED_CELLS = 1_000_000
+TAGS_OF_A_FILLED_CELL = 10  # at most, in the workbook's XML, with those of its row and its shared text
+MAX_OTHER_TAGS = 2_000_000  # such as those of styles, and of empty cells that have a format
+MAX_MERGES = 100_000
+_WHAT_TO_DO = "Save the sheet with the cases as CSV."
 # A cell in a sheet's XML that has a formula but no saved value.
 _UNCALCULATED = re.compile(
     rb'<c r="(\w+)"(?![^>]{0,200}t="str")[^>]{0,200}><f[^>]{0,200}>[^<]*</f>(?:<v ?/>|<v></v>)?</c>'
@@ -58,9 +64,28 @@ def workbook_rows(data: bytes, table: Table, sheet: str | None, known_headers: C
 
 
 def _check_size(data: bytes) -> None:
+    """Refuses a workbook that would take long to read. Counting tags is a hundred times quicker than parsing them."""
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    filled_cells = 0
+    merges = 0
+    tags = 0
     # The stated sizes can be trusted: zipfile never unpacks a member beyond its own.
-    if sum(member.file_size for member in zipfile.ZipFile(io.BytesIO(data)).infolist()) > MAX_UNPACKED_BYTES:
-        raise TooLarge(f"A workbook may unpack to {MAX_UNPACKED_BYTES // 2**20} MiB.")
+    if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
+        raise TooLarge(f"A workbook may unpack to {MAX_UNPACKED_BYTES // 2**20} MiB. {_WHAT_TO_DO}")
+    for block in _blocks_of(archive):
+        filled_cells += block.count(b"</c>") + block.count(b":c>")  # the second ends a tag such as </x:c>
+        merges += block.count(b"mergeCell ")
+        tags += block.count(b"<")
+        if filled_cells > MAX_FILLED_CELLS:
+            raise TooLarge(f"A workbook may have {MAX_FILLED_CELLS:,} filled cells in all. {_WHAT_TO_DO}")
+    if merges > MAX_MERGES or tags > filled_cells * TAGS_OF_A_FILLED_CELL + MAX_OTHER_TAGS:
+        raise TooLarge(f"The workbook has too many formatted or merged cells. {_WHAT_TO_DO}")
+
+
+def _blocks_of(archive: zipfile.ZipFile) -> Iterator[bytes]:
+    for member in archive.infolist():
+        with archive.open(member) as source:
+            yield from iter(partial(source.read, 2**20), b"")
 
 
 def _sheet_with_cases(sheets: list[Any], known_headers: Collection[str]) -> Any:
@@ -115,8 +140,10 @@ def _sheet_rows(sheet: Any, table: Table, uncalculated: Collection[str] = ()) ->
     cells_seen = 0
     for number, cells in enumerate(sheet.iter_rows(), 1):
         cells_seen += len(cells)
-        if number > MAX_ROW_NUMBER or cells_seen > MAX_CELLS:
-            raise TooLarge(f"A sheet may have up to {MAX_CELLS:,} cells, in up to {MAX_COLUMNS:,} columns.")
+        if number > MAX_ROW_NUMBER:
+            raise TooLarge(f"A sheet may have up to {MAX_ROW_NUMBER:,} rows.")
+        if cells_seen > MAX_CELLS:
+            raise TooManyCells
         texts = [_text(cell, table, uncalculated) for cell in cells]
         while texts and not texts[-1]:
             texts.pop()

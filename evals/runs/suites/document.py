@@ -2,13 +2,13 @@
 
 from typing import Annotated, Self
 
-from pydantic import Base64Bytes, Field, PlainValidator, TypeAdapter, model_validator
+from pydantic import Base64Bytes, Field, PlainValidator, TypeAdapter, ValidationInfo, model_validator
 from pydantic.json_schema import models_json_schema
 
 from agents.connections.actions import NewConnection
 from agents.kinds.base import AgentConfig
 from agents.kinds.registry import ConfigOfAnyKind, agent_kinds, kind_of, read_config_to_save, with_implied_kind
-from evals.datasets.cases import NewCase
+from evals.datasets.cases import CaseList, NewCase
 from evals.datasets.files.mapping import Mapping
 from evals.evaluators.registry import BUILT_IN, Specs
 from evals.evaluators.scoring.plan import ScoringType
@@ -38,14 +38,13 @@ def _read_agent(data: object) -> AgentConfig | ExistingAgent:
     return read_config_to_save(with_implied_kind(data))
 
 
-Cases = Annotated[list[NewCase], Field(min_length=1)]
+_CASES: TypeAdapter[list[NewCase]] = TypeAdapter(CaseList)
 
 
-_CASES: TypeAdapter[list[NewCase]] = TypeAdapter(Cases)
-
-
-def _read_cases(data: object) -> list[NewCase] | CasesFile:
-    return CasesFile.model_validate(data) if isinstance(data, dict) else _CASES.validate_python(data)
+def _read_cases(data: object, info: ValidationInfo) -> list[NewCase] | CasesFile:
+    if isinstance(data, dict):
+        return CasesFile.model_validate(data)
+    return _CASES.validate_python(data, context=info.context)
 
 
 # From `Attempts` it has the options `concurrency`, `repeats`, `min_passes` and `max_cost`.
@@ -56,7 +55,9 @@ class SuiteDocument(Attempts):
     description: Note = ""
     agent: Annotated[AgentConfig | ExistingAgent, ConfigOfAnyKind(_read_agent, others=(ExistingAgent,))]
     connections: list[NewConnection] = Field([], description="Created if the workspace has none of that name.")
-    cases: Annotated[list[NewCase] | CasesFile, PlainValidator(_read_cases, json_schema_input_type=Cases | CasesFile)]
+    cases: Annotated[
+        list[NewCase] | CasesFile, PlainValidator(_read_cases, json_schema_input_type=CaseList | CasesFile)
+    ]
     scoring_type: ScoringType = "binary"
     scoring_config: JSONObject = {}
     evaluators: Specs = []

@@ -43,6 +43,11 @@ class Event:
         return stated if isinstance(stated, str) else ""
 
     def field(self, path: str) -> Any:
+        # Most fields that are asked for are missing, and an exception for each would take most of a long stream's time.
+        if isinstance(self.value, dict) and path not in self.value and path.partition(".")[0] not in self.value:
+            return None
+        if isinstance(self.value, str):
+            return None
         try:
             return jsontext.follow(self.value, path)
         except LookupError:

@@ -28,6 +28,7 @@ ERROR_EVENTS = ("error", "response.failed", "run_error")
 # Events with these names only mark the stream's progress, unless they have text in the same field as the answer's.
 END_EVENTS = ("done", "end", "close", "complete", "finish")
 MARKER_EVENTS = ("start", "ping", "heartbeat", "keepalive", "metadata", *END_EVENTS)
+MOST_EVENTS = 200_000  # more than a model writes tokens in one reply
 SHORTEST_CLEAR_REPEAT = 12  # characters; a shorter last piece may repeat the earlier ones by chance
 # An event inside an event, a JSON list, or a Python object as `str` writes it.
 _WRAPPED_TEXT = re.compile(r"""data:|\[?\{.*[}\]]$|[\[(]["'].*[\])]$|(?:\w+\()?\w+='""")
@@ -93,6 +94,8 @@ def _until_a_fault(stream: Iterator[Event]) -> tuple[list[Event], Failure | None
             if error or has_failed or event.kind.lower() in ERROR_EVENTS:
                 message = f"The stream reported an error: {jsontext.as_text(error or event.data)}"
                 return events, Failure(ErrorKind.OUTAGE, message, transient=True)
+            if len(events) == MOST_EVENTS:
+                return events, Failure(ErrorKind.BAD_ANSWER, f"The stream has more than {MOST_EVENTS:,} events.")
             events.append(event)
     except Failure as failure:
         return events, failure
@@ -173,14 +176,13 @@ def _refuse_wrapped_text(events: list[Event]) -> None:
 
 def _answers_in_end_events(events: list[Event], text_so_far: str) -> list[Piece]:
     """Returns new text in events such as "done". It may be the real answer, after mere reports of progress."""
+    known_text = text_so_far.strip()
     pieces = []
     for event in events:
         if event.kind.lower() not in END_EVENTS:
             continue
         candidates = _usual_pieces(event) if isinstance(event.value, dict) else [Piece(event, event.value)]
-        texts = [
-            piece for piece in candidates if isinstance(piece.text, str) and piece.text.strip() != text_so_far.strip()
-        ]
+        texts = [piece for piece in candidates if isinstance(piece.text, str) and piece.text.strip() != known_text]
         pieces += [piece for piece in texts if not _ONLY_A_SIGN_OFF.fullmatch(piece.text.strip())]
     return pieces
 

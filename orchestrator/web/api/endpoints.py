@@ -17,7 +17,7 @@ from rest_framework.views import APIView
 
 from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Invalid, NotFound
+from orchestrator.errors import Invalid, NotFound, TooLarge
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
 from orchestrator.web.api.openapi import query_parameters
@@ -83,7 +83,8 @@ def endpoint(
 
         def carry_out(view: WorkspaceAPI, request: Request, **arguments: Any) -> HttpResponseBase:
             query = query_schema.parse({name: ",".join(values) for name, values in request.query_params.lists()})
-            body = body_schema.parse(_read_form(request) if is_multipart else _read_json(request))
+            sent = _read_form(request) if is_multipart else _read_json(request)
+            body = body_schema.parse(sent, context=view.actor.workspace)
             if "query" in hints:
                 arguments["query"] = query
             if "body" in hints:
@@ -150,6 +151,8 @@ def _read_form(request: Request) -> dict[str, object]:
 def _read_json(request: Request) -> Any:
     try:
         return jsontext.loads(request.body.decode()) if request.body else {}
+    except jsontext.TooManyValues as error:
+        raise TooLarge(f"The body is too large. {error}. Send it in parts.") from None
     except ValueError as error:
         raise Invalid(f"The body is not valid JSON: {error}.", code="invalid_json") from None
 

@@ -18,6 +18,7 @@ from orchestrator.text.figures import percent
 
 register = template.Library()
 NOTHING = "–"
+MOST_INDENTATION = 10_000_000  # spaces; indenting deep JSON can make it a hundred times as long
 
 
 register.filter(percent)
@@ -60,11 +61,13 @@ def sentence(name: str) -> str:
 
 @register.filter
 def pretty(value: Any) -> str:
-    """JSON indented for reading. Other text is left as it is."""
-    if isinstance(value, str):
-        structured = jsontext.structure(value)
-        return value if structured is None else jsontext.dumps(structured, indent=2)
-    return jsontext.dumps(value, indent=2)
+    """JSON indented for reading. Other text is left as it is, and so is JSON that is both large and deep."""
+    structured = jsontext.structure(value) if isinstance(value, str) else value
+    if isinstance(value, str) and structured is None:
+        return value
+    text = jsontext.as_text(value)
+    most_indentation = 2 * text.count(",") * jsontext.depth_of(structured)
+    return text if most_indentation > MOST_INDENTATION else jsontext.dumps(structured, indent=2)
 
 
 @register.filter

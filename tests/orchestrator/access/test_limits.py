@@ -27,7 +27,8 @@ def test_going_past_a_limit_is_refused_under_a_memory_cap(installation, serve):
         sender.sendall(b"POST /sign-in HTTP/1.1\r\nHost: localhost\r\nContent-Length: 900000000\r\n\r\n")
         assert b" 413 " in sender.recv(100)  # before any of the body was sent
     api.post("/agents", b" " * (64 * 2**20 + 1), expect=413)
-    assert "Nested more than 100" in api.post("/agents", b"[" * 60_000_000, expect=400)["message"]
+    assert "Nested more than 100" in api.post("/agents", b"[" * 900_000, expect=400)["message"]
+    api.post("/agents", b"[" + b"{}," * 20_000_000 + b"1]", expect=413)
     headers = {"Content-Type": "application/x-protobuf", "Content-Encoding": "gzip"}
     assert exporter(api).post("/v1/traces", content=bomb, headers=headers).status_code == 413
     anchors = "a: &a [x, x]\n" + "".join(f"{n}: &{n} [*{n - 1 or 'a'}, *{n - 1 or 'a'}]\n" for n in range(1, 40))

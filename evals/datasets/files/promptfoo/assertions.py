@@ -10,10 +10,10 @@ from decimal import Decimal
 from typing import Any
 
 from evals.datasets.files.checks import Checks, as_list, as_object, without_placeholders
-from evals.datasets.files.documents import load_yaml
 from evals.datasets.files.promptfoo import sheets, templates
 from evals.datasets.files.promptfoo.patterns import from_javascript
 from evals.datasets.files.tables import Table
+from evals.datasets.files.yaml_text import load_yaml
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -166,7 +166,8 @@ def _split_at_commas(text: str) -> list[str]:
     if "\\" in text and '"' in text:
         raise ValueError("Escaped quotes")
     (entries,) = csv.reader([text], skipinitialspace=True, strict=True)
-    return [entry if f'"{entry}"' in text else entry.strip() for entry in entries]
+    quoted = {entry.replace('""', '"') for entry in re.findall(r'"((?:[^"]|"")*+)"', text)}
+    return [entry if entry in quoted else entry.strip() for entry in entries]
 
 
 def _judge_spec(kind: str, assertion: Spec, variables: JSONObject) -> Spec | None:

@@ -28,16 +28,17 @@ from evals.datasets.files.documents import is_promptfoo_config
 from evals.datasets.files.mapping import Mapping
 from evals.datasets.files.promptfoo import sheets, templates
 from evals.datasets.files.reading import decode, load_document, read_table
-from evals.datasets.files.tables import BadCell, Table, unreadable
-from orchestrator.errors import Invalid, TooLarge
+from evals.datasets.files.sizes import ContentSize
+from evals.datasets.files.tables import BadCell, Table, TooManyCases, unreadable
+from orchestrator.errors import Invalid
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import quote
 from orchestrator.text.jsontext import JSONObject
 
 Test = JSONObject
 
-MOST_CHARACTERS = 100_000_000
 LONGEST_NAME = 180
+_CONTAINERS_FOR_OPENING_A_FILE = 1000  # what it counts as, however little the file holds
 _DOCUMENTS = (".json", ".yaml", ".yml")
 _TABLES = (*_DOCUMENTS, ".csv", ".jsonl", ".xlsx")
 _TEXTS = (".txt", ".md", ".html", ".xml", ".csv", ".json", ".sql")
@@ -64,7 +65,8 @@ class _ConfigExpander:
         self._attachments = attachments
         self._document = source.document
         self._table = Table(source.most_rows, notes=source.notes, faults=source.faults)
-        self._characters = 0
+        self._size = ContentSize()  # of the tests that are made
+        self._size_read = ContentSize()  # of the files of tests, each of which counts as often as it is named
         self._contents: dict[tuple[str, bool], Any] = {}
 
     def expand(self) -> Table:
@@ -99,11 +101,15 @@ class _ConfigExpander:
         if not tests and not scenarios:
             yield {}  # promptfoo then runs its prompts once, with the defaults
         yield from self._entries_in(tests)
+        combinations = 0
         for scenario in map(as_object, self._entries_in(scenarios)):
             settings = list(self._entries_in(scenario.get("config")))
             own_tests = list(self._entries_in(scenario.get("tests") or [{}]))
             if not settings:
                 self._table.unsupported.append(f"A scenario without a config: {quote(scenario)}")
+            combinations += len(settings) * len(own_tests)
+            if combinations > self._table.most_rows:
+                raise TooManyCases(self._table.most_rows)
             for setting, test in itertools.product(settings, own_tests):
                 try:
                     yield _merged(
@@ -129,12 +135,14 @@ class _ConfigExpander:
     def _records_in(self, reference: str) -> Iterator[Test]:
         path, _, sheet = reference.partition("#")
         for name, data in self._files(path, _TABLES).items():
+            self._size_read.add(containers=_CONTAINERS_FOR_OPENING_A_FILE, characters=len(data))
             try:
                 table = read_table(name, data, Mapping.parse({"sheet": sheet or None}), self._table.most_rows, ())
             except Invalid as refusal:
                 raise unreadable(f"{name}: {refusal.message}") from None
             faults = list(table.faults)
             for row, record in table.records:
+                self._size_read.add_value(record)
                 faults += _cell_errors(row, record)
             if faults:
                 raise unreadable(f"{name}, row {faults[0][0]}: {faults[0][1]}")
@@ -236,9 +244,7 @@ class _ConfigExpander:
             self._table.note("A variable with several values gives a case for each, as in promptfoo.")
         for values in itertools.product(*choices.values()):
             record = test | {"vars": self._filled_in(dict(zip(choices, values, strict=True)))}
-            self._characters += len(jsontext.dumps(record))
-            if self._characters > MOST_CHARACTERS:
-                raise TooLarge("With their defaults and files, the tests may hold 100 MB of text.")
+            self._size.add_value(record)
             self._table.add(row, {key: part for key, part in record.items() if key == "vars" or part not in ({}, [])})
         if not test["vars"]:
             self._table.note("A test without vars is a case without inputs: the agent's prompt must ask the question.")
@@ -272,10 +278,12 @@ class _ConfigExpander:
     def _filled_in(self, variables: JSONObject) -> JSONObject:
         """The variables, with the placeholders that name other variables filled in."""
         filled = dict(variables)
+        size = ContentSize()
         for name, value in variables.items():
             if templates.is_a_template(value):
                 with suppress(ValueError):  # the template is kept, and later reported as unsupported
                     filled[name] = templates.render(value, filled)
+                    size.add_value(filled[name])
                     self._table.note(f"In the variable {name[:80]}, the names of other variables are filled in.")
         return filled
 

@@ -23,13 +23,17 @@ _SAME_ESCAPES = re.compile(r"\\(?:[sSnrtfv]|u(?![dD][89a-fA-F])\w{4}|x\w{2}|[^A-
 
 def from_javascript(pattern: str) -> str:
     """The pattern for Python. Raises ValueError if it has no equivalent, or JavaScript refuses it, as with `(?i)`."""
-    tokens = _TOKEN.findall(pattern)
-    for before, token in zip(["", *tokens], tokens, strict=False):
+    tokens: list[str] = []
+    # One at a time, since each unclosed "[" is followed to the pattern's end.
+    for match in _TOKEN.finditer(pattern):
+        token = match[0]
+        before = tokens[-1] if tokens else ""
         # Refused here are a "(?" that opens no group that JavaScript knows, an empty or unclosed character class, and a
         # possessive quantifier such as "*+", which only Python has.
         is_possessive = token == "+" and re.fullmatch(r"[*+?]|\{\d.*", before)
         if token in ("(?", "[]", "[") or is_possessive:
             raise ValueError(token)
+        tokens.append(token)
     return "".join(map(_translated, tokens))
 
 
