@@ -5,6 +5,7 @@ from orchestrator.access.audit.models import AuditEvent
 from orchestrator.access.invitations.models import Invitation
 from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member, Tenant, Workspace
+from orchestrator.calls.pacing.models import SharedRate
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
@@ -30,6 +31,7 @@ __all__ = [
     "ProcessVersion",
     "ReceivedTrace",
     "Robot",
+    "SharedRate",
     "SignInLink",
     "StoredSpan",
     "Tenant",

@@ -4,6 +4,7 @@ from django.db.backends.signals import connection_created
 from django.db.models import Field
 
 from orchestrator.access.invitations.ending import end_invitations_with_memberships
+from orchestrator.calls.pacing.sharing import SECONDS_BETWEEN_SHARES, drop_old_rates, share_rates
 from orchestrator.jobs import tasks as jobs
 from orchestrator.jobs.models import PROCESS
 from orchestrator.jobs.retention import apply_retention
@@ -28,6 +29,8 @@ def register() -> None:
     work.add_chore(summarize_due_traces, every_seconds=1)  # updates the totals of long traces that have grown
     work.add_chore(drop_old_requests, every_seconds=600)  # the records that keep a request from acting twice
     work.add_chore(drop_old_deliveries, every_seconds=3600)
+    work.add_chore(share_rates, every_seconds=SECONDS_BETWEEN_SHARES)  # of the services that limit their rate
+    work.add_chore(drop_old_rates, every_seconds=3600)
 
     # What a job can call
     jobs.targets[PROCESS] = process_job_invoker

@@ -43,6 +43,7 @@ if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
     raise ValueError("SETPOINT_OIDC_ISSUER and SETPOINT_OIDC_CLIENT_ID go together.")
 METRICS_TOKEN = env.str("SETPOINT_METRICS_TOKEN", "")
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
+OUTAGE_SECONDS = env.float("SETPOINT_OUTAGE_SECONDS", 600)  # how long a run waits for a service before it stops
 
 PUBLIC_URL = env.str("SETPOINT_PUBLIC_URL", "").rstrip("/")
 ALLOWED_HOSTS = ["localhost", "127.0.0.1", "[::1]"]

@@ -16,7 +16,7 @@ from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Invalid
 from orchestrator.outbound.guard import OutboundURL
-from orchestrator.schemas import Number, Schema, Slug
+from orchestrator.schemas import Count, Number, Schema, Slug
 from orchestrator.storage.fields import seal
 
 RESERVED_NAMES = {"judge"}  # in the model name `judge:default`, it stands for the default judge
@@ -44,6 +44,8 @@ class ConnectionChange(Schema):
     api_key: ApiKey | None = None
     shared: StrictBool = False
     prices: Prices | None = None
+    requests_per_minute: Count | None = Field(None, description="The most that all robots send together.")
+    tokens_per_minute: Count | None = Field(None, description="The same for input and output tokens.")
 
 
 class NewConnection(ConnectionChange):
@@ -93,9 +95,22 @@ def _save(actor: Member, connection: Connection, data: ConnectionChange, action:
     if "shared" in data.given() and data.shared != connection.shared:
         _check_sharing(connection, data.shared)
         connection.shared = data.shared
+    has_new_limits = _set_limits(connection, data)
     connection.save()
     audit(actor, action, connection, before.changes())
+    if has_new_limits:
+        connection.change(booked_until=None)  # time that was booked under a lower limit would hold up the next calls
     return connection
+
+
+def _set_limits(connection: Connection, data: ConnectionChange) -> bool:
+    """Returns whether a limit has changed."""
+    old_limits = (connection.requests_per_minute, connection.tokens_per_minute)
+    if "requests_per_minute" in data.given():
+        connection.requests_per_minute = data.requests_per_minute
+    if "tokens_per_minute" in data.given():
+        connection.tokens_per_minute = data.tokens_per_minute
+    return old_limits != (connection.requests_per_minute, connection.tokens_per_minute)
 
 
 def _check_sharing(connection: Connection, shared: bool) -> None:

@@ -22,7 +22,20 @@ class ConnectionShape(Shape):
         model = Connection
         # `api` is which of OpenAI's APIs the server speaks. A `shared` connection may be used by the organization's
         # other workspaces. `prices` are dollars for a million tokens, and replace the list prices.
-        fields = ["id", "url", "name", "provider", "base_url", "api", "has_api_key", "shared", "prices", "created_at"]
+        fields = [
+            "id",
+            "url",
+            "name",
+            "provider",
+            "base_url",
+            "api",
+            "has_api_key",
+            "shared",
+            "prices",
+            "requests_per_minute",
+            "tokens_per_minute",
+            "created_at",
+        ]
 
 
 class ConnectionCheckShape(serializers.Serializer[Any]):

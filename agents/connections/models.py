@@ -45,6 +45,9 @@ class Connection(Record):
     prices = JSONTextField(
         holds="object", null=True, help_text="Dollars for a million input and output tokens, in place of list prices."
     )
+    requests_per_minute = models.PositiveIntegerField(null=True, help_text="The most that all robots send together.")
+    tokens_per_minute = models.PositiveIntegerField(null=True, help_text="The same for input and output tokens.")
+    booked_until = models.DateTimeField(null=True, editable=False)  # see bookings.py
     # A tenant is the organization to which several workspaces belong.
     shared = models.BooleanField(default=False, help_text="The tenant's other workspaces may use it too.")
 

@@ -49,11 +49,18 @@ class ChangeForm(Form):
         required=False,
         help_text="Left empty, the cost that the server reports, or else the list price if there is one.",
     )
+    requests_per_minute = forms.IntegerField(label="Most requests a minute", required=False)
+    tokens_per_minute = forms.IntegerField(
+        label="Most tokens a minute",
+        required=False,
+        help_text="Both hold for all of its models and all robots together. Left empty, Setpoint finds the provider's "
+        "limit by itself.",
+    )
     shared = forms.BooleanField(label="Share with the organization's other workspaces", required=False)
 
     def body(self) -> JSONObject:
-        """Returns the fields as the API takes them. An empty URL, API or price is None, which clears it."""
-        body = {"baseUrl": None, "api": None} | super().body()
+        """Returns the fields as the API takes them. An empty URL, API, price or limit is None, which clears it."""
+        body = {"baseUrl": None, "api": None, "requestsPerMinute": None, "tokensPerMinute": None} | super().body()
         prices = {side: body.pop(side) for side in ("input", "output") if side in body}
         return body | {"prices": prices or None}
 
@@ -135,5 +142,7 @@ def _stored_values(connection: Connection) -> Values:
         "API key": Unshown(connection.sealed_key),
         "input": prices.get("input"),
         "output": prices.get("output"),
+        "requests_per_minute": connection.requests_per_minute,
+        "tokens_per_minute": connection.tokens_per_minute,
         "shared": connection.shared,
     }

@@ -15,11 +15,13 @@ from typing import Protocol
 from uuid import UUID
 
 from agents.candidates.models import Candidate
+from agents.connections.bookings import stated_limits
 from agents.connections.models import Connection
 from agents.definitions.models import Agent, Configured
 from agents.kinds.base import MissedToolResponses
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.call import Answer
+from orchestrator.calls.pacing.stated import StatedLimits
 from orchestrator.errors import Conflict
 from orchestrator.outbound.actions import destination
 from orchestrator.outbound.client import Network
@@ -41,6 +43,7 @@ class Endpoint:
     key: str = field(repr=False)
     prices: tuple[Decimal, Decimal] | None = None  # dollars for a million input tokens, and for a million output tokens
     api: str | None = None  # which of OpenAI's APIs the server speaks, or None to let Setpoint choose
+    limits: StatedLimits | None = None
 
 
 def endpoint_of(connection: Connection) -> Endpoint:
@@ -55,6 +58,7 @@ def endpoint_of(connection: Connection) -> Endpoint:
         key=unseal(connection.sealed_key) or "",
         prices=prices,
         api=connection.api,
+        limits=stated_limits(connection),
     )
 
 

@@ -21,12 +21,16 @@ from agents.providers.schemas import RequestVariants, plain_json
 from agents.providers.transport import exchanging
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import Failure
+from orchestrator.calls.pacing.services import PacedService
+from orchestrator.calls.pacing.stated import Usage
 from orchestrator.calls.tries import RetryPolicy
 from orchestrator.outbound.client import Network
 from orchestrator.text import jsontext
 from orchestrator.text.redaction import without_keys
 from orchestrator.text.thinking import split_thinking
 from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
+
+BYTES_PER_TOKEN = 4
 
 
 class ModelCaller:
@@ -41,7 +45,8 @@ class ModelCaller:
             span_name=config.model,
             seconds=config.seconds_allowed,
             secrets=target.credentials,
-            rate_limit_key=(endpoint.url, hash(endpoint.key)),
+            # Providers keep a limit for each model.
+            service=PacedService(config.model, (endpoint.url, endpoint.key, config.model_name), endpoint.limits),
             retry=retry,
         )
         self._settings = model_settings(endpoint, self.model, config)
@@ -64,6 +69,7 @@ class ModelCaller:
         if self._dropped is None:
             self._dropped = await dropped_settings(self._target, self.model)
         call.notices.update(self._dropped)
+        usage = Usage(in_the_prompt=self._estimate_tokens(messages))
 
         async def step(span: Span) -> tuple[ModelResponse, str]:
             span["messages"] = list(untraced)
@@ -77,11 +83,21 @@ class ModelCaller:
             outage = outage_in_reply(response, raw)  # a provider may break down after it has sent HTTP 200
             if not outage or response.usage.total_tokens:
                 self._record_usage(call, span, response, raw)
+            usage.reported = response.usage.total_tokens or None
             if outage:
                 raise outage
             return response, self._read(span, response, raw)
 
-        return await self._retries.run(call, step)
+        return await self._retries.run(call, step, usage=usage)
+
+    def _estimate_tokens(self, messages: list[ModelMessage]) -> int:
+        """Returns about how many tokens the prompt has, or 0 if the connection states no limit on tokens."""
+        limits = self._target.endpoint.limits
+        if not limits or not limits.tokens_per_minute:
+            return 0
+        texts = [str(getattr(part, "content", "")) for message in messages for part in message.parts]
+        prompt = self._target.config.instructions + "".join(texts)
+        return len(prompt.encode(errors="replace")) // BYTES_PER_TOKEN
 
     async def _request(self, messages: list[ModelMessage], variants: RequestVariants) -> tuple[ModelResponse, RawReply]:
         """Send the variants in turn until the server accepts one. Later requests start with that one."""

@@ -138,13 +138,20 @@ class PublishingShape(serializers.Serializer[Any]):
     message = serializers.CharField()
 
 
+class WaitingShape(serializers.Serializer[Any]):
+    reason = serializers.ChoiceField(["outage", "throttled"])
+    service = serializers.CharField()
+    message = serializers.CharField()
+
+
 class RunDetailShape(RunShape):
+    waiting = WaitingShape(allow_null=True, help_text="The service that is down or limits its rate, while one does.")
     publishing = serializers.SerializerMethodField(
         help_text="Whether its version can be published now. Null while it runs, without a gate, or once published."
     )
 
     class Meta(RunShape.Meta):
-        fields = [*RunShape.Meta.fields, "publishing"]
+        fields = [*RunShape.Meta.fields, "waiting", "publishing"]
 
     @extend_schema_field(PublishingShape(allow_null=True))
     def get_publishing(self, run: Run) -> dict[str, object] | None:

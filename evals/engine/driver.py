@@ -115,6 +115,8 @@ class Driver:
         self._pool.budget.allowance = self._store.allowance
         self._pool.add(self._to_call, 0 if self._is_leaving else self._slots)
         self._to_call = []
+        if self._is_leaving:
+            self._pool.end_waits()
 
     def _check_until_deadline(self) -> list[Attempt]:
         checked = []
@@ -126,7 +128,12 @@ class Driver:
         return checked
 
     def _needs_to_sync(self) -> bool:
-        """Whether the robots' shares of the run have changed, or there are cases that this robot has room to claim."""
+        """Whether the robots' shares of the run have changed, or there are cases that this robot has room to claim.
+
+        It is also true when the run has begun or ceased to wait for a service.
+        """
+        if self._pool.waiting_for != self._store.waiting_for:
+            return True
         return self._store.shares_changed() or (
             self._room_for_cases(just_finished=0) > 0 and self._store.has_unclaimed()
         )
@@ -155,6 +162,7 @@ class Driver:
             self._stop_trying_alone()  # that case has its result, or its claim was rolled back
         self._store.lock()
         self._store.store(answered, graded)
+        self._store.note_waiting(self._pool.waiting_for)
         self._slots = self._store.take_slots(self._pool.slots_in_use)
         return self._claim(self._room_for_cases(just_finished=max(len(answered), len(graded))))
 
@@ -162,13 +170,17 @@ class Driver:
         """How many cases to claim: enough to keep every slot busy until the tick after next, and no more."""
         if self._is_leaving or self._is_trying_a_case_alone or not self._slots:
             return 0
-        wanted = 2 * self._slots + 2 * just_finished + len(self._span_waits)
+        wanted = 2 * self._slots + 2 * just_finished + len(self._span_waits) + self._pool.calls_aside
+        if self._pool.needs_a_probe:
+            wanted = max(wanted, self._held + 1)
         return max(min(wanted, MOST_HELD) - self._held, 0)
 
     def _claim(self, count: int) -> list[Attempt]:
         if not count:
             return []
-        claimed = self._store.claim(count)
+        # Neighbouring cases often fail alike, so an outage is probed with cases from all over the dataset.
+        claimed = self._store.claim_anywhere(count) if self._pool.has_an_outage else []
+        claimed = claimed or self._store.claim(count)
         if not claimed and not self._held and _trying_a_case_alone.acquire(blocking=False):
             self._is_trying_a_case_alone = True
             claimed = self._store.claim_one_to_try_alone()

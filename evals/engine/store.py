@@ -5,6 +5,7 @@ writing its lease's id into it. The row's `deaths` counts the robots that died w
 """
 
 import logging
+import random
 from collections.abc import Sequence
 from copy import copy
 from decimal import Decimal
@@ -23,6 +24,7 @@ from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
 from evals.runs.targets import job_rows
 from orchestrator.calls.failures import ErrorKind
+from orchestrator.calls.pacing.watch import Waiting
 from orchestrator.jobs.models import Job
 from orchestrator.robots.models import abandoned
 from orchestrator.robots.runtime import this_robot
@@ -61,6 +63,7 @@ class RunStore:
 
     def __init__(self, run: Run, lease_id: UUID) -> None:
         self.plan = run.dataset_version.plan
+        self.waiting_for: Waiting | None = None  # as it is stored on this robot's share
         self._run = run
         self._lease_id = lease_id
         self._shares: dict[UUID, int] = {}  # the number of slots of each robot in the run, by its lease's id
@@ -147,8 +150,19 @@ class RunStore:
         self._shares[self._lease_id] = allowed
         return allowed
 
+    def note_waiting(self, waiting: Waiting | None) -> None:
+        """Stores what this robot's calls are waiting for, for the run's page and the API."""
+        if waiting != self.waiting_for:
+            Share.objects.filter(lease_id=self._lease_id).update(waiting=waiting)
+            transaction.on_commit(partial(setattr, self, "waiting_for", waiting))
+
     def claim(self, count: int) -> list[Attempt]:
         return self._claim(Q(deaths__lt=TRIED_ALONE_AFTER_DEATHS), count)
+
+    def claim_anywhere(self, count: int) -> list[Attempt]:
+        """Claims attempts from a random place in the dataset onwards. There may be none from there on."""
+        start = random.randrange(self._run.items)
+        return self._claim(Q(deaths=0, position__gte=start), count)
 
     def claim_one_to_try_alone(self) -> list[Attempt]:
         attempts = self._claim(Q(deaths__gte=TRIED_ALONE_AFTER_DEATHS), 1)

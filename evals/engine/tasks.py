@@ -14,6 +14,8 @@ from django.db.models import Count, Exists, F, OuterRef, QuerySet
 
 from evals.engine.call_pool import CallPool
 from evals.engine.driver import Driver
+from evals.engine.first_guess import guess_highest_cost
+from evals.engine.patience import patience_of
 from evals.engine.span_waits import SpanWaits
 from evals.engine.store import RunStore, ShareLost, free_abandoned_cases, ready_runs
 from evals.judges.grading import JudgeModels
@@ -79,9 +81,11 @@ def _drive(run: Run, lease: HeldLease) -> None:
         other_runs_wait = str(run.id) in robot.taking_turns.get(RUNS, ()) and time.monotonic() > turn_ends
         return robot.stopping.is_set() or other_runs_wait
 
+    pool = CallPool(invoke, lease, robot.loop, REAL_CLOCK, patience_of(run))
+    pool.budget.first_guess = with_database_retries(lambda: guess_highest_cost(run))
     driver = Driver(
         store=store,
-        pool=CallPool(invoke, lease, robot.loop, REAL_CLOCK),
+        pool=pool,
         span_waits=SpanWaits(run.workspace_id, REAL_CLOCK),
         judge_models=JudgeModels(run.workspace, run.default_judge, robot.network),
         clock=REAL_CLOCK,

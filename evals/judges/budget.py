@@ -15,13 +15,14 @@ def known_total(costs: Costs) -> Decimal:
 class Budget:
     """Keeps the model calls of a run, or of a judge's replay over labelled answers, under a spending cap.
 
-    Each call in flight is assumed to cost as much as the most expensive call so far. Until one cost is known, only one
-    call is in flight at a time.
+    Each call in flight is assumed to cost as much as the most expensive call so far. Until one cost is known, it is
+    assumed to cost `first_guess`. Without a guess, only one call is in flight until then.
     """
 
     allowance: Decimal | None = None  # None without a cap
     spent: Decimal = Decimal(0)
     highest_cost: Decimal | None = None
+    first_guess: Decimal | None = None
     in_flight: int = 0
     has_unknown_cost: bool = False
 
@@ -41,9 +42,10 @@ class Budget:
             return True
         if self.exhausted:
             return False
-        if self.highest_cost is None:
+        assumed_cost = self.first_guess if self.highest_cost is None else self.highest_cost
+        if assumed_cost is None:
             return self.in_flight == 0
-        return self.spent + self.in_flight * self.highest_cost < self.allowance
+        return self.spent + self.in_flight * assumed_cost < self.allowance
 
     def reserve(self) -> None:
         """Notes that a model call has started."""

@@ -16,6 +16,7 @@ from evals.evaluators.scoring import gates
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.evaluators.scoring.statistics import wilson_interval
 from orchestrator.access.workspaces.models import Workspace
+from orchestrator.calls.pacing.watch import Waiting
 from orchestrator.processes.models import ProcessVersion
 from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
@@ -315,6 +316,15 @@ class Run(Record, Counters):
         current = (timezone.now() - self.running_since).total_seconds() if self.running_since else 0
         return self.earlier_seconds + max(current, 0)
 
+    @cached_property
+    def waiting(self) -> Waiting | None:
+        """What the run's calls are waiting for, on any of its robots. An outage comes before a rate limit."""
+        if self.status != Status.RUNNING:
+            return None
+        reported: list[Waiting] = [share.waiting for share in self.shares.order_by("id") if share.waiting]
+        outages = [waiting for waiting in reported if waiting["reason"] == "outage"]
+        return next(iter(outages or reported), None)
+
     @property
     def seconds_left(self) -> float | None:
         return self.duration_seconds / self.done * (self.items - self.done) if self.done else None
@@ -326,6 +336,7 @@ class Share(models.Model):
     run = models.ForeignKey(Run, models.CASCADE, related_name="shares")
     lease_id = models.UUIDField(unique=True)
     slots = models.PositiveIntegerField(default=0)
+    waiting = JSONTextField(holds="object", null=True, help_text="The service that its calls wait for, and why.")
 
 
 class PendingCase(models.Model):

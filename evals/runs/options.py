@@ -9,7 +9,7 @@ from uuid import UUID
 
 from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
-from agents.invocation.targets import with_handoff_targets
+from agents.invocation.targets import Endpoint, with_handoff_targets
 from evals.datasets.bindings.actions import ProfileMode
 from evals.datasets.bindings.invocation import Invocation
 from evals.datasets.cases import Tags
@@ -113,6 +113,12 @@ def require_prices(run: Run) -> None:
     """Raises Invalid if the run has a spending cap, and the price of one of its models is not known."""
     if run.max_cost is None:
         return
+    for name, endpoint in billed_models_of(run):
+        require_price(name, endpoint)
+
+
+def billed_models_of(run: Run) -> list[tuple[str, Endpoint]]:
+    """Returns the models of the run's agents and judges. Raises Invalid for an agent whose cost is not known."""
     models = []
     called = targets_of(run) if run.makes_calls else []  # a re-score or a submitted run calls only judges
     for target in with_handoff_targets(called):
@@ -124,5 +130,4 @@ def require_prices(run: Run) -> None:
             models.append(resolve_judge(name, run.workspace, run.default_judge))
         except Conflict:
             continue  # it is never called, so it costs nothing
-    for name, endpoint in models:
-        require_price(name, endpoint)
+    return models

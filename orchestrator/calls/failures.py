@@ -52,10 +52,20 @@ class Failure(Exception):
         self.message = message
         self.transient = transient or rate_limited
         self.rate_limited = rate_limited
+        self.delivered = delivered
         self.may_have_acted = delivered and not rate_limited
         self.retry_after = retry_after
-        self.http_status: int | None = None  # of a provider's reply, for the span of the try
+        self.http_status: int | None = None  # of the reply
         self.output = output  # what was answered, though it cannot be used
+
+    @property
+    def summary(self) -> str:
+        """What a service's failure was, without the text of its reply, which may be about one case."""
+        if not self.delivered:
+            return self.message
+        if self.http_status and self.http_status >= 400:
+            return f"Its last reply was HTTP {self.http_status}."
+        return "Its last reply broke off, or could not be read."
 
 
 def network_failure(error: BaseException | None) -> Failure | None:

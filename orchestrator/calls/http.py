@@ -10,6 +10,7 @@ from uuid import UUID
 from orchestrator.calls.bodies import encode_body
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure, network_failure, retry_after
+from orchestrator.calls.pacing.services import PacedService
 from orchestrator.calls.replies import ParsedReply, read_answer
 from orchestrator.calls.requests import HttpRequest, content_type_in, unseal_headers
 from orchestrator.calls.templates import Scope
@@ -75,7 +76,10 @@ class Sender:
             span_name=f"{request.method} {request.url}",
             seconds=request.seconds_allowed,
             secrets=[*service.headers.values(), *self._credentials],
-            rate_limit_key=(request.url, hash(tuple(self._headers))),  # calls with one key pause together after a 429
+            service=PacedService(
+                name=f"The {'agent' if self._is_agent else 'service'} at {service.destination}",
+                key=(request.url, repr(self._headers)),
+            ),
         )
 
     async def send(self, call: Call, scope: Scope, values: JSONObject) -> str:
@@ -171,5 +175,7 @@ def _status_failure(reply: Reply, who: str) -> Failure:
     message += f": {text}" if text else "."
     if reply.status in (408, 429) or reply.status >= 500:
         wait = retry_after(reply.headers)
-        return Failure(ErrorKind.OUTAGE, message, transient=True, rate_limited=reply.status == 429, retry_after=wait)
+        failure = Failure(ErrorKind.OUTAGE, message, transient=True, rate_limited=reply.status == 429, retry_after=wait)
+        failure.http_status = reply.status
+        return failure
     return Failure(ErrorKind.BAD_REQUEST, message)

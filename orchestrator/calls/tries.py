@@ -1,66 +1,91 @@
-"""Retries the requests of a call. Nothing else retries them.
+"""Sends the requests of a call in their turn, and retries them. Nothing else retries them.
 
-Each try has a deadline and a span, and secrets are taken out of its error message.
+Each try has a deadline and a span, and secrets are taken out of its error message. The waits between tries are decided
+in `orchestrator/calls/pacing`: by the service's rate limit and, in a run, by whether the service is down.
 """
 
 import asyncio
 import logging
 import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import TypeVar
 
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.pacing.line import now
+from orchestrator.calls.pacing.outages import LONGEST_REQUESTED_GAP, TRIES, Request
+from orchestrator.calls.pacing.pace import Sent
+from orchestrator.calls.pacing.services import PacedService
+from orchestrator.calls.pacing.stated import Usage
+from orchestrator.calls.pacing.watch import watched_call
 from orchestrator.outbound.client import Network
 from orchestrator.text.redaction import redact
 from orchestrator.traces.trace import Span
 
 log = logging.getLogger(__name__)
 
-TRIES = 3
-TRIES_WHEN_RATE_LIMITED = 8
-LONGEST_WAIT = 60  # seconds
+# Refusals (HTTP 429) use up no tries, until a request has had this many of them over this long, which outlasts a
+# limit's window of a minute.
+FREE_REFUSALS = 16
+SECONDS_OF_FREE_REFUSALS = 70
+REFUSALS_WITHOUT_BACKOFF = 2  # up to here, the service's pace alone spaces out a request's tries
+LONGEST_BACKOFF = 5  # seconds
+LONGEST_WAIT_OUTSIDE_A_RUN = 120  # seconds, for a refusal's Retry-After
+DAY = 86_400  # seconds. A failure that asks for so long a wait is final.
 
 Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
 class RetryPolicy:
-    network: Network  # shared by the calls on an event loop; it records how long a rate-limited service is paused
+    network: Network  # shared by the calls on an event loop, which therefore share each service's pace
     span_kind: str
     span_name: str
     seconds: float  # for each try
     secrets: Sequence[str]
-    rate_limit_key: object  # when one call is rate limited, all calls with this key wait
-    retry: bool = True  # False if the first failure is to be reported at once
+    service: PacedService
+    retry: bool = True  # False if the request is to be sent at once, and its first failure reported
 
-    async def run(self, call: Call, step: Callable[[Span], Awaitable[Result]], *, may_act: bool = False) -> Result:
+    async def run(
+        self,
+        call: Call,
+        step: Callable[[Span], Awaitable[Result]],
+        *,
+        may_act: bool = False,
+        usage: Usage | None = None,
+    ) -> Result:
         """Runs `step` until it succeeds or fails for good.
 
         `may_act` says that the step has side effects. It is then not repeated once its request may have arrived.
+        `usage` has the request's tokens, for a connection that states a limit on them.
         """
-        tries = 0
+        if not self.retry:
+            return await self._try(call, step)
+        waits = _Waits(self.service, self.network, call, usage or Usage())
         while True:
-            while self._seconds_paused() > 0:
-                pause = self._seconds_paused()
-                await asyncio.sleep(pause + random.uniform(0, pause / 4))
-            tries += 1
+            sent = await waits.until_its_turn()
             try:
-                with call.span(self.span_kind, self.span_name) as span:
-                    return await self._try(call, step, span)
+                result = await self._try(call, step)
             except Failure as failure:
-                if not self.retry or not failure.transient:  # a transient failure is one that may not recur
+                if not failure.transient:  # a transient failure is one that may not recur
+                    waits.note_the_end(sent, was_answered=failure.kind != ErrorKind.TIMEOUT)
                     raise
                 if may_act and failure.may_have_acted:
                     raise
-                await asyncio.sleep(self._wait_before_next(failure, tries))
+                await waits.after_a_failure(sent, failure)
+            else:
+                waits.note_the_end(sent, was_answered=True)
+                return result
 
-    def _seconds_paused(self) -> float:
-        return self.network.paused_until[self.rate_limit_key] - time.monotonic()
+    async def _try(self, call: Call, step: Callable[[Span], Awaitable[Result]]) -> Result:
+        with call.span(self.span_kind, self.span_name) as span:
+            return await self._timed(call, step, span)
 
-    async def _try(self, call: Call, step: Callable[[Span], Awaitable[Result]], span: Span) -> Result:
+    async def _timed(self, call: Call, step: Callable[[Span], Awaitable[Result]], span: Span) -> Result:
         started = time.perf_counter()
         try:
             async with asyncio.timeout(self.seconds):
@@ -79,21 +104,111 @@ class RetryPolicy:
             # A call's duration is the sum of its tries, without the waits between them.
             call.seconds = (call.seconds or 0) + time.perf_counter() - started
 
-    def _wait_before_next(self, failure: Failure, tries: int) -> float:
-        """Returns the seconds to wait before the next try. Raises Failure if there is to be none."""
-        backoff = min(0.25 * 2**tries, 20) * random.uniform(0.75, 1)
-        wait = failure.retry_after or backoff
-        if wait > LONGEST_WAIT:
-            raise Failure(failure.kind, f"It asked to wait {wait:,.0f} s, which is too long. {failure.message}")
-        most_tries = TRIES_WHEN_RATE_LIMITED if failure.rate_limited else TRIES
-        if tries >= most_tries:
-            raise Failure(failure.kind, f"Gave up after {tries} tries. {failure.message}")
-        if failure.rate_limited:
-            paused_until = self.network.paused_until
-            paused_until[self.rate_limit_key] = max(paused_until[self.rate_limit_key], time.monotonic() + wait)
-        return wait
-
     def _safe_to_show(self, message: str) -> str:
         # Shortened only after redacting: a cut through a key would leave its first half readable.
         message = redact(message, self.secrets)
         return message if len(message) <= 1000 else f"{message[:1000]}…"
+
+
+class _Waits:
+    """The waits before and between the tries of one request."""
+
+    def __init__(self, service: PacedService, network: Network, call: Call, usage: Usage) -> None:
+        self._service = service
+        self._pace = service.pace(network)
+        self._allowance = service.allowance(network)
+        self._call = call
+        self._usage = usage
+        self._rank = (call.is_evaluation, now())
+        self._watched = watched_call.get()  # None outside a run
+        self._request = Request(self._watched.case if self._watched else None)
+        self._tries = 0
+        self._refusals = 0
+        self._first_refused_at = 0.0
+
+    async def until_its_turn(self) -> Sent:
+        if self._watched and await self._watched.wait_out_an_outage(self._service, self._request):
+            self._call.notices.add(f"{self._service.name} was unavailable for a while, and the run waited for it.")
+            self._refusals = 0  # they were not about this request
+        self._tries += 1
+        if not self._allowance and not self._pace.is_limited:
+            return await self._pace.take_turn(self._rank)
+        take_allowance = partial(self._allowance.take, self._rank, self._usage) if self._allowance else None
+        with self._throttled(is_stated=not self._pace.is_limited):
+            return await self._pace.take_turn(self._rank, take_allowance)
+
+    def note_the_end(self, sent: Sent, *, was_answered: bool) -> None:
+        if self._allowance:
+            self._allowance.settle(self._usage)
+        if self._watched:
+            self._watched.has_been_served = True
+        if was_answered and self._refusals:
+            self._pace.note_cure()
+        if was_answered and self._watched:
+            self._watched.watch.health_of(self._service).note_answer(sent.at)
+
+    async def after_a_failure(self, sent: Sent, failure: Failure) -> None:
+        """Waits before the next try. Raises Failure if there is to be none."""
+        if failure.rate_limited:
+            await self._note_refusal(sent, failure)
+        if failure.rate_limited and self._is_refusal_free():
+            backoff = _backoff(self._refusals - REFUSALS_WITHOUT_BACKOFF)
+            with self._throttled(is_stated=False):
+                await asyncio.sleep(max(failure.retry_after or 0, backoff))
+        else:
+            await asyncio.sleep(self._use_up_a_try(failure))
+
+    async def _note_refusal(self, sent: Sent, failure: Failure) -> None:
+        asked = failure.retry_after or 0
+        if self._watched and asked > self._watched.watch.patience.seconds:
+            await self._watched.stop_the_run(f"{self._service.name} limits its rate, and asked to wait {asked:,.0f} s.")
+        if not self._watched and asked > LONGEST_WAIT_OUTSIDE_A_RUN:
+            raise _too_long(failure)
+        if not self._refusals:
+            self._first_refused_at = now()
+        self._refusals += 1
+        self._pace.note_refusal(sent, failure.retry_after, times=self._refusals)
+
+    def _is_refusal_free(self) -> bool:
+        """False once waiting seems to be no cure, because the service refuses this request alone, or all of them."""
+        is_recent = self._refusals <= FREE_REFUSALS or now() - self._first_refused_at < SECONDS_OF_FREE_REFUSALS
+        return is_recent or self._pace.is_cured_by_waiting
+
+    def _use_up_a_try(self, failure: Failure) -> float:
+        """Returns the seconds to wait before the next try. Raises Failure if there is to be none."""
+        request = self._request
+        asked = failure.retry_after or 0
+        asks_too_much = asked > LONGEST_REQUESTED_GAP
+        if asked >= DAY or (asks_too_much and not self._watched):
+            raise _too_long(failure)
+        is_used_up = True
+        if self._watched:
+            self._watched.has_been_served |= failure.may_have_acted
+            is_used_up = self._watched.watch.health_of(self._service).note_failure(request, failure)
+        if not is_used_up:
+            return 0  # the service is down, so the request will be held
+        request.failures += 1
+        if request.failures >= TRIES:
+            raise Failure(failure.kind, f"Gave up after {self._tries} tries. {failure.message}")
+        if asks_too_much:
+            request.failures = TRIES - 1  # the last try is held until the service answers
+            return 0
+        return asked or _backoff(request.failures)
+
+    @contextmanager
+    def _throttled(self, *, is_stated: bool) -> Iterator[None]:
+        if self._watched:
+            with self._watched.throttled(self._service, is_stated=is_stated):
+                yield
+        else:
+            yield
+
+
+def _backoff(failures: int) -> float:
+    if failures < 1:
+        return 0
+    return min(0.25 * 2.0 ** min(failures, 10), LONGEST_BACKOFF) * random.uniform(0.75, 1)
+
+
+def _too_long(failure: Failure) -> Failure:
+    return Failure(failure.kind, f"It asked to wait {failure.retry_after:,.0f} s, which is too long. {failure.message}")

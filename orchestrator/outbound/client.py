@@ -8,7 +8,6 @@ import asyncio
 import socket
 import ssl
 import time
-from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import cache
@@ -128,11 +127,10 @@ class Channel:
 
 
 class Network:
-    """The channels of one event loop. `paused_until` has, for each rate-limited service, when calls may go on."""
+    """The channels of one event loop."""
 
     def __init__(self) -> None:
         self._channels: dict[Destination, Channel] = {}
-        self.paused_until: defaultdict[object, float] = defaultdict(float)
 
     def channel(self, destination: Destination) -> Channel:
         if destination not in self._channels:

@@ -82,6 +82,7 @@ def wait_for(client: Client, run: JSONObject, timeout: float | None) -> JSONObje
     started = time.monotonic()
     last_reply_at = started
     has_checked_robots = False
+    waits = _WaitReports()
     with progress(f"Run {run['number']}", run["items"]) as advance:
         while _is_active(run):
             waited = time.monotonic() - started
@@ -90,6 +91,7 @@ def wait_for(client: Client, run: JSONObject, timeout: float | None) -> JSONObje
                 run = client.get(path)
                 last_reply_at = time.monotonic()
                 advance(run["done"])
+                waits.report(run)
                 if timeout is not None and waited > timeout and _is_active(run):
                     warn("The run took longer than --timeout, and is cancelled.")
                     run = client.post(f"{path}/cancel")
@@ -104,6 +106,27 @@ def wait_for(client: Client, run: JSONObject, timeout: float | None) -> JSONObje
                 if refusal.code != "run_ended":  # it ended just before it could be cancelled
                     raise
     return run
+
+
+class _WaitReports:
+    """Says when a run begins to wait for a service, and when an outage is over. A rate limit is mentioned once."""
+
+    def __init__(self) -> None:
+        self._unavailable: str | None = None  # the service that the run waits for
+        self._throttled: set[str] = set()
+
+    def report(self, run: JSONObject) -> None:
+        waiting = run.get("waiting")
+        unavailable = waiting["service"] if waiting and waiting["reason"] == "outage" else None
+        if unavailable != self._unavailable:
+            self._unavailable = unavailable
+            if waiting and unavailable:
+                warn(f"Waiting for a service. {waiting['message']}")
+            elif _is_active(run):
+                warn(f"Run {run['number']} goes on.")
+        if waiting and not unavailable and waiting["service"] not in self._throttled:
+            self._throttled.add(waiting["service"])
+            warn(f"Throttled. {waiting['message']}")
 
 
 def _is_active(run: JSONObject) -> bool:

@@ -8,8 +8,8 @@ from django.db import transaction
 
 from agents.candidates.actions import snapshot_draft
 from agents.candidates.models import Candidate
-from agents.connections.actions import create_connection
-from agents.connections.models import find_connection
+from agents.connections.actions import NewConnection, create_connection
+from agents.connections.models import Connection, find_connection
 from agents.definitions.actions import AgentChange, NewAgent, change_agent, config_columns, create_agent
 from agents.definitions.models import Agent
 from agents.kinds.base import AgentConfig
@@ -105,7 +105,15 @@ def _add_connections(actor: Member, document: SuiteDocument) -> list[str]:
             notes.append(f"The connection {existing.name} exists with another address, {existing.address}.")
         elif wanted.api and existing.api != wanted.api:
             notes.append(f"The connection {existing.name} exists, and its api is not {wanted.api}.")
+        elif _has_other_limits(existing, wanted):
+            notes.append(f"The connection {existing.name} exists with other limits on requests or tokens a minute.")
     return notes
+
+
+def _has_other_limits(existing: Connection, wanted: NewConnection) -> bool:
+    requests_differ = wanted.requests_per_minute not in (None, existing.requests_per_minute)
+    tokens_differ = wanted.tokens_per_minute not in (None, existing.tokens_per_minute)
+    return requests_differ or tokens_differ
 
 
 def _candidate(actor: Member, suite: Suite, wanted: AgentConfig | ExistingAgent) -> Candidate:

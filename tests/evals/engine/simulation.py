@@ -9,6 +9,7 @@ from django.test import TestCase
 
 from evals.engine.call_pool import CallPool
 from evals.engine.driver import Driver
+from evals.engine.patience import patience_of
 from evals.engine.span_waits import SpanWaits
 from evals.engine.store import RunStore, ShareLost
 from evals.judges.grading import JudgeModels
@@ -18,7 +19,7 @@ from orchestrator.robots.clock import REAL_CLOCK, Clock
 from orchestrator.robots.runtime import HeldLease
 
 STEP_SECONDS = 0.01
-MOST_SECONDS = 120
+MOST_SECONDS = 200
 
 
 class FakeClock(Clock):
@@ -62,6 +63,10 @@ class CommittingStore(RunStore):
         with TestCase.captureOnCommitCallbacks(execute=True):
             super().store(answered, graded)
 
+    def note_waiting(self, waiting):
+        with TestCase.captureOnCommitCallbacks(execute=True):
+            super().note_waiting(waiting)
+
 
 class Simulation:
     """The agent takes a second for each case, and answers "OK" unless the test says otherwise."""
@@ -73,6 +78,7 @@ class Simulation:
         self.cancelled = []
         self.calls = {}
         self.answers = {}
+        self.agent = self._answer
         self.cost = Decimal("0.1")
         self.span_wait = None  # in seconds, for an agent that sends spans
         self.lease = None
@@ -87,7 +93,7 @@ class Simulation:
         assert store.join()
         driver = Driver(
             store=store,
-            pool=CallPool(as_invoke(self._answer), self.lease, self.clock.loop, self.clock),
+            pool=CallPool(as_invoke(self.agent), self.lease, self.clock.loop, self.clock, patience_of(run)),
             span_waits=SpanWaits(run.workspace_id, self.clock),
             judge_models=JudgeModels(run.workspace, None, Network()),
             clock=self.clock,

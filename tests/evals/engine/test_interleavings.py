@@ -5,52 +5,21 @@ from datetime import timedelta
 from decimal import Decimal
 
 import pytest
-from django.db import transaction
 from django.utils import timezone
 
-from evals.datasets.models import Dataset
 from evals.engine.attempts import TRANSITIONS, Attempt, State
 from evals.engine.store import free_abandoned_cases
 from evals.evaluators.scoring.plan import Plan
 from evals.runs import actions
 from evals.runs.options import Cap
-from orchestrator.access.workspaces.models import Member
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.jobs.models import Job
 from orchestrator.traces import otlp
 from orchestrator.traces.ingest import ingest
 from orchestrator.traces.models import ReceivedTrace
-from tests.evals.engine.simulation import Simulation
-from tests.support.api import numbered
 from tests.support.spans import export_body, span, tool_span
 
 NO_REFUNDS = {"evaluators": [{"type": "forbidden_tools", "names": ["refund"]}]}
-
-
-@pytest.fixture
-def simulate(api, serve):
-    """Starts a run that only the test can see."""
-    agent = api.http_agent(serve("Never called"))
-    transactions, simulations = [], []
-
-    def start(cases, scoring=None, **columns):
-        dataset = api.dataset(numbered(cases), agent, **scoring or {})
-        api.post(f"{dataset['path']}/versions")
-        transactions.append(transaction.atomic())
-        transactions[-1].__enter__()
-        actor = Member.objects.get(workspace=api.id)
-        run = actions.run_dataset(actor, Dataset.objects.get(id=dataset["id"]), actions.DatasetRun())
-        run.change(**{"concurrency": 2} | columns)
-        simulations.append(Simulation(run))
-        simulations[-1].actor = actor
-        return simulations[-1]
-
-    yield start
-    for simulation in simulations:
-        simulation.clock.loop.close()
-    for atomic in transactions:
-        transaction.set_rollback(True)
-        atomic.__exit__(None, None, None)
 
 
 def called(simulation):

@@ -71,10 +71,10 @@ def test_a_rate_limit_is_waited_out_by_the_whole_connection(api, serve):
     assert all(request.at - server.requests[0].at >= 1 for request in server.requests[2:])
 
 
-def test_a_wait_of_a_day_is_given_up(api, serve):
+def test_a_rate_limit_that_asks_for_a_day_stops_the_run(api, serve):
     run = api.evaluate(api.prompt_agent(serve(provider_error(429, Retry_After=86400))), numbered(2))
-    assert run["errors"] == 2
-    assert "86,400 s" in run["results"][0]["error"]
+    assert (run["status"], run["done"]) == ("failed", 0)
+    assert run["error"].endswith(":any limits its rate, and asked to wait 86,400 s.")
 
 
 def test_cancel_works_while_a_run_waits_to_retry(api, serve):
