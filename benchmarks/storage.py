@@ -32,7 +32,9 @@ def database_bytes(setpoint: Setpoint) -> int:
         with psycopg.connect(url) as postgresql:
             return int(postgresql.execute("SELECT pg_database_size(current_database())").fetchall()[0][0])
     with closing(sqlite3.connect(Path(setpoint.environment["SETPOINT_HOME"]) / "setpoint.sqlite3")) as sqlite:
-        return int(sqlite.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0])
+        return int(
+            sqlite.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
+        )
 
 
 def report_request(setpoint: Setpoint, label: str, path: str) -> None:

@@ -5,10 +5,11 @@ one case with its results in all of the runs. A group says how a case changed, s
 is the serializer of a reply.
 """
 
-from dataclasses import asdict
+from dataclasses import asdict, dataclass
 from typing import Any
 from uuid import UUID
 
+from django.http.response import HttpResponseBase
 from rest_framework import serializers
 
 from evals.analysis.compare.comparison import CompareQuery, Comparison, Line, Side, side_by_side_url
@@ -17,6 +18,7 @@ from evals.api.runs import RunShape
 from evals.datasets.models import Dataset
 from evals.runs import actions
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint, next_page
+from orchestrator.web.api.lists import list_reply
 from orchestrator.web.api.rendering import AnyJSON
 
 
@@ -50,15 +52,32 @@ class LineShape(serializers.Serializer[Any]):
     candidates = serializers.ListField(child=AttemptShape(allow_null=True))
 
 
-class ComparisonShape(SideShape):
-    """The figures at the top are those of the first candidate."""
-
+class FiguresShape(SideShape):
     url = serializers.CharField()
     baseline = RunShape()
     candidates = SideShape(many=True)
-    items = LineShape(many=True)
     total = serializers.IntegerField()
     next = serializers.URLField(allow_null=True)
+
+
+class ComparisonShape(FiguresShape):
+    """The figures at the top are those of the first candidate."""
+
+    items = LineShape(many=True)
+
+
+@dataclass
+class Lines:
+    """A comparison's cases, whose results are read a slice at a time."""
+
+    comparison: Comparison
+    names: list[str]
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def __getitem__(self, part: slice) -> list[dict[str, object]]:
+        return [_item(line) for line in self.comparison.lines(self.names[part])]
 
 
 class StartedShape(serializers.Serializer[Any]):
@@ -68,20 +87,20 @@ class StartedShape(serializers.Serializer[Any]):
 
 class CompareAPI(WorkspaceAPI):
     @endpoint("evaluations.view", ComparisonShape)
-    def get(self, query: CompareQuery) -> dict[str, object]:
+    def get(self, query: CompareQuery) -> HttpResponseBase:
         """Cases are lined up by name, regressions first."""
         comparison = Comparison.of(self.actor, query)
         names = comparison.names(query.group)
-        names_on_page = names[query.offset : query.offset + query.limit]
         candidates = [_figures(side) for side in comparison.sides]
-        return candidates[0] | {
+        figures = candidates[0] | {
             "url": comparison.url,
             "baseline": comparison.baseline,
             "candidates": candidates,
-            "items": [_item(line) for line in comparison.lines(names_on_page)],
             "total": len(names),
             "next": next_page(self.request, query, len(names)),
         }
+        wanted = range(query.offset, query.offset + query.limit)
+        return list_reply(Lines(comparison, names), wanted, LineShape, dict(FiguresShape(figures).data))
 
 
 class ComparisonsAPI(WorkspaceAPI):

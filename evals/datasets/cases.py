@@ -28,6 +28,7 @@ from orchestrator.calls.canned import ToolResponses
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
 from orchestrator.schemas import Change, Count, Name, Schema, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows, update_rows
+from orchestrator.storage.chunks import read_each
 from orchestrator.storage.records import new_id
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -202,13 +203,13 @@ def delete_cases(dataset: Dataset, chosen: QuerySet[Case]) -> int:
 def tag_cases(dataset: Dataset, chosen: QuerySet[Case], data: TagChange) -> int:
     open_draft(dataset)
     changed = []
-    for row in chosen.filter(dataset=dataset).values("id", "revision", *CONTENT).iterator():
-        tags = [tag for tag in dict.fromkeys([*row["tags"], *data.add]) if tag not in data.remove]
+    for case in read_each(chosen.filter(dataset=dataset)):
+        tags = [tag for tag in dict.fromkeys([*case.tags, *data.add]) if tag not in data.remove]
         if len(tags) > MOST_TAGS:
-            raise Invalid.at("add", f"The case {row['name']} would have more than {MOST_TAGS} tags.")
-        if tags != row["tags"]:
-            digest = digest_of({name: row[name] for name in CONTENT} | {"tags": tags})
-            changed.append({"id": row["id"], "tags": tags, "digest": digest, "revision": row["revision"] + 1})
+            raise Invalid.at("add", f"The case {case.name} would have more than {MOST_TAGS} tags.")
+        if tags != case.tags:
+            digest = digest_of(case.content() | {"tags": tags})
+            changed.append({"id": case.id, "tags": tags, "digest": digest, "revision": case.revision + 1})
     if changed:
         update_rows(Case, changed)
         dataset.change(tags=_tags_in_use(dataset), edited=True)

@@ -15,11 +15,18 @@ from orchestrator.processes.models import Process
 from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
+from orchestrator.text import jsontext
 
 # The columns that make up a case, as they are copied, exported and hashed.
 CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses", "metadata")
 POSITION_STEP = 2**20  # the gap between the positions of new cases
+MOST_CHARACTERS_IN_A_LIST = 5000
 HAS_SOURCE = models.Q(source_trace_id__isnull=False)
+
+
+def is_large(content: object) -> bool:
+    """Whether a list of cases should show this content only when someone opens it."""
+    return len(jsontext.dumps(content)) > MOST_CHARACTERS_IN_A_LIST
 
 
 class Scored(Record):
@@ -119,6 +126,10 @@ class CaseContent(models.Model):
 
     def content(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in CONTENT}
+
+    @property
+    def is_large(self) -> bool:
+        return is_large(self.content())
 
     def filled_parts(self) -> list[tuple[str, object]]:
         """The content without the name and without empty parts. Empty inputs and an empty expected output count."""

@@ -8,7 +8,7 @@ replaced, which can be restored in turn.
 from hashlib import sha256
 
 from django.db import transaction
-from django.db.models import UUIDField, Value, Window
+from django.db.models import QuerySet, UUIDField, Value, Window
 from django.db.models.functions import RowNumber
 from django.utils import timezone
 
@@ -16,12 +16,21 @@ from agents.definitions.models import Agent
 from evals.datasets.actions import SCORING, open_draft
 from evals.datasets.cases import append_cases
 from evals.datasets.changes import changes_of, review_draft
-from evals.datasets.models import CONTENT, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
+from evals.datasets.models import (
+    CONTENT,
+    CaseContent,
+    Dataset,
+    DatasetVersion,
+    ReplacedCase,
+    ReplacedDraft,
+    VersionCase,
+)
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, NotFound
 from orchestrator.schemas import Note, Schema
 from orchestrator.storage.bulk import copy_rows
+from orchestrator.storage.chunks import read_in_chunks
 from orchestrator.text import jsontext
 
 REPLACED_DRAFTS_KEPT = 5
@@ -94,8 +103,9 @@ def restore_version(actor: Member, version: DatasetVersion | ReplacedDraft) -> D
     dataset.cases.all().delete()
     scoring = {name: getattr(version, name) for name in SCORING}
     dataset.change(case_count=0, tags=[], revision=dataset.revision + 1, **scoring)
-    cases = version.cases.order_by("position").iterator()
-    append_cases(dataset, (case.content() for case in cases))
+    published: QuerySet[CaseContent] = version.cases.order_by("position")
+    for cases in read_in_chunks(published):
+        append_cases(dataset, [case.content() for case in cases])
     dataset.change(edited=dataset.newest is None or dataset.newest.digest != version.digest)
     audit(actor, "dataset.restored", version)
     for oldest in dataset.replaced_drafts.order_by("-revision")[REPLACED_DRAFTS_KEPT:]:

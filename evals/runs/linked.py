@@ -5,6 +5,7 @@ whose answers are reused, and the verdicts to keep.
 """
 
 from collections.abc import Iterator
+from hashlib import sha256
 from typing import NamedTuple
 
 from django.db import transaction
@@ -24,6 +25,7 @@ from orchestrator.calls.failures import NOT_THE_AGENTS_OWN
 from orchestrator.errors import Conflict
 from orchestrator.schemas import Count, Schema
 from orchestrator.storage.bulk import copy_rows, insert_rows
+from orchestrator.storage.chunks import read_in_chunks
 from orchestrator.storage.records import new_id
 from orchestrator.text import jsontext
 
@@ -112,7 +114,7 @@ def rescore_run(actor: Member, run: Run, data: Rescore) -> Run:
     if run.baseline and baseline is None:
         columns["notices"] = [f"There is no baseline: {run.baseline} had not been re-scored on v{version.version}."]
     rescore = create_run(actor, version, run.evaluated_version, **columns, rescore_of=run)
-    insert_rows(PendingCase, _with_stored_answers(rescore, run))
+    _queue_with_stored_answers(rescore, run)
     audit(actor, "run.rescored", run)
     return rescore
 
@@ -123,18 +125,27 @@ class _CaseSummary(NamedTuple):
     id: int
     name: str
     position: int
-    asked: str  # all that the agent is given: inputs, turns and tool responses
+    asked: bytes  # a hash of all that the agent is given: inputs, turns and tool responses
     evaluators: list[Evaluator]
     judge_questions: list[int | None]  # for each evaluator, a hash of what it asks; None for those that are no judge
 
 
-def _with_stored_answers(rescore: Run, run: Run) -> list[dict[str, object]]:
-    """The rows of the re-score's queue. Each keeps its stored answer if what the agent is given has not changed."""
-    old_cases = {case.name: case for case in _case_summaries(run)}
-    attempts = attempts_of(run).values_list("position", "attempt", "job_id", "verdicts")
-    stored = {(position, attempt): (job_id, verdicts) for position, attempt, job_id, verdicts in attempts}
+def _queue_with_stored_answers(rescore: Run, run: Run) -> None:
+    old_cases = {case.name: case for chunk in _summaries_in_chunks(run) for case in chunk}
+    for cases in _summaries_in_chunks(rescore):
+        insert_rows(PendingCase, _queue_rows(rescore, cases, run, old_cases))
+
+
+def _queue_rows(
+    rescore: Run, cases: list[_CaseSummary], run: Run, old_cases: dict[str, _CaseSummary]
+) -> list[dict[str, object]]:
+    """Rows of the re-score's queue. Each keeps its stored answer if what the agent is given has not changed."""
+    old_positions = [old_cases[case.name].position for case in cases if case.name in old_cases]
+    attempts = attempts_of(run).filter(position__in=old_positions)
+    columns = attempts.values_list("position", "attempt", "job_id", "verdicts")
+    stored = {(position, attempt): (job_id, verdicts) for position, attempt, job_id, verdicts in columns}
     rows = []
-    for case in _case_summaries(rescore):
+    for case in cases:
         old_case = old_cases.get(case.name)
         for attempt in range(1, rescore.repeats + 1):
             row: dict[str, object] = {
@@ -166,13 +177,16 @@ def _verdicts_to_keep(
     return [by_question.get(question) for question in case.judge_questions]
 
 
-def _case_summaries(run: Run) -> Iterator[_CaseSummary]:
+def _summaries_in_chunks(run: Run) -> Iterator[list[_CaseSummary]]:
     plan = run.dataset_version.plan
-    for case in cases_of(run).iterator():
-        evaluators = plan.for_case(case.evaluators, case.expected is not None)
-        questions = [_judge_question(evaluator, case, run) for evaluator in evaluators]
-        asked = jsontext.dumps([case.inputs, case.turns, case.tool_responses])
-        yield _CaseSummary(case.id, case.name, case.position, asked, evaluators, questions)
+    for cases in read_in_chunks(cases_of(run)):
+        summaries = []
+        for case in cases:
+            evaluators = plan.for_case(case.evaluators, case.expected is not None)
+            questions = [_judge_question(evaluator, case, run) for evaluator in evaluators]
+            asked = sha256(jsontext.dumps([case.inputs, case.turns, case.tool_responses]).encode()).digest()
+            summaries.append(_CaseSummary(case.id, case.name, case.position, asked, evaluators, questions))
+        yield summaries
 
 
 def _judge_question(evaluator: Evaluator, case: VersionCase, run: Run) -> int | None:

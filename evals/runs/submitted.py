@@ -7,10 +7,11 @@ from typing import Annotated, Any, Self
 from uuid import UUID
 
 from django.db import transaction
+from django.db.models import Max
 from pydantic import Field, PlainValidator, StrictBool, WrapValidator, model_validator
 
 from agents.candidates.models import Candidate
-from evals.datasets.models import Dataset
+from evals.datasets.models import Dataset, VersionCase
 from evals.runs.actions import cases_of, create_run_with_options, draft_of, published_version
 from evals.runs.models import PendingCase, Run
 from evals.runs.options import MOST_REPEATS, RunOptions
@@ -25,6 +26,7 @@ from orchestrator.errors import Invalid
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.schemas import Count, Name, Number, Schema, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows
+from orchestrator.storage.chunks import read_in_chunks
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 
@@ -87,31 +89,36 @@ def submit_outputs(actor: Member, dataset: Dataset, data: Submission) -> Run:
     """
     run = _submitted_run(actor, dataset, data)
     index_of = _index_by_attempt(data.outputs)
-    calls = []
-    pending = []
-    cases = cases_of(run).values_list("id", "name", "position", "inputs", "turns")
-    for case_id, name, position, inputs, turns in cases.iterator():
-        for attempt in range(1, run.repeats + 1):
-            index = index_of.pop((name, attempt), None)
-            output = None if index is None else data.outputs[index]
-            call = _as_call(inputs, turns, output, data.build or "")
-            calls.append(call)
-            pending.append(
-                {"run_id": run.id, "case_id": case_id, "position": position, "attempt": attempt, "job_id": call.id}
-            )
+    for cases in read_in_chunks(cases_of(run).only("name", "position", "inputs", "turns")):
+        _queue_answers(run, cases, data, index_of)
     if index_of:  # outputs that belong to no attempt of the run
         problems = [
             {"field": f"outputs.{index}.name", "message": f"The run has no attempt {attempt} at a case named {name}."}
             for (name, attempt), index in index_of.items()
         ]
         raise Invalid.listing(problems)
-    insert_rows(Job, job_rows(run, calls, robot=""))
-    insert_rows(PendingCase, pending)
-    slowest = max(call.seconds or 0 for call in calls)
+    slowest = Job.objects.filter(workspace=run.workspace_id, source_id=run.id).aggregate(most=Max("seconds"))["most"]
     # `earlier_seconds` adds the time that the answers took elsewhere to the run's duration.
-    run.change(earlier_seconds=max(float(data.answering_seconds or 0), slowest))
+    run.change(earlier_seconds=max(float(data.answering_seconds or 0), slowest or 0))
     audit(actor, "run.submitted", run)
     return run
+
+
+def _queue_answers(run: Run, cases: list[VersionCase], data: Submission, index_of: dict[tuple[str, int], int]) -> None:
+    """Stores a job for each attempt at these cases, and takes the outputs that it uses out of `index_of`."""
+    calls = []
+    pending = []
+    for case in cases:
+        for attempt in range(1, run.repeats + 1):
+            index = index_of.pop((case.name, attempt), None)
+            output = None if index is None else data.outputs[index]
+            call = _as_call(case.inputs, case.turns, output, data.build or "")
+            calls.append(call)
+            pending.append(
+                {"run_id": run.id, "case_id": case.id, "position": case.position, "attempt": attempt, "job_id": call.id}
+            )
+    insert_rows(Job, job_rows(run, calls, robot=""))
+    insert_rows(PendingCase, pending)
 
 
 def _submitted_run(actor: Member, dataset: Dataset, data: SubmissionOptions) -> Run:

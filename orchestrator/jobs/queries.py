@@ -56,8 +56,9 @@ class OutermostJobs:
     actor: Member
     query: JobFilter
 
-    def __getitem__(self, page: slice) -> list[Job]:
-        return list(find_jobs(self.actor, self.query).filter(parent_job_id=None)[page])
+    def __getitem__(self, page: slice) -> QuerySet[Job]:
+        outermost: QuerySet[Job] = find_jobs(self.actor, self.query).filter(parent_job_id=None)[page]
+        return outermost
 
     def __len__(self) -> int:
         """Subtracts two counts that indexes answer. Counting with the filter would read every job's row."""

@@ -23,6 +23,7 @@ from django.db import connection
 from orchestrator.robots import work
 from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.robots.frozen import end_frozen_transactions
+from orchestrator.robots.memory import start_returning_memory
 from orchestrator.robots.models import Robot
 from orchestrator.robots.runtime import drop_expired, this_robot
 
@@ -48,6 +49,7 @@ def run_robot(app: Celery) -> None:
     )
     gc.freeze()
     gc.set_threshold(20_000)  # calls make many short-lived objects, and few cycles
+    start_returning_memory()
     consumer = threading.Thread(target=worker.start, name="celery", daemon=True)
     consumer.start()
     _repeat(robot.heartbeat, settings.LEASE_SECONDS / 5)

@@ -14,13 +14,12 @@ from django.db.models.functions import Coalesce, Length, Substr
 from django.db.models.lookups import Exact, GreaterThanOrEqual
 
 from orchestrator.storage.bulk import update_rows
+from orchestrator.storage.chunks import MOST_ROWS, divide
 from orchestrator.storage.content.cutting import LARGE
 from orchestrator.storage.content.fields import AsStored, content_fields
 
 log = logging.getLogger("setpoint.upgrade")
 
-MOST_ROWS = 500  # in a batch
-MOST_CHARACTERS = 8 * 2**20  # in a batch, unless one row alone has more
 REPORT_EVERY_SECONDS = 2
 
 
@@ -47,17 +46,9 @@ def _batches_of_ids(rows: models.QuerySet[Any], size: Any) -> Iterator[list[obje
     sizes = rows.order_by("pk").values_list("pk", size)
     page = list(sizes[:MOST_ROWS])
     while page:
-        ids: list[object] = []
-        characters = 0
-        for row_id, row_size in page:
-            if ids and characters + row_size > MOST_CHARACTERS:
-                yield ids
-                ids = []
-                characters = 0
-            ids.append(row_id)
-            characters += row_size
-        yield ids
-        page = list(sizes.filter(pk__gt=ids[-1])[:MOST_ROWS])
+        yield from divide(page)
+        last_id = page[-1][0]
+        page = list(sizes.filter(pk__gt=last_id)[:MOST_ROWS])
 
 
 def store_content_once(model: type[models.Model], alias: str) -> None:

@@ -12,6 +12,7 @@ from django.urls import get_resolver
 
 from orchestrator.access.accounts.actions import create_sign_in_link
 from orchestrator.errors import Refusal
+from orchestrator.robots.memory import start_returning_memory
 from orchestrator.robots.runtime import DRAIN_SECONDS
 from setpoint.cli.robot import SupervisedRobot
 from setpoint.cli.startup import database_name, startup_lock, tell_operator
@@ -36,6 +37,7 @@ def run_server(host: str, port: int, *, with_robot: bool, with_demo: bool) -> No
             ensure_a_workspace()
         get_resolver().check()  # imports all views now, and not during the first request
         gc.freeze()  # the garbage collector need not go through what was loaded so far again
+        start_returning_memory()
 
         address, port = listener.getsockname()[:2]
         is_local = ip_address(address).is_loopback

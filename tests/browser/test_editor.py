@@ -235,3 +235,14 @@ def test_enter_saves_a_one_line_value_without_a_line_break(api, page, visit):
     press(form, "Save evaluators")
     saved = until(lambda: (found := api.get(dataset["path"]))["scoringType"] == "custom" and found)
     assert saved["evaluators"][0]["value"] == "no\nrefund"
+
+
+def test_a_large_case_of_a_version_loads_when_it_is_opened(api, page, visit):
+    large = {"name": "large & long", "input": {"text": "Line of the contract. " * 1000 + "The last words."}}
+    dataset = api.dataset([large, {"name": "small", "input": {"text": "Short."}}])
+    api.post(f"{dataset['path']}/versions")
+    for path in ("/versions/1", "/versions/1/cases"):
+        visit(dataset["url"] + path)
+        assert "The last words." not in page.content()
+        page.locator("summary", has_text="large & long").press("Enter")
+        expect(page.get_by_text("The last words.")).to_be_visible()

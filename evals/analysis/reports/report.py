@@ -9,8 +9,7 @@ from evals.runs.actions import cases_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
 from evals.runs.results.queries import with_details
-
-CHUNK = 500
+from orchestrator.storage.chunks import read_each
 
 
 @dataclass
@@ -46,15 +45,7 @@ class Report:
         return change if change in ("regressed", "improved") else ""
 
     def results(self, **filters: object) -> Iterator[Result]:
-        """Yields the run's results in order.
-
-        Each chunk has its own query, since a single cursor would stay open for as long as the download.
-        """
-        results = with_details(self.run.results.filter(**filters).order_by("position"))
-        chunk = list(results[:CHUNK])
-        while chunk:
-            yield from chunk
-            chunk = list(results.filter(position__gt=chunk[-1].position)[:CHUNK])
+        return read_each(with_details(self.run.results.filter(**filters).order_by("position")))
 
     def unanswered(self) -> list[str]:
         """The names of the cases that have no result.

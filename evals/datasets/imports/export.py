@@ -6,9 +6,10 @@ from pydantic.alias_generators import to_camel
 
 from evals.datasets.files.writing import WRITERS, write_dataset
 from evals.datasets.imports.scoring import scoring_of
-from evals.datasets.models import CONTENT, Dataset, DatasetVersion
+from evals.datasets.models import Dataset, DatasetVersion
 from orchestrator.access.workspaces.models import Member
 from orchestrator.schemas import Schema
+from orchestrator.storage.chunks import read_each
 from orchestrator.web.pages.downloads import download
 
 
@@ -22,8 +23,7 @@ class Export(Schema):
 def export_cases(actor: Member, dataset: Dataset, query: Export) -> StreamingHttpResponse:
     """A download of the dataset's draft or, if the query names one, of a published version."""
     source = dataset if query.version is None else actor.fetch(DatasetVersion, dataset=dataset, version=query.version)
-    # CONTENT lists the columns that make up a case.
-    cases = map(dict, source.cases.order_by("position").values(*CONTENT).iterator(chunk_size=500))
+    cases = (case.content() for case in read_each(source.cases.order_by("position")))
     if query.format == "dataset":
         # These are the dataset's scoring type, scoring config and evaluators.
         scoring = {to_camel(name): value for name, value in scoring_of(source).items()}

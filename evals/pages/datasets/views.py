@@ -16,12 +16,14 @@ from agents.connections.models import STAND_IN, usable_connections
 from agents.definitions.models import Agent
 from evals.datasets import actions, versions
 from evals.datasets.changes import Changes, changes_of, review_draft
-from evals.datasets.models import Dataset, DatasetVersion, ReplacedDraft
+from evals.datasets.models import Dataset, DatasetVersion, ReplacedDraft, VersionCase, is_large
 from evals.datasets.queries import datasets_of
 from evals.judges.resolution import unresolved_judges
 from evals.pages.datasets.shown import draft_values, equals_newest_version
 from evals.runs.queries import with_latest_runs
 from orchestrator.access.workspaces.models import Member
+from orchestrator.errors import NotFound
+from orchestrator.schemas import Name, Schema
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.conflicts import unchanged
 from orchestrator.web.pages.forms import Form, TextArea
@@ -40,6 +42,16 @@ class DatasetForm(Form):
 
     def body(self) -> JSONObject:
         return {"description": "", "agentId": None} | super().body()
+
+
+class OpenedCase(Schema):
+    """A large case's content is fetched by its name, when someone opens it in a list."""
+
+    case: Name
+
+    @classmethod
+    def of(cls, request: HttpRequest) -> str:
+        return cls.parse({"case": request.GET["case"]}).case
 
 
 class PublishForm(Form):
@@ -136,6 +148,9 @@ def version(request: HttpRequest, actor: Member, dataset_id: UUID, version: int)
 @page(get="evaluations.view")
 def version_cases(request: HttpRequest, actor: Member, dataset_id: UUID, version: int) -> HttpResponse:
     stored_version = actor.fetch(DatasetVersion, dataset=dataset_id, version=version)
+    if "case" in request.GET:
+        case = actor.fetch(VersionCase, version=stored_version, name=OpenedCase.of(request))
+        return render(request, "evals/datasets/case_parts.html", {"case": case})
     rows = paginate(request, stored_version.cases.order_by("position"), stored_version.case_count)
     return render(request, "evals/datasets/version_cases.html", _version_context(stored_version) | {"rows": rows})
 
@@ -168,6 +183,16 @@ def _version_context(version: DatasetVersion) -> dict[str, object]:
 
 
 def _show_changes(request: HttpRequest, changes: Changes, context: dict[str, object]) -> HttpResponse:
+    if "case" in request.GET:
+        name = OpenedCase.of(request)
+        opened = changes.describe([change for change in changes.cases if change[1] == name])
+        if not opened:
+            raise NotFound("This case no longer differs. Reload the page.")
+        return render(request, "evals/datasets/differences.html", {"differences": opened[0]["differences"]})
     rows = paginate(request, changes.cases)
-    shown = {"changes": changes, "summary": changes.summary, "rows": rows, "cases": changes.describe(list(rows))}
+    cases = []
+    for case in changes.describe(list(rows)):
+        values = [[difference.before, difference.after] for difference in case["differences"]]
+        cases.append({**case, "is_large": is_large(values)})
+    shown = {"changes": changes, "summary": changes.summary, "rows": rows, "cases": cases}
     return render(request, "evals/datasets/changes.html", context | shown)

@@ -11,7 +11,7 @@ from django.db.models.sql.compiler import SQLCompiler
 
 from orchestrator.storage.content.cutting import LARGE, cut
 from orchestrator.storage.content.models import store_pieces
-from orchestrator.storage.content.segments import list_segments, whole_text_sql
+from orchestrator.storage.content.segments import estimated_size_sql, list_segments, whole_text_sql
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.text import jsontext
 
@@ -80,6 +80,17 @@ class AsStored(models.Func):
 
     def convert_value(self, value: str | None, *_: object) -> ColumnText | None:
         return None if value is None else ColumnText(value)
+
+
+class EstimatedSize(models.Func):
+    """About how many characters a `ContentField`'s value has. No piece is read for it."""
+
+    output_field = models.IntegerField()
+
+    def as_sql(self, compiler: SQLCompiler, connection: BaseDatabaseWrapper, *_: Any, **__: Any) -> Any:
+        [column] = self.get_source_expressions()
+        stored, parameters = Col.as_sql(column, compiler, connection)
+        return estimated_size_sql(stored), parameters
 
 
 def content_fields(model: type[models.Model]) -> list[ContentField]:

@@ -8,7 +8,7 @@ never starts with #.
 from collections.abc import Iterable
 from uuid import UUID
 
-from orchestrator.storage.content.cutting import Segment
+from orchestrator.storage.content.cutting import USUAL_PIECE_BYTES, Segment
 from orchestrator.storage.content.models import Piece, digest_of
 from orchestrator.text import jsontext
 
@@ -40,6 +40,13 @@ def whole_text_sql(column: str, vendor: str) -> str:
         joined = f"group_concat({text}, '')"  # it takes no order, and joins the rows as json_each yields them
     whole = f"SELECT {joined} FROM {_segments_table(column, vendor)}"
     return f"CASE WHEN {_starts_with_hash(column)} THEN ({whole}) ELSE {column} END"
+
+
+def estimated_size_sql(column: str) -> str:
+    """An expression that counts the pieces that the column lists, and takes each to be of the usual size."""
+    pieces = f"length({column}) - length(replace({column}, '\"#', '\"'))"
+    in_pieces = f"CASE WHEN {_starts_with_hash(column)} THEN CAST({pieces} AS bigint) * {USUAL_PIECE_BYTES} ELSE 0 END"
+    return f"(coalesce(length({column}), 0) + {in_pieces})"
 
 
 def listed_digests_sql(table: str, column: str, vendor: str) -> str:

@@ -20,10 +20,9 @@ from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Invalid, NotFound, TooLarge
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
+from orchestrator.web.api.lists import Serializer, list_reply
 from orchestrator.web.api.openapi import query_parameters
 from orchestrator.web.idempotency.api import HEADER_PARAMETER, respond_once_for_key
-
-Serializer = type[serializers.BaseSerializer[Any]]
 
 
 class Paging(Schema):
@@ -95,7 +94,7 @@ def endpoint(
             if returns is None:
                 return Response(status=status)
             if many:
-                return Response(_page(request, result, query, returns))
+                return _page(request, result, query, returns)
             return Response(returns(result, context={"view": view}).data, status)
 
         request_body = None
@@ -157,14 +156,10 @@ def _read_json(request: Request) -> Any:
         raise Invalid(f"The body is not valid JSON: {error}.", code="invalid_json") from None
 
 
-def _page(request: Request, rows: QuerySet[Any] | list[Any], paging: Paging, shape: Serializer) -> dict[str, object]:
+def _page(request: Request, rows: QuerySet[Any] | list[Any], paging: Paging, shape: Serializer) -> HttpResponseBase:
     total = rows.count() if isinstance(rows, QuerySet) else len(rows)
-    end = paging.offset + paging.limit
-    return {
-        "items": shape(rows[paging.offset : end], many=True).data,
-        "total": total,
-        "next": next_page(request, paging, total),
-    }
+    wanted = range(paging.offset, paging.offset + paging.limit)
+    return list_reply(rows, wanted, shape, {"total": total, "next": next_page(request, paging, total)})
 
 
 def next_page(request: Request, paging: Paging, total: int) -> str | None:

@@ -1,9 +1,10 @@
-import itertools
 from collections.abc import Iterator
 
 from django.http import StreamingHttpResponse
 from django.utils.http import content_disposition_header
 from django.utils.text import slugify
+
+CHUNK_CHARACTERS = 2**17
 
 
 def download(pieces: Iterator[str], name: str, extension: str, content_type: str) -> StreamingHttpResponse:
@@ -14,8 +15,13 @@ def download(pieces: Iterator[str], name: str, extension: str, content_type: str
 
 
 def _in_chunks(pieces: Iterator[str]) -> Iterator[str]:
-    while True:
-        chunk = "".join(itertools.islice(pieces, 200))
-        if not chunk:
-            return
-        yield chunk
+    chunk = []
+    characters = 0
+    for piece in pieces:
+        chunk.append(piece)
+        characters += len(piece)
+        if characters >= CHUNK_CHARACTERS:
+            yield "".join(chunk)
+            chunk = []
+            characters = 0
+    yield "".join(chunk)
