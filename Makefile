@@ -41,6 +41,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.throughput --cases 4000 --concurrency 200 --delay 0.5 --rounds 3
 	$(BIN)/python -m benchmarks.running
 	$(BIN)/python -m benchmarks.starting
+	$(BIN)/python -m benchmarks.waiting
 	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.storage

@@ -92,7 +92,7 @@ class AgentForm(Form):
         config = self.initial_config(agent.config)
         values = {"name": agent.name, "description": agent.description, **config}
         in_fields = {name: values.get(name, field.initial) for name, field in self.fields.items()}
-        return in_fields | {"Secret header values": Unshown(agent.sealed_headers), "Kind": agent.kind}
+        return in_fields | {"Header values or secrets": Unshown(agent.sealed_headers), "Kind": agent.kind}
 
     def initial_config(self, config: JSONObject) -> JSONObject:
         """Returns the values with which the fields start, for a stored config."""

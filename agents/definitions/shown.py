@@ -13,7 +13,7 @@ def draft_values(agent: Agent) -> Values:
     settings = {sentence(name): value for name, value in agent.config.items()}
     return settings | {
         "Which settings the draft has": Unshown(jsontext.dumps(sorted(agent.config))),
-        "Secret header values": Unshown(agent.sealed_headers),
+        "Header values or secrets": Unshown(agent.sealed_headers),
     }
 
 

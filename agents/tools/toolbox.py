@@ -114,7 +114,7 @@ def _offers(target: PromptTarget, network: Network, build: Callable[[Target], An
 
 def _http_offer(tool: HttpTool, service: Service, network: Network) -> Offer:
     sender = Sender(service, network)
-    parameters = tool.parameters or _text_parameters(input_names([tool.url, tool.body]))
+    parameters = tool.parameters or _text_parameters(tool.without_secrets(input_names([tool.url, tool.body])))
 
     async def run(call: Call, arguments: JSONObject) -> str:
         # The scope holds the values for the placeholders in the request's URL and body.

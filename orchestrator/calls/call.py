@@ -39,6 +39,7 @@ class Call:
     output_tokens: int | None = None
     cost: Decimal | None = None
     is_unpriced: bool = False  # a request was answered, but its cost is not known
+    had_a_key_removed: bool = False  # from what a tool or a node replied
 
     session: str = ""  # the id of the conversation that the call belongs to, if it has one
     turns: Sequence[JSONObject] = ()  # the inputs of earlier turns, which are sent first

@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from orchestrator.calls.call import Answer, Call, Invoke
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.redaction import REDACTED
 from orchestrator.traces.trace import Span
 
 log = logging.getLogger(__name__)
@@ -25,6 +26,7 @@ def as_invoke(answer: Answer) -> Invoke:
                 call.output = await _answer_all_turns(answer, call)
             else:
                 call.output = await answer(call, call.inputs)
+            _refuse_a_cleaned_answer(call)
         except Failure as failure:
             call.output = failure.output
             call.fail(failure.kind, failure.message)
@@ -33,6 +35,16 @@ def as_invoke(answer: Answer) -> Invoke:
             call.fail(ErrorKind.INTERNAL, f"The call could not be made ({type(error).__name__}).")
 
     return invoke
+
+
+def _refuse_a_cleaned_answer(call: Call) -> None:
+    """Raises Failure if an evaluation's answer would have held a key, since a check for leaks could no longer tell."""
+    if not (call.is_evaluation and call.had_a_key_removed):
+        return
+    earlier_answers = [str(span.get("output")) for span in call.spans if span["kind"] == "turn"]
+    if any(REDACTED in answer for answer in [call.output or "", *earlier_answers]):
+        message = "The answer held the key of a tool or a node, which was removed from it."
+        raise Failure(ErrorKind.BAD_ANSWER, message, output=call.output)
 
 
 def record_submitted_turns(call: Call, outputs: Sequence[str]) -> None:

@@ -1,10 +1,11 @@
 """Sends the requests of HTTP agents, tools and nodes."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
-from urllib.parse import urlencode
+from typing import NamedTuple
+from urllib.parse import quote, urlencode
 from uuid import UUID
 
 from orchestrator.calls.bodies import encode_body
@@ -12,7 +13,8 @@ from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure, network_failure, retry_after
 from orchestrator.calls.pacing.services import PacedService
 from orchestrator.calls.replies import ParsedReply, read_answer
-from orchestrator.calls.requests import HttpRequest, content_type_in, unseal_headers
+from orchestrator.calls.requests import HttpRequest, content_type_in, unseal_values
+from orchestrator.calls.secrets import placeholder_for
 from orchestrator.calls.templates import Scope
 from orchestrator.calls.tries import RetryPolicy
 from orchestrator.outbound.actions import destination
@@ -21,32 +23,64 @@ from orchestrator.outbound.guard import Destination
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
-from orchestrator.text.redaction import redact, without_keys
+from orchestrator.text.redaction import (
+    REDACTED,
+    SureSecret,
+    has_letters_and_digits,
+    keys_in_query,
+    redact,
+    without_keys,
+    without_keys_in_urls,
+)
 from orchestrator.traces.trace import Span
 
 Reader = Callable[[Reply, HttpRequest], ParsedReply]
 
 FIRST_TOKEN = "gen_ai.response.time_to_first_chunk"  # a span's attribute, in seconds
 _CREDENTIAL = re.compile("auth|key|token|secret|cookie|pass|credential|signature", re.IGNORECASE)
+_LONG_WORD = re.compile("[A-Za-z0-9]{20,}")  # with letters and digits, it is taken for a key
 
 
 @dataclass(frozen=True)
 class Service:
-    """A request, with what it needs from the database: whether its address is approved, and its header values."""
+    """A request, with what it needs from the database: whether its address is approved, and what was encrypted."""
 
     request: HttpRequest
     destination: Destination
     headers: dict[str, str] = field(repr=False)
+    secrets: dict[str, str] = field(repr=False)
 
     @classmethod
     def of(cls, request: HttpRequest, workspace_id: UUID, sealed_headers: str, name: str) -> "Service":
-        return cls(request, destination(workspace_id, request.url), unseal_headers(sealed_headers, name))
+        headers, secrets = unseal_values(sealed_headers, name)
+        return cls(request, destination(workspace_id, request.url), headers, secrets)
 
     @property
     def credentials(self) -> list[str]:
-        """The secrets in headers that are named like credentials: `Bearer X` and `session=X; a=b` both give X."""
-        values = [value for name, value in self.headers.items() if _CREDENTIAL.search(name)]
-        return [part for value in values for part in re.findall(r'[^\s;,="]{8,}', value)]
+        """The values that must not come back in an answer: the secrets, and the keys in the headers and the URL."""
+        in_url = keys_in_query(self.request.url)  # only an earlier release can have stored such a URL
+        in_headers = [key for name, value in self.headers.items() for key in _keys_in_header(name, value)]
+        return [*map(SureSecret, self.secrets.values()), *in_url, *in_headers]
+
+
+def _keys_in_header(name: str, value: str) -> Iterator[str]:
+    """Yields the parts that look like keys or, if the header is named like a credential, all but the short ones.
+
+    `Bearer X` and `session=X; a=b` both give X.
+    """
+    is_credential = _CREDENTIAL.search(name) or value.startswith(("Bearer ", "Basic "))
+    for part in re.findall(r'[^\s;,="]{8,}', value):
+        if is_credential:
+            yield SureSecret(part) if has_letters_and_digits(part) else part
+        elif any(map(has_letters_and_digits, _LONG_WORD.findall(part))):
+            yield part
+
+
+class _Filled(NamedTuple):
+    """A request's URL and body, with their placeholders filled in."""
+
+    url: str
+    body: object
 
 
 class Sender:
@@ -67,18 +101,19 @@ class Sender:
         self._is_agent = trace_wait is not None
         self._reader = read or partial(read_answer, may_be_null=not self._is_agent)
         self._credentials = service.credentials
+        self._secrets = service.secrets
         self._named_in_url = {name.removeprefix("inputs.") for name in input_names(request.url)}
         self._content_type = content_type_in(service.headers)
         self._headers = [(name, value) for name, value in service.headers.items() if name.lower() != "content-type"]
         self._retries = RetryPolicy(
             network,
             span_kind="http",
-            span_name=f"{request.method} {request.url}",
+            span_name=f"{request.method} {without_keys_in_urls(request.url)}",
             seconds=request.seconds_allowed,
             secrets=[*service.headers.values(), *self._credentials],
             service=PacedService(
                 name=f"The {'agent' if self._is_agent else 'service'} at {service.destination}",
-                key=(request.url, repr(self._headers)),
+                key=(request.url, repr(self._headers), repr(self._secrets)),
             ),
         )
 
@@ -87,27 +122,42 @@ class Sender:
 
         Without a body template, `values` are the body or, for a method that has none, the query.
         """
+        sent = self._fill(scope.with_secrets(self._secrets), values)
+        shown = self._fill(scope.with_secrets_unfilled(self._secrets), values) if self._secrets else sent
+        # A request that may have side effects is not tried again once it may have arrived.
+        may_act = self._request.method != "GET" and not call.is_evaluation
+        try:
+            return await self._retries.run(call, lambda span: self._try(call, span, sent, shown), may_act=may_act)
+        except Failure as failure:  # a tool's error goes to the model, which may pass it on
+            call.had_a_key_removed |= REDACTED in failure.message
+            raise
+
+    def _fill(self, scope: Scope, values: JSONObject) -> _Filled:
         request = self._request
         url = scope.url(request.url) if self._named_in_url else request.url
         body = values if request.body is None else scope.json(request.body)
         if not request.has_body:
             url = _with_query(url, {name: value for name, value in values.items() if name not in self._named_in_url})
-        # A request that may have side effects is not tried again once it may have arrived.
-        may_act = request.method != "GET" and not call.is_evaluation
-        return await self._retries.run(call, lambda span: self._try(call, span, url, body), may_act=may_act)
+        return _Filled(url, body)
 
-    async def _try(self, call: Call, span: Span, url: str, body: object) -> str:
+    def _url_to_show(self, url: str) -> str:
+        for placeholder in map(placeholder_for, self._secrets):
+            url = url.replace(quote(placeholder, safe=""), placeholder)
+        return without_keys_in_urls(url)
+
+    async def _try(self, call: Call, span: Span, sent: _Filled, shown: _Filled) -> str:
+        """Makes one try. The span gets what is `shown`, which has placeholders where the secrets are."""
         if self._request.body is not None:
-            span["input"] = body
+            span["input"] = shown.body
         if self._trace_wait is not None:
             span["traceWait"] = self._trace_wait
-        reply = await self._exchange(call, span, url, body)
+        reply = await self._exchange(call, span, sent.url, sent.body)
         span["attributes"] = {"http.response.status_code": reply.status}
-        if url != self._request.url:
-            span["attributes"]["url"] = url
+        if sent.url != self._request.url:
+            span["attributes"]["url"] = self._url_to_show(shown.url)
         if self._is_agent:
             return self._agents_answer(call, span, reply)
-        return self._services_answer(span, reply)
+        return self._services_answer(call, span, reply)
 
     async def _exchange(self, call: Call, span: Span, url: str, body: object) -> Reply:
         headers = [
@@ -138,13 +188,16 @@ class Sender:
             raise Failure(ErrorKind.BAD_ANSWER, "The agent answered HTTP 204, with no content.")
         return self._read(reply, span)
 
-    def _services_answer(self, span: Span, reply: Reply) -> str:
+    def _services_answer(self, call: Call, span: Span, reply: Reply) -> str:
         """The answer of a tool or a node, with the request's credentials blanked out of it."""
         if not 200 <= reply.status < 300:
             raise _status_failure(reply, "The service")
         if reply.status == 204:
             return ""
-        return without_keys(self._read(reply, span), self._credentials)
+        answer = self._read(reply, span)
+        cleaned = without_keys(answer, self._credentials)
+        call.had_a_key_removed |= cleaned != answer
+        return cleaned
 
     def _read(self, reply: Reply, span: Span) -> str:
         try:

@@ -1,11 +1,12 @@
 """Fills in the templates of prompts, requests and nodes."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import quote
 
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.secrets import SECRETS, placeholder_for
 from orchestrator.text import jsontext, placeholders
 from orchestrator.text.jsontext import JSONObject
 
@@ -19,6 +20,14 @@ class Scope:
 
     inputs: JSONObject
     reserved: JSONObject = field(default_factory=dict)
+
+    def with_secrets(self, secrets: Mapping[str, str]) -> "Scope":
+        """Returns a scope that also has these secrets, for filling in what is sent."""
+        return Scope(self.inputs, {**self.reserved, SECRETS: dict(secrets)}) if secrets else self
+
+    def with_secrets_unfilled(self, names: Iterable[str]) -> "Scope":
+        """Returns a scope in which these secrets stay placeholders, for filling in what is stored."""
+        return self.with_secrets({name: placeholder_for(name) for name in names})
 
     def value(self, name: str) -> Any:
         is_reserved = name.partition(".")[0] in self.reserved

@@ -190,5 +190,5 @@ def _stored_values(process: Process) -> Values:
         "description": process.description,
         "Nodes": process.current.nodes,
         # Of an `Unshown` value, the page carries only a digest, and can only say that it changed.
-        "Secret header values": Unshown(process.current.sealed_headers),
+        "Header values or secrets": Unshown(process.current.sealed_headers),
     }

@@ -22,6 +22,7 @@ from orchestrator.schemas import Identifier, Schema
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import quote
 from orchestrator.text.placeholders import input_names
+from orchestrator.text.redaction import without_keys_in_urls
 from orchestrator.traces.trace import Span
 
 
@@ -39,7 +40,7 @@ class NodeContext:
     """What a node needs to prepare its step. Preparing may query the database, which a step cannot."""
 
     workspace: Workspace
-    sealed_headers: str  # the header values of all the process's HTTP nodes
+    sealed_headers: str  # the header values and secrets of all the process's HTTP nodes
     network: Network  # the pool of outgoing HTTP connections
     pins: dict[str, int] = field(default_factory=dict)  # the version number to call, by the agent's key
 
@@ -95,14 +96,15 @@ class HttpNode(HttpRequest, ActionNode):
 
     @property
     def summary(self) -> str:
-        return f"{self.method} {self.url.partition('//')[2]}"
+        return f"{self.method} {without_keys_in_urls(self.url).partition('//')[2]}"
 
     def prepare(self, context: NodeContext) -> Step:
         sender = Sender(Service.of(self, context.workspace.id, context.sealed_headers, self.id), context.network)
 
         async def step(call: Call, scope: Scope, span: Span) -> StepResult:
-            body = scope.inputs if self.body is None else scope.json(self.body)
-            in_url = {name.removeprefix("inputs."): scope.value(name) for name in input_names(self.url)}
+            body = scope.inputs if self.body is None else scope.with_secrets_unfilled(self.secrets).json(self.body)
+            named_in_url = self.without_secrets(input_names(self.url))
+            in_url = {name.removeprefix("inputs."): scope.value(name) for name in named_in_url}
             # The node counts as a tool call. Its arguments are the body and the values in the URL.
             arguments = (in_url | body) if isinstance(body, dict) else body
             span["input"] = arguments

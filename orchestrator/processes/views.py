@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
 from orchestrator.access.workspaces.models import Member
+from orchestrator.calls.secrets import SECRETS
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, find_jobs
 from orchestrator.outbound.actions import destination
@@ -125,7 +126,7 @@ def _example_inputs(actor: Member, version: ProcessVersion) -> str:
         return Pairs().to_text(last_job.inputs)
     placeholders = input_names([node.templates for node in version.graph.nodes])
     # Placeholders that start with `nodes` or `previous` name the outputs of earlier nodes.
-    of_inputs = [name for name in placeholders if name.partition(".")[0] not in ("nodes", "previous")]
+    of_inputs = [name for name in placeholders if name.partition(".")[0] not in ("nodes", "previous", SECRETS)]
     names = [name.removeprefix("inputs.") for name in of_inputs]
     return "\n".join(f"{name}: " for name in names if name != "inputs")
 

@@ -130,7 +130,7 @@ def accept_key() -> None:
     from orchestrator.storage import keys
 
     keys.accept_key()
-    typer.echo("Enter again the keys of connections, the headers of agents, and the URLs and secrets of webhooks.")
+    typer.echo("Enter again connections' keys, agents' headers and secrets, and webhooks' URLs and secrets.")
 
 
 @admin.command()

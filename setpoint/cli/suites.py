@@ -124,16 +124,22 @@ def read_suite(file: Path, most_cases: int) -> JSONObject:
     return suite
 
 
-def _with_variables(value: Any, key: str = "") -> Any:
+def _with_variables(value: Any, key: str = "", *, is_in_a_body: bool = False) -> Any:
     """Fills in `${NAME}`, but only where a secret or an address belongs. In a prompt it would be stored in clear.
 
-    `key` is the key under which the value stands. Everything within `headers` counts as being under that key.
+    `key` is the key under which the value stands. Everything within `headers` or `secrets` counts as being under it.
     """
+    is_in_a_body = is_in_a_body or key == "body"
     if isinstance(value, dict):
-        return {name: _with_variables(child, key if key == "headers" else name) for name, child in value.items()}
+        return {
+            name: _with_variables(child, key if key in ("headers", "secrets") else name, is_in_a_body=is_in_a_body)
+            for name, child in value.items()
+        }
     if isinstance(value, list):
-        return [_with_variables(child) for child in value]
-    if isinstance(value, str) and key in ("url", "baseUrl", "apiKey", "headers"):
+        return [_with_variables(child, is_in_a_body=is_in_a_body) for child in value]
+    if isinstance(value, str) and is_in_a_body:
+        _refuse_secrets_in_a_body(value, key)
+    if isinstance(value, str) and key in ("url", "baseUrl", "apiKey", "headers", "secrets"):
         if key in ("url", "baseUrl"):
             _refuse_secrets_in(value)
         return re.sub(VARIABLE, _variable, value)
@@ -148,9 +154,22 @@ def _refuse_secrets_in(url: str) -> None:
         value = os.environ[name]
         is_in_the_query = value in query or (bool(query) and "?" in value)
         if is_secret(name) or is_in_the_query:
-            raise Refusal(
-                f"{name} may be a secret, and URLs are stored and shown. Send it in `headers` or as `apiKey`."
-            )
+            raise Refusal(f"{name} may be a secret, and URLs are stored and shown. {_advice_for(name)}")
+
+
+def _refuse_secrets_in_a_body(text: str, key: str) -> None:
+    from setpoint.cli.commands import is_secret
+
+    for name in re.findall(VARIABLE, text):
+        if is_secret(name) or key in ("apiKey", "headers", "secrets"):
+            raise Refusal(f"{name} may be a secret, and a body is stored and shown. {_advice_for(name)}")
+
+
+def _advice_for(variable: str) -> str:
+    return (
+        f'Give the request `secrets: {{key: "${{{variable}}}"}}`, and write {{{{ secrets.key }}}} in its place. '
+        "A connection takes `apiKey`."
+    )
 
 
 def _variable(match: re.Match[str]) -> str:

@@ -11,11 +11,12 @@ from pydantic import Field, model_validator
 from agents.definitions.config import HandlesToolResponses, Prompt
 from agents.kinds.base import AgentConfig
 from orchestrator.calls.requests import HttpRequest, PlacedRequest
+from orchestrator.calls.secrets import secrets_named_in
 from orchestrator.schemas import Number, check_setting
 from orchestrator.text.jsonschemas import JSONSchema
 from orchestrator.text.placeholders import check_template, input_names, refuse_placeholders
 
-# Header values may be secrets, so they are stored encrypted, apart from the config. A config can describe several HTTP
+# Header values and secrets are stored encrypted, apart from the config. A config can describe several HTTP
 # requests, such as one for each tool, so each request's headers are stored under a name. An HTTP agent has only one
 # request, and this is its name.
 OWN_REQUEST = ""
@@ -54,9 +55,16 @@ class HttpConfig(HttpRequest, AgentConfig):
     def check_placeholders(self, *path: str | int) -> None:
         super().check_placeholders(*path)
         check_setting(check_template, self.prompt, "prompt")
+        check_setting(_refuse_secrets, self.prompt, "prompt")
         check_setting(refuse_placeholders, self.output_schema, "outputSchema")
 
+    @property
+    def inputs_named(self) -> list[str]:
+        """The placeholders that a case's inputs fill, without those that Setpoint fills itself."""
+        placeholders = self.without_secrets(input_names([self.url, self.body, self.prompt]))
+        return [name for name in placeholders if name.partition(".")[0] != RESERVED]
 
-def inputs_named_in(templates: list[object]) -> list[str]:
-    """Returns the placeholders that a case's inputs fill, without those that Setpoint fills itself."""
-    return [name for name in input_names(templates) if name.partition(".")[0] != RESERVED]
+
+def _refuse_secrets(prompt: str | None) -> None:
+    if secrets_named_in(prompt):
+        raise ValueError("A secret can stand in the URL, the body or a header, and not in the prompt")

@@ -5,7 +5,7 @@ from django import forms
 from agents.definitions.config import HANDLES_TOOL_RESPONSES
 from agents.definitions.forms import AgentForm, number_field, output_schema_field, time_limit_field
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.web.pages.fields import Headers, Pairs
+from orchestrator.web.pages.fields import Headers, Pairs, Secrets
 from orchestrator.web.pages.forms import TextArea
 from orchestrator.web.pages.rows import stream_event_field, stream_pieces_field
 
@@ -24,6 +24,7 @@ class HttpAgentForm(AgentForm):
     prompt = TextArea(rows=2, label="User’s message", help_text="Such as {{ question }}. Left empty, the inputs.")
     method = forms.ChoiceField(required=False, choices=_METHODS)
     headers = Headers()
+    secrets = Secrets()
     body_template = Pairs(
         placeholder="question: {{ text }}\nsettings: {{ setpoint.profile }}",
         help_text="One name: value a line, or JSON. Left empty, the inputs themselves are the body.",

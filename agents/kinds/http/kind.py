@@ -1,20 +1,21 @@
 """An HTTP agent: a service behind a URL, which gets the inputs and replies with the answer.
 
 Its request is a template, in which Setpoint's own values stand under the name `RESERVED` ("setpoint"). `input_names`
-lists all of a template's placeholders, and `inputs_named_in` only those that name inputs.
+lists all of a template's placeholders, and a config's `inputs_named` only those that name inputs.
 """
 
 from agents.definitions.config import LISTED_ONLY_WHEN_SET, PROFILE_KEYS
 from agents.definitions.models import Agent, Configured
 from agents.invocation.targets import AgentResolver, Target
 from agents.kinds.base import AgentKind
-from agents.kinds.http.config import OWN_REQUEST, RESERVED, HttpConfig, inputs_named_in
+from agents.kinds.http.config import OWN_REQUEST, RESERVED, HttpConfig
 from agents.kinds.http.form import HttpAgentForm
 from agents.kinds.http.target import HttpTarget
 from orchestrator.calls.http import Service
 from orchestrator.errors import Conflict
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
+from orchestrator.text.redaction import without_keys_in_urls
 
 # The placeholder for the profile: model settings, such as the temperature, which a process's node may override.
 _PROFILE = f"{RESERVED}.profile"
@@ -28,7 +29,7 @@ class HttpKind(AgentKind):
     identifying_key = "url"
 
     def summary(self, config: JSONObject) -> str:
-        return str(config["url"])
+        return without_keys_in_urls(config["url"])
 
     def resolve(self, resolver: AgentResolver, agent: Agent, version: Configured, overrides: JSONObject) -> Target:
         settings = version.config | overrides
@@ -37,7 +38,7 @@ class HttpKind(AgentKind):
             body = dict(config.body or {})
             body["messages"] = f"{{{{ {RESERVED}.messages }}}}"
             config = config.model_copy(update={"body": body})
-        # The request with its headers decrypted. They are stored under the name OWN_REQUEST.
+        # The request with its headers and secrets decrypted. They are stored under the name OWN_REQUEST.
         service = Service.of(config, agent.workspace_id, version.sealed_headers, OWN_REQUEST)
         return HttpTarget(agent.name, config, service, agent.id, _profile_to_send(config, settings))
 
@@ -55,7 +56,7 @@ class HttpKind(AgentKind):
             )
 
     def input_names(self, config: JSONObject) -> list[str]:
-        return inputs_named_in([config["url"], config.get("body"), config.get("prompt")])
+        return HttpConfig.model_validate(config).inputs_named
 
 
 def _profile_to_send(config: HttpConfig, settings: JSONObject) -> JSONObject:

@@ -15,7 +15,7 @@ from agents.invocation.chats import Message, answer_with_history
 from agents.invocation.targets import AnswerBuilder, Target
 from agents.kinds.base import MissedToolResponses
 from agents.kinds.http.chat_preset import HISTORY_TURNS, messages_for, read_completion
-from agents.kinds.http.config import RESERVED, HttpConfig, inputs_named_in
+from agents.kinds.http.config import RESERVED, HttpConfig
 from orchestrator.calls.call import Answer, Call
 from orchestrator.calls.http import Sender, Service
 from orchestrator.calls.templates import Scope
@@ -78,7 +78,7 @@ class HttpTarget(Target):
 
     @property
     def input_names(self) -> list[str]:
-        return inputs_named_in([self.config.url, self.config.body, self.config.prompt])
+        return self.config.inputs_named
 
     def missed_tool_responses(self) -> MissedToolResponses | None:
         """Returns the words for refusing a case with canned responses, if the agent would run its real tools."""

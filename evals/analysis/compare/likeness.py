@@ -87,7 +87,7 @@ def agent_changes(baseline: Run, run: Run) -> list[Difference]:
     """The settings in which the run's agent or process differs from the baseline's."""
     changes = differences(_settings(baseline), _settings(run))
     if not changes and baseline.evaluated_version.sealed_headers != run.evaluated_version.sealed_headers:
-        changes.append(Difference("headers", None, "Their values were entered again."))
+        changes.append(Difference("headers or secrets", None, "Their values were entered again."))
     return changes
 
 

@@ -7,8 +7,6 @@ several conventions, so every reader sees every span.
 
 import re
 
-from orchestrator.text.jsontext import JSONObject
-from orchestrator.text.redaction import REDACTED
 from orchestrator.traces.conventions import (
     genai,
     google_adk,
@@ -23,6 +21,7 @@ from orchestrator.traces.conventions import (
     usage,
     vercel,
 )
+from orchestrator.traces.conventions.secrets import redact_what_is_only_shown, without_secret_attributes
 from orchestrator.traces.evidence import is_masked
 from orchestrator.traces.received import UNEXPLAINED_ERROR, ReceivedSpan, SentSpan
 from orchestrator.traces.spans import Span
@@ -42,24 +41,20 @@ READERS = [
     infrastructure.read,
     usage.read,
 ]
-# Any header of a request may be one that Setpoint keeps encrypted.
-_SECRET = re.compile(r"request\.header|authorization|cookie|password|secret|api[_-]?key|(access|auth)[_-]?token", re.I)
 _GENERIC_NAMES = ("tool", "tool_call", "execute_tool", "function", "agent", "invoke_agent", "span")
 
 
 def read_span(sent: SentSpan) -> Span:
-    span = ReceivedSpan(sent, _without_secrets(sent.attributes), error=sent.error)
+    span = ReceivedSpan(sent, without_secret_attributes(sent.attributes), error=sent.error)
     for read in READERS:
         read(span)
     if span.kind in ("agent", "tool"):
         span.name = _name(span)
     if span.kind == "tool":
         span.error = _tool_error(span)
-    return span.stored()
-
-
-def _without_secrets(attributes: JSONObject) -> JSONObject:
-    return {name: REDACTED if _SECRET.search(name) else value for name, value in attributes.items()}
+    stored = span.stored()
+    redact_what_is_only_shown(stored)
+    return stored
 
 
 def _name(span: ReceivedSpan) -> str | None:

@@ -134,15 +134,12 @@ class Pairs(LinesOrJSON):
         return loose_text(value)
 
 
-class Headers(Pairs):
-    """A field for HTTP headers, whose values are always text."""
+class SealedPairs(Pairs):
+    """A field for named values that are stored encrypted. They are always text."""
 
-    def __init__(self) -> None:
-        super().__init__(
-            rows=2,
-            placeholder="Authorization: Bearer …",
-            help_text="One a line. Values are stored encrypted and never shown again; leave the stars to keep one.",
-        )
+    def __init__(self, *, placeholder: str, help_text: str) -> None:
+        help_text += " Values are stored encrypted and never shown again; leave the stars to keep one."
+        super().__init__(rows=2, placeholder=placeholder, help_text=help_text)
         self.widget.attrs["data-secret"] = "headers"  # the browser's storage gets only their names
 
     def value_of(self, text: str) -> str:
@@ -150,6 +147,17 @@ class Headers(Pairs):
 
     def text_of(self, value: object) -> str:
         return str(value)
+
+
+class Headers(SealedPairs):
+    def __init__(self) -> None:
+        super().__init__(placeholder="Authorization: Bearer …", help_text="One a line.")
+
+
+class Secrets(SealedPairs):
+    def __init__(self) -> None:
+        help_text = "One a line. Write {{ secrets.key }} in the URL, the body or a header."
+        super().__init__(placeholder="key: …", help_text=help_text)
 
 
 class SchemaArea(LinesOrJSON):

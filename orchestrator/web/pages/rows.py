@@ -15,7 +15,7 @@ from pydantic.alias_generators import to_camel
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.conflicts import Editor, field_text
-from orchestrator.web.pages.fields import Headers, Pairs, text_for_field
+from orchestrator.web.pages.fields import Headers, Pairs, Secrets, text_for_field
 from orchestrator.web.pages.forms import Form
 
 MOST_ROWS = 100
@@ -97,6 +97,7 @@ class RequestRow(RowForm):
     )
     headers = Headers()
     body_template = Pairs(rows=2, label="Body", placeholder="name: {{ value }}")
+    secrets = Secrets()
     output_path = forms.CharField(help_text="The part of a JSON reply to take, such as result.text.")
     stream_event = stream_event_field()
     stream_pieces = stream_pieces_field()
@@ -104,7 +105,7 @@ class RequestRow(RowForm):
 
     type = "http"
     aliases = {"body": "body_template"}
-    rare = ("headers", "body_template", "output_path", "stream_event", "stream_pieces", "timeout_seconds")
+    rare = ("headers", "body_template", "secrets", "output_path", "stream_event", "stream_pieces", "timeout_seconds")
 
 
 class Rows:

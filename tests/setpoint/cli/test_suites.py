@@ -110,6 +110,18 @@ def test_secrets_of_the_environment_stay_here(api, serve, sp):
     for url in ("https://example.com/${MODEL_KEY}", "https://example.com/?code=${CODE}"):
         write(sp, saying("OK"), agent={"url": url})
         assert "may be a secret" in sp("evals", "run", status=2).stderr
+    write(sp, saying("OK"), agent={"url": "https://example.com", "body": {"apiKey": "${CODE}"}})
+    assert "a body is stored and shown" in sp("evals", "run", status=2).stderr
+
+
+def test_a_suite_takes_its_agents_secrets_from_the_environment(api, serve, sp):
+    sp.environment["BOT_KEY"] = "a-key-of-sixteen-and-more"
+    server = serve("OK")
+    write(sp, saying("OK"), agent={"url": server.url + "/?key={{ secrets.key }}", "secrets": {"key": "${BOT_KEY}"}})
+    first, second = (sp.json("evals", "run") for _ in range(2))
+    assert first["candidateId"] == second["candidateId"]
+    assert server.requests[0].path == "/?key=a-key-of-sixteen-and-more"
+    assert "sixteen" not in str(api.all("/agents"))
 
 
 def test_commands_wait_for_sound_options_and_end_at_the_time_out(api, sp):
