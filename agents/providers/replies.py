@@ -7,9 +7,9 @@ from decimal import Decimal, InvalidOperation
 
 from pydantic_ai.messages import ModelResponse, TextPart
 
-from agents.providers.prices import MOST_DOLLARS
 from orchestrator.calls.endings import is_normal
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.prices import MOST_DOLLARS
 from orchestrator.outbound.client import Reply
 from orchestrator.text.jsontext import JSONObject
 

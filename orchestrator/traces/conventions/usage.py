@@ -1,11 +1,15 @@
 """Reads a model call's tokens and cost, under each convention's attribute names."""
 
 from decimal import Decimal
-from typing import Any
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.text import jsontext
 from orchestrator.traces.received import ReceivedSpan, Usage
 from orchestrator.traces.spans import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS
+
+if TYPE_CHECKING:
+    from orchestrator.calls.prices import PriceList
 
 MOST_DOLLARS = 100  # for one call; more is nonsense
 _INPUT = (
@@ -87,12 +91,19 @@ def _count(value: Any) -> int | None:
 
 
 def _list_price(usage: Usage, model: str | None) -> Decimal | None:
-    import genai_prices  # slow to import
+    prices = _prices_of(model[:200]) if model else None
+    return prices.cost(usage) if prices else None
 
-    if not model:
-        return None
-    counts = {name: count for name, count in vars(usage).items() if count}
+
+@lru_cache(maxsize=1000)
+def _prices_of(model: str) -> "PriceList | None":
+    # These are slow to import.
+    from genai_prices.data_snapshot import get_snapshot
+
+    from orchestrator.calls.prices import PriceList
+
     try:
-        return genai_prices.calc_price(genai_prices.Usage(**counts), model[:200]).total_price
-    except (LookupError, ValueError):
+        _, listed = get_snapshot().find_provider_model(model, None, None, None)
+    except LookupError:
         return None
+    return PriceList(listed)
