@@ -13,10 +13,16 @@ from django.db import connections, models
 from orchestrator.storage.content.fields import AsStored, content_fields, with_column_texts
 
 ROWS_PER_STATEMENT = 500
+FEWEST_ROWS_TO_STREAM = 20
 
 
-def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str = "default") -> None:
-    """Insert rows that all have the same keys. Field defaults are not applied."""
+def insert_rows(
+    model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str = "default", *, skip_existing: bool = False
+) -> None:
+    """Insert rows that all have the same keys. Field defaults are not applied.
+
+    With `skip_existing`, a row that would break a unique constraint is left out.
+    """
     if not rows:
         return
     database = connections[alias]
@@ -25,12 +31,31 @@ def insert_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], al
     converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
     insert = _insert_into(model, list(fields))
     one_row = "(" + ", ".join(["%s"] * len(fields)) + ")"
+    on_conflict = " ON CONFLICT DO NOTHING" if skip_existing else ""
     with database.cursor() as cursor:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             batch = rows[start : start + ROWS_PER_STATEMENT]
             values = [convert(row[name], database) for row in batch for name, convert in converters]
             placeholders = ", ".join([one_row] * len(batch))
-            cursor.execute(f"{insert} VALUES {placeholders}", values)
+            cursor.execute(f"{insert} VALUES {placeholders}{on_conflict}", values)
+
+
+def stream_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:
+    """Insert rows as `insert_rows` does, but send many to PostgreSQL with COPY, which is quicker.
+
+    It is not for a robot's batches: PostgreSQL does not end the transaction of a robot that freezes during a COPY.
+    """
+    database = connections["default"]
+    if database.vendor != "postgresql" or len(rows) < FEWEST_ROWS_TO_STREAM:
+        insert_rows(model, rows)
+        return
+    rows = _with_content_stored(model, rows, "default")
+    fields = _fields(model, list(rows[0]))
+    converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
+    statement = f"COPY {_table_and_columns(model, list(fields))} FROM STDIN"
+    with database.cursor() as cursor, database.wrap_database_errors, cursor.copy(statement) as stream:
+        for row in rows:
+            stream.write_row([convert(row[name], database) for name, convert in converters])
 
 
 def copy_rows(model: type[models.Model], source: models.QuerySet[Any], **columns: Any) -> int:
@@ -56,9 +81,13 @@ def _fields(model: type[models.Model], names: list[str]) -> Mapping[str, Any]:
 
 
 def _insert_into(model: type[models.Model], names: list[str]) -> str:
+    return f"INSERT INTO {_table_and_columns(model, names)}"
+
+
+def _table_and_columns(model: type[models.Model], names: list[str]) -> str:
     quote = connections["default"].ops.quote_name
     columns = ", ".join(quote(field.column) for field in _fields(model, names).values())
-    return f"INSERT INTO {quote(model._meta.db_table)} ({columns})"
+    return f"{quote(model._meta.db_table)} ({columns})"
 
 
 def update_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]], alias: str = "default") -> None:

@@ -13,6 +13,7 @@ _MASK = re.compile(
     r"|\A(redacted|masked|hidden)\Z|\*{3}|(?-i:\A<[A-Z_]+>\Z)",
     re.IGNORECASE,
 )
+_FORM_OF_A_MASK = re.compile(r"\[[^\]]*\]|<[^>]*>|__\w+__|\*+")
 _ELLIPSES = ("...", "…")
 _NAMESPACE = re.compile(r"__|[./: ]")
 # Text that begins like an object or an array, even one that was encoded again as a JSON string.
@@ -47,7 +48,8 @@ def is_masked(value: Any) -> bool:
 
 
 def is_only_a_mask(value: Any) -> bool:
-    return is_masked(value) and re.fullmatch(r"\[[^\]]*\]|<[^>]*>|__\w+__|\*+", value) is not None
+    # The form comes first, since it rules out ordinary text at its first character.
+    return isinstance(value, str) and _FORM_OF_A_MASK.fullmatch(value) is not None and is_masked(value)
 
 
 def is_broken_json(value: Any) -> bool:

@@ -12,7 +12,7 @@ from django.utils import timezone
 
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.models import EXTERNAL, Job, Traffic
-from orchestrator.storage.bulk import insert_rows, update_rows
+from orchestrator.storage.bulk import stream_rows, update_rows
 from orchestrator.storage.records import new_id
 from orchestrator.traces.exchange import Exchange
 from orchestrator.traces.queries import agent_finders
@@ -44,7 +44,7 @@ def list_as_jobs(workspace_id: UUID, traces: dict[UUID, Trace]) -> list[UUID]:
             inserts.append(_new_job_columns(workspace_id, trace_id) | columns)
         if agent_id != earlier_agent_ids.get(trace_id):
             moved.append(trace_id)
-    insert_rows(Job, inserts)
+    stream_rows(Job, inserts)
     if updates:
         update_rows(Job, updates)
     return moved

@@ -12,7 +12,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models.functions import Now
 
-from orchestrator.storage.bulk import insert_rows, update_rows
+from orchestrator.storage.bulk import insert_rows, stream_rows, update_rows
 from orchestrator.traces import summaries
 from orchestrator.traces.conventions import read_span
 from orchestrator.traces.external_jobs import usage_columns
@@ -93,7 +93,7 @@ def _store(workspace_id: UUID, sent: SpansByTrace, receipt: Receipt) -> list[Rec
             if has_a_root or row.is_cut != was_cut or summaries.is_worth_summarizing_now(row):
                 to_summarize.append(row)
 
-    insert_rows(StoredSpan, span_rows)
+    stream_rows(StoredSpan, span_rows)
     _save_traces(grown, at_hand)
     summaries.list_external_traces(workspace_id, at_hand)
     ReceivedTrace.objects.filter(id__in=[row.id for row in rows]).update(received_at=Now())
@@ -104,8 +104,9 @@ def _store(workspace_id: UUID, sent: SpansByTrace, receipt: Receipt) -> list[Rec
 
 def _lock_traces(workspace_id: UUID, trace_ids: list[UUID]) -> list[ReceivedTrace]:
     """Returns the traces' rows, after creating those that are missing."""
-    empty_rows = [ReceivedTrace(workspace_id=workspace_id, trace_id=trace_id) for trace_id in trace_ids]
-    ReceivedTrace.objects.bulk_create(empty_rows, ignore_conflicts=True)
+    defaults = {field.name: field.get_default() for field in ReceivedTrace._meta.fields if field.has_default()}
+    empty_rows = [{"workspace_id": workspace_id, "trace_id": trace_id, **defaults} for trace_id in trace_ids]
+    insert_rows(ReceivedTrace, empty_rows, skip_existing=True)
     stored = ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=trace_ids)
     return list(stored.select_for_update().order_by("trace_id"))
 

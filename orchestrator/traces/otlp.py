@@ -5,6 +5,7 @@ import json
 import math
 import zlib
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from uuid import UUID
 
 from google.protobuf import json_format
@@ -67,9 +68,13 @@ def _sent_span(span: OtlpSpan, resource: JSONObject, resource_size: int, library
     error = None
     if span.status.code == ERROR_STATUS:
         error = span.status.message or UNEXPLAINED_ERROR
-    dropped_from_events = sum(event.dropped_attributes_count for event in span.events)
+    events = []
+    dropped_events = span.dropped_events_count
+    for event in span.events:
+        events.append((event.name, _mapping(event.attributes)))
+        dropped_events += event.dropped_attributes_count
     return SentSpan(
-        trace_id=UUID(bytes=span.trace_id),
+        trace_id=_trace_id(span.trace_id),
         id=span.span_id.hex(),
         parent_id=span.parent_span_id.hex() if any(span.parent_span_id) else None,
         name=span.name,
@@ -79,11 +84,16 @@ def _sent_span(span: OtlpSpan, resource: JSONObject, resource_size: int, library
         attributes=_mapping(span.attributes),
         resource=resource,
         library=library,
-        events=[(event.name, _mapping(event.attributes)) for event in span.events],
+        events=events,
         dropped_attributes=span.dropped_attributes_count,
-        dropped_events=span.dropped_events_count + dropped_from_events,
+        dropped_events=dropped_events,
         size=span.ByteSize() + resource_size,  # parts of the resource are stored with each span
     )
+
+
+@lru_cache(maxsize=1000)
+def _trace_id(sent: bytes) -> UUID:
+    return UUID(bytes=sent)
 
 
 def _inflate(body: bytes, encoding: str) -> bytes:
@@ -112,6 +122,9 @@ def _mapping(pairs: Iterable[KeyValue]) -> JSONObject:
 
 def _value(value: AnyValue) -> object:
     """Converts a protobuf attribute value to one that JSON can hold."""
+    text = value.string_value
+    if text:  # most values are text, and this is quicker than asking for the kind
+        return text
     kind = value.WhichOneof("value")
     match kind:
         case "array_value":

@@ -149,9 +149,10 @@ class ReceivedSpan:
     def text(self, *names: str) -> str | None:
         """Returns the value of the first of these attributes that holds text."""
         for name in names:
-            value = self.attributes.get(name)
-            if isinstance(value, str) and value:
-                return value
+            if name in self.attributes:
+                value = self.attributes[name]
+                if isinstance(value, str) and value:
+                    return value
         return None
 
     def take(self, *names: str) -> Any:

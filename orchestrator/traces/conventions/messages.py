@@ -37,6 +37,8 @@ _ITEM_WORDS = re.compile(r"\b(message|message_content|tool_call)\.")
 
 def read_messages(value: Any, role: str) -> list[Message]:
     """A message that states no role gets `role`. Text that is cut off or redacted gives one unreadable message."""
+    if value is None:
+        return []
     value = decoded(value)
     if is_broken_json(value) or is_only_a_mask(value):
         return [Message(role, other_parts=[value], is_unreadable=True)]
@@ -46,9 +48,10 @@ def read_messages(value: Any, role: str) -> list[Message]:
 def take_flattened(attributes: JSONObject, prefix: str, role: str) -> list[Message]:
     """Reads messages from attributes such as PREFIX.0.message.tool_calls.0.tool_call.id, and removes those."""
     tree: JSONObject = {}
-    keys = [key for key in attributes if key.startswith(f"{prefix}.")]
+    start = f"{prefix}."
+    keys = [key for key in attributes if key.startswith(start)]
     for key in keys:
-        dotted_path = _ITEM_WORDS.sub("", key.removeprefix(f"{prefix}."))
+        dotted_path = _ITEM_WORDS.sub("", key.removeprefix(start))
         *path, last = dotted_path.split(".", _DEEPEST_PATH)
         if not path or not path[0].isdecimal():
             continue

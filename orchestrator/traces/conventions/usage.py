@@ -1,7 +1,8 @@
 """Reads a model call's tokens and cost, under each convention's attribute names."""
 
+import gc
 from decimal import Decimal
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import TYPE_CHECKING, Any
 
 from orchestrator.text import jsontext
@@ -9,6 +10,8 @@ from orchestrator.traces.received import ReceivedSpan, Usage
 from orchestrator.traces.spans import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS
 
 if TYPE_CHECKING:
+    from genai_prices.data_snapshot import DataSnapshot
+
     from orchestrator.calls.prices import PriceList
 
 MOST_DOLLARS = 100  # for one call; more is nonsense
@@ -84,7 +87,7 @@ def _number(value: Any) -> Decimal | None:
 
 
 def _count(value: Any) -> int | None:
-    number = _number(value)
+    number = value if value is None or type(value) is int else _number(value)
     if number is None or not 0 <= number <= MOST_TOKENS or number != int(number):
         return None
     return int(number)
@@ -97,13 +100,19 @@ def _list_price(usage: Usage, model: str | None) -> Decimal | None:
 
 @lru_cache(maxsize=1000)
 def _prices_of(model: str) -> "PriceList | None":
-    # These are slow to import.
-    from genai_prices.data_snapshot import get_snapshot
-
-    from orchestrator.calls.prices import PriceList
+    from orchestrator.calls.prices import PriceList  # slow to import
 
     try:
-        _, listed = get_snapshot().find_provider_model(model, None, None, None)
+        _, listed = _listed_prices().find_provider_model(model, None, None, None)
     except LookupError:
         return None
     return PriceList(listed)
+
+
+@cache
+def _listed_prices() -> "DataSnapshot":
+    from genai_prices.data_snapshot import get_snapshot  # slow to import
+
+    snapshot = get_snapshot()
+    gc.freeze()  # otherwise, each full garbage collection goes through every model's prices
+    return snapshot

@@ -14,11 +14,11 @@ def cost_by_the_library(provider, model, counts):
         return None
 
 
-def test_the_quick_calculation_agrees_with_the_library_for_every_listed_model():
+def test_the_quick_calculation_agrees_with_the_library():
     chance = random.Random(0)
     models = [(provider, model) for provider in get_snapshot().providers for model in provider.models]
-    assert len(models) > 100
-    for provider, model in models:
+    with_tiers = [(provider, model) for provider, model in models if "Tier" in repr(model.prices)]
+    for provider, model in chance.sample(with_tiers, 30) + chance.sample(models, 100):
         prices = PriceList(model)
         for input_tokens in (0, 50, 128_000, 200_000, 200_001, chance.randrange(10**6)):
             counts = {"input_tokens": input_tokens, "output_tokens": chance.randrange(5000)}

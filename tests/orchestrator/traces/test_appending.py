@@ -2,6 +2,7 @@
 
 import random
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from uuid import UUID, uuid4
 
@@ -194,6 +195,23 @@ def test_a_job_gets_its_session_and_end_user_from_its_earliest_span_that_names_t
     export(api, root)
     (job,) = api.all("/jobs")
     assert (job["sessionId"], job["userId"]) == ("chat-1", "7")
+
+
+def test_one_export_may_hold_many_traces_with_any_text(api):
+    text = "a\tb\n\\.\n\\N \x00 ü"
+    export(api, *(model_span(secrets.token_hex(16), None, gen_ai__completion=text) for _ in range(30)))
+    jobs = api.all("/jobs")
+    assert [job["output"] for job in jobs] == [text] * 30
+    assert api.spans(jobs[0])[0]["messages"][0]["content"] == text
+
+
+def test_exports_that_race_store_each_span_once_and_leave_the_right_totals(api):
+    traces = [secrets.token_hex(16) for _ in range(3)]
+    spans = [model_span(trace, "ab" * 8) for trace in traces for _ in range(80)]
+    with ThreadPoolExecutor(6) as senders:
+        list(senders.map(lambda some: export(api, *some), scattered(spans, random.Random(0))))
+    assert [job["inputTokens"] for job in api.all("/jobs")] == [8000] * 3
+    assert StoredSpan.objects.filter(workspace=api.id).count() == 240
 
 
 def test_deleting_a_trace_deletes_its_spans(workspace):
