@@ -190,3 +190,10 @@ class ReplacedCaseAdmin(ReadOnlyAdmin):
     list_display = ["name", "draft"]
     list_filter = ["draft__dataset__workspace"]
     search_fields = ["name", "draft__dataset__name"]
+
+
+@admin.register(models.Deletion)
+class DeletionAdmin(ReadOnlyAdmin):
+    list_display = ["subject", "workspace", "requested_by", "status", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["subject", "requested_by"]

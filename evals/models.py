@@ -1,6 +1,7 @@
 """Imports the models of each folder, so that Django finds them."""
 
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
+from evals.deleting.models import Deletion
 from evals.gates.models import PublishGate
 from evals.judges.models import DefaultJudge
 from evals.production.monitoring.models import Monitor, Score
@@ -18,6 +19,7 @@ __all__ = [
     "Dataset",
     "DatasetVersion",
     "DefaultJudge",
+    "Deletion",
     "Monitor",
     "Opinion",
     "PendingCase",

@@ -12,6 +12,7 @@ from evals.api import bindings as bindings_api
 from evals.api import cases as cases_api
 from evals.api import compare as compare_api
 from evals.api import datasets as datasets_api
+from evals.api import deletions as deletions_api
 from evals.api import evaluators as evaluators_api
 from evals.api import imports as imports_api
 from evals.api import judges as judges_api
@@ -22,7 +23,7 @@ from evals.api import review as review_api
 from evals.api import runs as runs_api
 from evals.api import schedules as schedules_api
 from evals.api import suites as suites_api
-from evals.pages import agreement, compare, gates, judges, monitoring, review, schedules, trends
+from evals.pages import agreement, compare, deletions, gates, judges, monitoring, review, schedules, trends
 from evals.pages.datasets import binding as bindings
 from evals.pages.datasets import views as datasets
 from evals.pages.editor import capture
@@ -83,6 +84,8 @@ pages = [
     path("review/checks", agreement.checks, name="checks"),
     path(CHECK, agreement.check, name="check"),
     path(f"{CHECK}/replay", agreement.replay, name="check-replay"),
+    path("settings/deletions", deletions.deletions, name="deletions"),
+    path("settings/deletions/new", deletions.confirm, name="deletion-new"),
 ]
 
 api = [
@@ -144,6 +147,10 @@ api = [
     path(f"{CHECK}/replay", agreement_api.ReplayAPI.as_view()),
     path(f"{CHECK}/replay/estimate", agreement_api.ReplayEstimateAPI.as_view()),
     path(f"{CHECK}/adopt", agreement_api.AdoptAPI.as_view()),
+    path("traces/<trace:trace_id>", deletions_api.TraceAPI.as_view()),
+    path("deletions", deletions_api.DeletionsAPI.as_view()),
+    path("deletions/preview", deletions_api.DeletionPreviewAPI.as_view()),
+    path("deletions/<uuid:deletion_id>", deletions_api.DeletionAPI.as_view()),
 ]
 
 tenant_api = [path("settings", judges_api.OrganizationSettingsAPI.as_view())]

@@ -8,6 +8,8 @@ from agents.definitions.models import Agent
 from evals.api.gates import PublishGateShape
 from evals.datasets.capture import traces_that_cases_came_from
 from evals.datasets.models import Dataset
+from evals.deleting.progress import finish_deletions
+from evals.deleting.retention import delete_old_runs, keep_house
 from evals.engine.tasks import RUNS
 from evals.gates.actions import GateSetting, set_gate
 from evals.gates.announcements import announce_end
@@ -41,6 +43,9 @@ def register() -> None:
     work.add(REPLAYS.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
+    work.add_chore(finish_deletions, every_seconds=2)
+    work.add_chore(delete_old_runs, every_seconds=3600)
+    work.add_chore(keep_house, every_seconds=600)
 
     # The publish gate: a key of an agent in the API, and a check before publishing
     agents.settings["gate"] = agents.Setting(GateSetting, set_gate, PublishGateShape)

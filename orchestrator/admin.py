@@ -248,6 +248,13 @@ class HandledRequestAdmin(ReadOnlyAdmin):
     search_fields = ["=id"]
 
 
+@admin.register(models.DeletedTrace)
+class DeletedTraceAdmin(ReadOnlyAdmin):
+    list_display = ["trace_id", "workspace", "deleted_at"]
+    list_filter = ["workspace"]
+    search_fields = ["workspace__name"]
+
+
 @admin.register(models.Piece)
 class PieceAdmin(ReadOnlyAdmin):
     ordering = ["digest"]

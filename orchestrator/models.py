@@ -12,6 +12,7 @@ from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.content.models import Piece
 from orchestrator.storage.keys import KeyProof
+from orchestrator.traces.deleting import DeletedTrace
 from orchestrator.traces.models import ReceivedTrace, StoredSpan
 from orchestrator.web.idempotency.models import HandledRequest
 from orchestrator.webhooks.models import Delivery, Webhook
@@ -19,6 +20,7 @@ from orchestrator.webhooks.models import Delivery, Webhook
 __all__ = [
     "ApprovedAddress",
     "AuditEvent",
+    "DeletedTrace",
     "Delivery",
     "HandledRequest",
     "Invitation",

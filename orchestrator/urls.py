@@ -91,7 +91,6 @@ api = [
     path("robots", robots_api.RobotsAPI.as_view()),
     path("jobs", jobs_api.JobsAPI.as_view()),
     path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),
-    path("traces/<trace:trace_id>", jobs_api.TraceAPI.as_view()),
 ]
 
 # These addresses name no workspace: the API token tells it. /v1/traces receives OpenTelemetry's spans.

@@ -42,6 +42,8 @@ OIDC_TRUST_EMAIL = env.bool("SETPOINT_OIDC_TRUST_EMAIL", False)
 if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
     raise ValueError("SETPOINT_OIDC_ISSUER and SETPOINT_OIDC_CLIENT_ID go together.")
 METRICS_TOKEN = env.str("SETPOINT_METRICS_TOKEN", "")
+# After a deletion, files up to this size are rewritten at once. Larger ones wait for `sp admin wipe`.
+WIPE_UP_TO_MB = env.int("SETPOINT_WIPE_UP_TO_MB", 256)
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
 OUTAGE_SECONDS = env.float("SETPOINT_OUTAGE_SECONDS", 600)  # how long a run waits for a service before it stops
 
@@ -142,7 +144,7 @@ if DATABASES["default"]["ENGINE"].endswith("sqlite3"):
         # A deferred transaction that later writes fails at once with "database is locked"; an immediate one waits.
         "transaction_mode": "IMMEDIATE",
         "timeout": 30,
-        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL",
+        "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=FULL; PRAGMA secure_delete=ON",
     }
 else:
     # Without these, a database that has vanished from the network would be waited for without end.

@@ -5,6 +5,7 @@ import re
 import secrets
 import signal
 import threading
+from datetime import UTC, datetime
 
 import pytest
 from hypothesis import settings
@@ -124,6 +125,11 @@ def public_data():
 @pytest.fixture
 def world(api, serve, new_member):
     """One of everything, by the names that routes give their arguments."""
+    from evals.deleting.models import Deletion
+
+    deletion = Deletion.objects.create(
+        workspace_id=api.id, subject="Run 9", requested_by=api.email, status="done", held_until=datetime.now(UTC)
+    )
     server = serve(completion("OK"))
     agent = api.prompt_agent(server)
     run = api.evaluate(agent, numbered(1))
@@ -135,6 +141,7 @@ def world(api, serve, new_member):
         "revision": 1,
         "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
         "tab": "trace",
+        "deletion_id": deletion.id,
         "process_id": api.process(agent_node(agent))["id"],
         "position": 1,
         "candidate_id": run["candidateId"],

@@ -10,11 +10,14 @@ from uuid import UUID
 
 from django.db.models import QuerySet
 from rest_framework import serializers
+from rest_framework.response import Response
 
+from evals.api.deletions import delete_and_reply
 from evals.datasets import actions, versions
 from evals.datasets.changes import Snapshot, changes_of
 from evals.datasets.models import Dataset, DatasetVersion, ReplacedDraft
 from evals.datasets.queries import datasets_of
+from evals.deleting.finding import Target
 from orchestrator.web.api.endpoints import Paging, WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON, Shape
 
@@ -126,6 +129,11 @@ class DatasetAPI(WorkspaceAPI):
     @endpoint("evaluations.create", DatasetShape)
     def patch(self, dataset_id: UUID, body: actions.DatasetChange) -> Dataset:
         return actions.change_dataset(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
+
+    @endpoint("data.delete", None, status=204, also=202)
+    def delete(self, dataset_id: UUID) -> Response:
+        """Deletes the dataset with all of its versions and runs."""
+        return delete_and_reply(self.actor, Target(datasetId=dataset_id))
 
 
 class DraftChangesAPI(WorkspaceAPI):

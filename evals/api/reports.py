@@ -61,7 +61,8 @@ class RunExport(Schema):
 
 def export_run(request: HttpRequest, actor: Member, run_id: UUID, query: RunExport) -> StreamingHttpResponse:
     run = actor.fetch(Run, id=run_id)
-    baseline = actor.fetch(Run, id=query.baseline) if query.baseline else run.baseline
+    is_own_baseline = query.baseline in (None, run.baseline_id)  # that one may have been deleted
+    baseline = run.baseline if is_own_baseline else actor.fetch(Run, id=query.baseline)
     if baseline and baseline.dataset_id != run.dataset_id:
         raise Invalid.at("baseline", "Only runs of one dataset can be compared.")
     file_format = FORMATS[query.format]

@@ -10,9 +10,12 @@ from uuid import UUID
 from django.db.models import QuerySet
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
+from rest_framework.response import Response
 
 from agents.candidates.models import Candidate
+from evals.api.deletions import delete_and_reply
 from evals.datasets.models import Dataset
+from evals.deleting.finding import Target
 from evals.gates.check import publishing_of
 from evals.runs import actions, linked
 from evals.runs.models import Run
@@ -209,6 +212,11 @@ class RunAPI(WorkspaceAPI):
     @endpoint("evaluations.view", RunDetailShape)
     def get(self, run_id: UUID) -> Run:
         return self.actor.fetch(Run, id=run_id)
+
+    @endpoint("data.delete", None, status=204, also=202)
+    def delete(self, run_id: UUID) -> Response:
+        """Deletes the run with its retries and re-scores. That opens no gate and moves no baseline."""
+        return delete_and_reply(self.actor, Target(runId=run_id))
 
 
 class RunCancelAPI(WorkspaceAPI):

@@ -49,6 +49,11 @@ class Scored(Record):
         return Plan(self.scoring_type, self.scoring_config, self.evaluators)
 
 
+class VisibleDatasets(models.Manager["Dataset"]):
+    def get_queryset(self) -> models.QuerySet["Dataset"]:
+        return super().get_queryset().filter(is_deleted=False)
+
+
 class Dataset(Scored):
     """A dataset, whose own cases and scoring are its draft. Publishing copies them into a `DatasetVersion`.
 
@@ -70,6 +75,10 @@ class Dataset(Scored):
     edited = models.BooleanField(default=True, help_text="The draft was edited after the newest version.")
     archived = models.BooleanField(default=False)
     revision = models.PositiveIntegerField(default=1, help_text="Of its scoring and evaluators. Each case has its own.")
+    is_deleted = models.BooleanField(default=False, help_text="Its rows are being removed, and this one goes last.")
+
+    objects = VisibleDatasets()
+    with_deleted = models.Manager["Dataset"]()
 
     def __str__(self) -> str:
         return self.name

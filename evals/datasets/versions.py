@@ -142,7 +142,7 @@ def _authorize_gate_change(actor: Member, dataset: Dataset, implicitly: bool) ->
     audit(actor, "gate.dataset_changed", dataset)
 
 
-def draft_digest(dataset: Dataset) -> str:
+def draft_digest(dataset: Dataset | DatasetVersion | ReplacedDraft) -> str:
     scoring = [getattr(dataset, name) for name in SCORING]
     case_digests = list(dataset.cases.order_by("position").values_list("digest", flat=True))
     return sha256(jsontext.dumps([scoring, case_digests]).encode()).hexdigest()

@@ -27,7 +27,8 @@ def comparable_runs(run: Run) -> list[Run]:
     """
     if run.submitted:  # its answers were made elsewhere, by code that may differ from run to run
         return []
-    others = run.evaluated_version.runs.filter(submitted=False, dataset=run.dataset_id, rescore_of=None)
+    others = Run.with_deleted.filter(candidate=run.candidate_id, process_version=run.process_version_id)
+    others = others.filter(submitted=False, dataset=run.dataset_id, rescore_of=None)
     # A run and its retries have the same `origin`. So this leaves out the runs that this one is a retry of, and any run
     # whose own retry has completed.
     others = others.exclude(origin=run.origin).exclude(retry__status=Status.COMPLETED)

@@ -13,10 +13,11 @@ from evals.engine import tally
 from evals.engine.attempts import Attempt
 from evals.engine.flakiness import Observation, comparable_runs, flipped_cases
 from evals.engine.rows import AttemptRow, ErrorKindByJob, ResultRow, attempt_row, result_row
-from evals.evaluators.scoring.cases import change_since
+from evals.evaluators.scoring.cases import NOT_PASSING, change_since
 from evals.runs.models import Run
 from evals.runs.results.models import AttemptResult, Result
 from evals.runs.results.scoring_changes import ComparedResult, outdated_results
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.storage.bulk import insert_rows
 
 
@@ -46,6 +47,7 @@ class Recorder:
         self._mark_flaky(results, graded)
         if self._baseline:
             self._mark_changes(results, self._baseline)
+            _doubt_erased_cases(results, finished_cases, error_kinds)
         # The breakdown has the run's subtotals, such as by cause of failure. It keeps only so many causes, and changes
         # a result's further cause to "Other reasons". So it must be updated before the results are inserted.
         breakdown = tally.updated_breakdown(run, results, finished_cases, graded)
@@ -97,3 +99,14 @@ class Recorder:
         standings = {name: earlier.standing for name, earlier in before.items() if name not in outdated}
         for result in results:
             result["change"] = change_since(standings.get(result["name"]), result["outcome"])
+
+
+def _doubt_erased_cases(results: list[ResultRow], cases: list[list[AttemptRow]], error_kinds: ErrorKindByJob) -> None:
+    """Marks each erased case that does not pass as a possible regression, even if it failed in the baseline too.
+
+    It can no longer be told whether the baseline was asked the same question.
+    """
+    for result, attempts in zip(results, cases, strict=True):
+        was_erased = any(error_kinds.get(attempt["job_id"]) == ErrorKind.ERASED for attempt in attempts)
+        if was_erased and result["outcome"] in NOT_PASSING and not result["change"]:
+            result["change"] = "unproven"

@@ -10,7 +10,7 @@ from evals.engine.attempts import Attempt
 from evals.evaluators.scoring.cases import OUTAGE, disagree, outcome_of_attempts, standing
 from evals.evaluators.verdicts import StoredVerdict
 from evals.runs.models import Run
-from orchestrator.calls.failures import NOT_THE_AGENTS_OWN
+from orchestrator.calls.failures import NOT_THE_AGENTS_OWN, ErrorKind
 
 ErrorKindByJob = dict[UUID | None, str | None]
 
@@ -74,10 +74,7 @@ def attempt_row(run: Run, attempt: Attempt) -> AttemptRow:
 def result_row(run: Run, case: Attempt, attempts: Sequence[AttemptRow], error_kinds: ErrorKindByJob) -> ResultRow:
     """A case's result, from all of its attempts. `case` is any one of them, and gives the case's name and digest."""
     outcomes = [attempt["outcome"] for attempt in attempts]
-    outcomes_or_outages = [
-        OUTAGE if _is_an_outage(error_kinds.get(attempt["job_id"]), attempt["verdicts"]) else attempt["outcome"]
-        for attempt in attempts
-    ]
+    outcomes_or_outages = [_outcome_or_outage(attempt, error_kinds.get(attempt["job_id"])) for attempt in attempts]
     if len(attempts) == 1:
         combined = attempts[0]
     else:
@@ -91,6 +88,13 @@ def result_row(run: Run, case: Attempt, attempts: Sequence[AttemptRow], error_ki
         "flaky": disagree(outcomes_or_outages),
         "change": "",
     }
+
+
+def _outcome_or_outage(attempt: AttemptRow, error_kind: str | None) -> str:
+    """An erased attempt stands as an outage too, since it says nothing about the agent."""
+    if error_kind == ErrorKind.ERASED or _is_an_outage(error_kind, attempt["verdicts"]):
+        return OUTAGE
+    return attempt["outcome"]
 
 
 def _is_an_outage(error_kind: str | None, verdicts: Sequence[StoredVerdict]) -> bool:

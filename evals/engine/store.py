@@ -23,8 +23,10 @@ from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
 from evals.runs.targets import job_rows
+from orchestrator.calls.failure_groups import WAS_ERASED
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.calls.pacing.watch import Waiting
+from orchestrator.jobs.erased import is_erased
 from orchestrator.jobs.models import Job
 from orchestrator.robots.models import abandoned
 from orchestrator.robots.runtime import this_robot
@@ -180,7 +182,10 @@ class RunStore:
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in attempts]).update(lease_id=self._lease_id)
         jobs = Job.objects.in_bulk(list(filter(None, job_ids)))
         for attempt, job_id in zip(attempts, job_ids, strict=True):
-            if job_id in jobs:
+            if is_erased(attempt.inputs) or (job_id in jobs and is_erased(jobs[job_id].inputs)):
+                # Asking again would give a failure a second chance, and leaving it out would lift the score.
+                attempt.fail_without_a_call(ErrorKind.ERASED, WAS_ERASED)
+            elif job_id in jobs:
                 attempt.take_answer(jobs[job_id].as_call(), is_stored=True)
             elif self._run.rescore_of_id:
                 # A re-score calls no agent, so an attempt without a stored answer ends as ungraded.

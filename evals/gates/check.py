@@ -50,7 +50,9 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
         return PublishCheck(NAME, False, message, gate.dataset.get_absolute_url())
     newest = gate.dataset.newest
     missing_judges = unresolved_judges(newest.judge_models if newest else [], candidate.agent.workspace)
-    runs = candidate.runs.filter(dataset=gate.dataset).select_related("dataset_version").defer("breakdown")
+    # A deleted run keeps its place. Otherwise, deleting a failing run would leave an older one that passed.
+    runs = Run.with_deleted.filter(candidate=candidate, dataset=gate.dataset)
+    runs = runs.select_related("dataset_version").defer("breakdown")
     reasons = {run: _why_it_does_not_count(run, now) for run in runs.order_by(*NEWEST_FIRST)}
     note = f"Evaluations of this version on {gate.dataset}: {len(reasons)}."
     drift = drift_of(gate.dataset)  # a sentence on how the node now differs from the pinned profile, if it does
@@ -65,7 +67,8 @@ def dataset_gate(candidate: Candidate) -> PublishCheck | None:
     if not reasons:
         return PublishCheck(NAME, False, f"This version has not been evaluated on {gate.dataset}.")
     latest, reason = next(iter(reasons.items()))
-    return PublishCheck(NAME, False, f"No evaluation counts: {latest} {reason}. {note}", latest.get_absolute_url())
+    url = (gate.dataset if latest.deleted_at else latest).get_absolute_url()
+    return PublishCheck(NAME, False, f"No evaluation counts: {latest} {reason}. {note}", url)
 
 
 def publishing_of(run: Run) -> PublishCheck | None:
@@ -110,6 +113,9 @@ def _deciding_runs(reasons: dict[Run, str | None]) -> list[Run]:
 
 
 def _check_run(gate: PublishGate, run: Run, note: str) -> PublishCheck:
+    if run.deleted_at:
+        message = f"Run {run.number} was deleted. Evaluate again. {note}"
+        return PublishCheck(NAME, False, message, gate.dataset.get_absolute_url())
     if run.is_active:
         return PublishCheck(NAME, False, f"{run} has not completed yet. {note}", run.get_absolute_url())
     if not run.is_completed:

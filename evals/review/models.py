@@ -50,6 +50,7 @@ class ReviewItem(Record):
         indexes = [
             models.Index(fields=["workspace", "label", "id"], name="review_queue"),
             models.Index(fields=["workspace", "-labelled_at"], name="review_latest"),
+            models.Index(fields=["result"], name="review_by_result"),
         ]
 
     def __str__(self) -> str:

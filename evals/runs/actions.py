@@ -29,7 +29,7 @@ from evals.runs.targets import targets_of
 from evals.runs.tool_responses import require_tool_responses_sent
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Conflict, Invalid
+from orchestrator.errors import Conflict, Invalid, NotFound
 from orchestrator.processes import actions as processes
 from orchestrator.processes.models import Process
 from orchestrator.robots.work import wake_on_commit
@@ -144,7 +144,7 @@ def cancel_run(actor: Member, run: Run) -> Run:
 @transaction.atomic
 def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     actor.workspace.lock()
-    run.lock()
+    reload_unless_deleted(run)
     if not run.can_resume:
         raise Conflict(
             f"Only a failed or cancelled run can be resumed; this one is {run.status}.", code="run_not_stopped"
@@ -162,6 +162,13 @@ def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     audit(actor, "run.resumed", run)
     wake_on_commit(RUN_WORK, str(run.id))
     return run
+
+
+def reload_unless_deleted(run: Run) -> None:
+    """Locks the run and reads it again. Call it with the workspace locked, under which lock runs are deleted."""
+    run.lock()
+    if run.deleted_at:
+        raise NotFound("Someone deleted this run in the meantime.")
 
 
 def published_version(dataset: Dataset, number: int | None) -> DatasetVersion:
@@ -182,7 +189,7 @@ def create_run(actor: Member, version: DatasetVersion, evaluated: EvaluatedVersi
     The workspace must be locked, so that no two runs get the same number.
     """
     _refuse_archived(version.dataset, evaluated)
-    number = actor.rows(Run).aggregate(last=Max("number", default=0))["last"] + 1
+    number = Run.with_deleted.filter(workspace=actor.workspace).aggregate(last=Max("number", default=0))["last"] + 1
     # `origin` is the run's own number, unless the caller gives that of the run which it retries.
     defaults = {"origin": number, "default_judge": current_default(actor.workspace)}
     run = Run(

@@ -7,6 +7,8 @@ A run with `tags` covers only the cases that have one of them. A `submitted` run
 elsewhere. A regression is a case that passed in the baseline and no longer does, and a run's gate may allow
 `max_regressions` of them. That gate is inconclusive if the run did not complete, or if only cases that may have
 regressed stand in its way.
+
+Deleted runs count here like any other. Otherwise, deleting a good run would make a worse one the baseline.
 """
 
 from collections.abc import Iterable, Iterator
@@ -28,8 +30,8 @@ def default_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: 
 
 def live_runs(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Iterator[Run]:
     """The completed runs of the agent's live version, or of the process, over the whole dataset. Newest first."""
-    runs = dataset.runs.filter(_of_live(evaluated), status=Status.COMPLETED, tags__isnull=True, submitted=False)
-    return _with_profile(runs.filter(rescore_of=None), invocation)
+    runs = Run.with_deleted.filter(_of_live(evaluated), dataset=dataset, status=Status.COMPLETED)
+    return _with_profile(runs.filter(tags__isnull=True, submitted=False, rescore_of=None), invocation)
 
 
 def first_unspoiled(runs: Iterable[Run]) -> Run | None:
@@ -42,7 +44,7 @@ def first_unspoiled(runs: Iterable[Run]) -> Run | None:
         if not run.spoiled:
             return run
         spoiled.append(run)
-    return next(filter(_only_timed_out, spoiled), None)
+    return next(filter(only_timed_out, spoiled), None)
 
 
 def held_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:
@@ -50,7 +52,8 @@ def held_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Inv
 
     If a newer run took its place, simply running again would hide those regressions and open the gate.
     """
-    gated = dataset.runs.filter(max_regressions__isnull=False, scheduled=False, submitted=False, rescore_of=None)
+    gated = Run.with_deleted.filter(dataset=dataset, max_regressions__isnull=False)
+    gated = gated.filter(scheduled=False, submitted=False, rescore_of=None)
     gated = gated.filter(baseline__status=Status.COMPLETED).select_related("baseline")
     live_id = evaluated.agent.live_id if isinstance(evaluated, Candidate) else None
     own_gate = None
@@ -71,7 +74,7 @@ def rescored_baseline(run: Run, version: DatasetVersion) -> Run | None:
     baseline = run.baseline
     if baseline is None or baseline.dataset_version_id == version.id:
         return baseline
-    rescores = run.dataset.runs.filter(dataset_version=version, status=Status.COMPLETED)
+    rescores = Run.with_deleted.filter(dataset=run.dataset_id, dataset_version=version, status=Status.COMPLETED)
     sources = [baseline.id, *filter(None, [baseline.rescore_of_id])]
     return rescores.filter(rescore_of__in=sources).order_by(*NEWEST_FIRST).first()
 
@@ -79,7 +82,7 @@ def rescored_baseline(run: Run, version: DatasetVersion) -> Run | None:
 def newest_retry(run: Run) -> Run:
     """The newest completed retry of the run, or the run itself if there is none."""
     # A run and all of its retries have the same `origin`, which is the number of the first.
-    return run.dataset.runs.filter(origin=run.origin, status=Status.COMPLETED).latest("number")
+    return Run.with_deleted.filter(dataset=run.dataset_id, origin=run.origin, status=Status.COMPLETED).latest("number")
 
 
 def _unmet_gate(newest_first: Iterable[Run]) -> Run | None:
@@ -116,8 +119,10 @@ def _with_profile(runs: QuerySet[Run], invocation: Invocation | None) -> Iterato
     return (run for run in newest_first.iterator(50) if jsontext.dumps(run.overrides) == wanted)
 
 
-def _only_timed_out(run: Run) -> bool:
+def only_timed_out(run: Run) -> bool:
     """Whether time-outs alone spoiled the run, and not in all of its cases."""
+    if run.deleted_at:
+        return run.had_only_timeouts
     spoiled = attempts_of(run).filter(spoiled=True)
     # `run.spoiled` counts the spoiled cases, and `run.items` all cases.
     return run.spoiled < run.items and not spoiled.exclude(job__error_kind=ErrorKind.TIMEOUT.value).exists()

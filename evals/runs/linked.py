@@ -15,7 +15,7 @@ from evals.datasets.models import VersionCase
 from evals.evaluators.base import Evaluator
 from evals.evaluators.scoring.outcomes import line_up
 from evals.evaluators.verdicts import StoredVerdict
-from evals.runs.actions import cases_of, create_run, published_version
+from evals.runs.actions import cases_of, create_run, published_version, reload_unless_deleted
 from evals.runs.baselines import rescored_baseline
 from evals.runs.models import PendingCase, Run
 from evals.runs.results.models import attempts_of
@@ -40,6 +40,7 @@ _INHERITED_COLUMNS = (
     "max_cost",
     "invocation",
     "pins",
+    "erased_late_traces",
     "submitted",  # true if the answers were made elsewhere, and only scored here
 )
 
@@ -53,12 +54,12 @@ def retry_run(actor: Member, run: Run) -> Run:
     """Redo outages, time-outs and missing verdicts. Every other answer and verdict is carried over."""
     actor.workspace.lock()
     _require_completed(run)
-    earlier = Run.objects.filter(retry_of=run).first()
+    earlier = Run.with_deleted.filter(retry_of=run).first()
     if earlier:
         # A second try from the same point would give a second chance to whatever the first one failed.
-        raise Conflict(
-            f"{run} was already retried as {earlier}. Go on from there.", code="already_retried", runId=str(earlier.id)
-        )
+        advice = "Evaluate again." if earlier.deleted_at else "Go on from there."
+        message = f"{run} was already retried as {earlier}. {advice}"
+        raise Conflict(message, code="already_retried", runId=str(earlier.id))
     if not run.spoiled and run.submitted:
         raise Conflict(f"{run} has no missing verdict, and its answers were made elsewhere.", code="nothing_to_retry")
     if not run.spoiled:
@@ -103,7 +104,7 @@ def rescore_run(actor: Member, run: Run, data: Rescore) -> Run:
             f"A re-score needs a version of the dataset newer than v{run.dataset_version.version}.",
             code="no_newer_version",
         )
-    earlier = run.dataset.runs.filter(rescore_of=run, dataset_version=version).first()
+    earlier = Run.with_deleted.filter(rescore_of=run, dataset_version=version).first()
     if earlier:
         message = f"{run} was already re-scored on v{version.version}, as {earlier}."
         raise Conflict(message, code="already_rescored", runId=str(earlier.id))
@@ -205,5 +206,6 @@ def _inherited_columns(run: Run) -> dict[str, object]:
 
 
 def _require_completed(run: Run) -> None:
+    reload_unless_deleted(run)
     if not run.is_completed:
         raise Conflict(f"{run} has not completed. A stopped run can be resumed.", code="run_not_completed")

@@ -116,6 +116,11 @@ class Counters(models.Model):
         return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
 
 
+class VisibleRuns(models.Manager["Run"]):
+    def get_queryset(self) -> models.QuerySet["Run"]:
+        return super().get_queryset().filter(deleted_at=None)
+
+
 class Run(Record, Counters):
     """One evaluation of a version of an agent or a process, on a version of a dataset.
 
@@ -164,12 +169,21 @@ class Run(Record, Counters):
     earlier_seconds = models.FloatField(default=0, help_text="Time spent running before `running_since`.")
     finished_at = models.DateTimeField(null=True)
 
+    # A deleted run keeps its row and its cases' outcomes, so that deleting it opens no gate and moves no baseline.
+    deleted_at = models.DateTimeField(null=True)
+    # These two keep what gates and baselines would otherwise read from jobs and traces that are gone.
+    had_only_timeouts = models.BooleanField(default=False, help_text="It is deleted, and only time-outs spoiled it.")
+    erased_late_traces = models.PositiveIntegerField(default=0, help_text="Erased traces that had late spans.")
+
+    objects = VisibleRuns()
+    with_deleted = models.Manager["Run"]()
+
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "number"], name="run_number")]
         indexes = [models.Index(fields=["dataset", "-number"], name="run_by_dataset")]
 
     def __str__(self) -> str:
-        return f"Run {self.number}"
+        return f"Run {self.number} (deleted)" if self.deleted_at else f"Run {self.number}"
 
     def get_absolute_url(self) -> str:
         return reverse("run", args=[self.workspace_id, self.id])
@@ -243,7 +257,7 @@ class Run(Record, Counters):
         """The other runs under the same spending cap, such as those that were started together with this one."""
         if self.cap_group is None:
             return Run.objects.none()
-        return Run.objects.filter(cap_group=self.cap_group).exclude(id=self.id)
+        return Run.with_deleted.filter(cap_group=self.cap_group).exclude(id=self.id)
 
     @property
     def spent_under_its_cap(self) -> Decimal:

@@ -19,7 +19,7 @@ from evals.runs.baselines import default_baseline, held_baseline
 from evals.runs.models import EvaluatedVersion, Run
 from evals.runs.targets import targets_of
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Conflict, Invalid
+from orchestrator.errors import Conflict, Invalid, NotFound
 from orchestrator.schemas import Count, Number, Schema
 
 DEFAULT_CONCURRENCY = 5
@@ -101,7 +101,10 @@ def choose_baseline(
         if options.max_regressions is not None:
             held = held_baseline(version.dataset, evaluated, invocation)
         return held or default_baseline(version.dataset, evaluated, invocation)
-    baseline = actor.fetch(Run, id=options.baseline_run_id)
+    # A schedule or a suite names its baseline here, and keeps it when it is deleted.
+    baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=options.baseline_run_id).first()
+    if baseline is None:
+        raise NotFound("No such run.")
     if baseline.dataset_id != version.dataset_id:
         raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
     if not baseline.is_completed:

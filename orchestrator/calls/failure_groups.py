@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.traces.trace import Span
 
+WAS_ERASED = "The case or its answer was erased."
 _WHY_THE_CALL_FAILED = {
     ErrorKind.OUTAGE: "The connection failed, or the reply broke off.",
     ErrorKind.TIMEOUT: "No answer came in time.",
@@ -18,6 +19,7 @@ _WHY_THE_CALL_FAILED = {
     ErrorKind.SETUP: "The agent cannot be called as it is set up.",
     ErrorKind.ROBOT_LOST: "The robot stopped during the call.",
     ErrorKind.INTERNAL: "The call could not be made.",
+    ErrorKind.ERASED: WAS_ERASED,
 }
 
 

@@ -23,6 +23,7 @@ class ErrorKind(StrEnum):
     ROBOT_LOST = "robot_lost"  # the robot that made the call died
     REPORTED = "reported"  # by an agent that Setpoint did not call
     INTERNAL = "internal"
+    ERASED = "erased"  # no call was made, because an owner erased the case, or the answer that was to be reused
 
 
 # Errors that say nothing about the agent's answers, so a retry asks again.

@@ -15,6 +15,7 @@ from django.db.models.functions import Now
 from orchestrator.storage.bulk import insert_rows, stream_rows, update_rows
 from orchestrator.traces import summaries
 from orchestrator.traces.conventions import read_span
+from orchestrator.traces.deleting import deleted_among
 from orchestrator.traces.external_jobs import usage_columns
 from orchestrator.traces.ids import is_own
 from orchestrator.traces.limits import Kept, NewSpan, admit
@@ -62,8 +63,12 @@ def ingest(workspace_id: UUID, spans: Iterable[SentSpan | None]) -> Receipt:
 
 @transaction.atomic
 def _store(workspace_id: UUID, sent: SpansByTrace, receipt: Receipt) -> list[ReceivedTrace]:
-    """Appends the spans that are new. Returns the traces that should be summarized next."""
-    rows = _lock_traces(workspace_id, list(sent))
+    """Appends the spans that are new. Returns the traces that should be summarized next.
+
+    The spans of a trace that an owner has deleted are dropped.
+    """
+    deleted = deleted_among(workspace_id, sent.keys())
+    rows = _lock_traces(workspace_id, [trace_id for trace_id in sent if trace_id not in deleted])
     known_ids = _known_span_ids(rows, sent)
     span_rows = []
     grown = []

@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from orchestrator.errors import Refusal
-from setpoint.cli import agents, datasets, login, review, runs, server, suites, traces
+from setpoint.cli import agents, datasets, deleting, login, review, runs, server, suites, traces
 from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
 
 app = typer.Typer(
@@ -27,6 +27,7 @@ app.add_typer(agents.app, name="agents")
 app.add_typer(agents.processes, name="processes")
 app.add_typer(traces.app, name="traces")
 app.add_typer(review.app, name="review")
+app.add_typer(deleting.app, name="delete")
 app.add_typer(server.admin, name="admin")
 
 

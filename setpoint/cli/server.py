@@ -124,6 +124,17 @@ def restore(
 
 
 @admin.command()
+def wipe() -> None:
+    """Rewrite the database's files, so that they hold no deleted text. The server may be running, but has to wait."""
+    open_installation(migrate=False)
+    from evals.deleting.files import wipe_now
+
+    with database_errors():
+        waiting = wipe_now()
+    typer.echo(f"Wiped the files of {database_name()}. Deletions that waited for it: {waiting:,}.")
+
+
+@admin.command()
 def accept_key() -> None:
     """Go on with this encryption key after the old one was lost. Stored secrets must then be entered again."""
     open_installation(migrate=True)

@@ -22,7 +22,7 @@ from tests.support.waiting import until
 WORKSPACE = "w/<uuid:workspace_id>/"
 # Robots write these in their own time.
 MADE_BY_ROBOTS = ("Score", "Opinion", "Share", "PendingCase")
-CHANGED_BY_ROBOTS = ("Delivery", "Monitor", "Schedule")
+CHANGED_BY_ROBOTS = ("Deletion", "Delivery", "Monitor", "Schedule")
 WORK_FOR_ROBOTS = {
     "evals.Run": Q(status__in=["queued", "running"]),
     "orchestrator.Job": Q(status__in=["queued", "running"]),
@@ -36,7 +36,7 @@ FIND_BUTTONS = """() => [...document.querySelectorAll("button")].flatMap((button
   const address = button.getAttribute("hx-post") ?? button.getAttribute("formaction")
     ?? form?.getAttribute("hx-post") ?? plainAddress;
   if (address === null || button.matches(":disabled, .unseen")) return [];
-  const asksFirst = button.matches("[data-confirm], [hx-confirm], [data-confirm] *");
+  const asksFirst = button.matches("[data-confirm], [hx-confirm], [data-confirm] *, .danger");
   return [{ index, path: new URL(address, location).pathname, value: button.value, asks_first: asksFirst }];
 })"""
 

@@ -150,8 +150,9 @@ class Comparison:
     @classmethod
     def of(cls, actor: Member, query: CompareQuery) -> "Comparison":
         ids = [query.baseline, *dict.fromkeys(query.candidate)]
-        runs = listed(actor.rows(Run)).in_bulk(ids)
-        if runs.keys() != set(ids):
+        # A deleted run still has its cases' outcomes, and serves as a baseline.
+        runs = listed(Run.with_deleted.filter(workspace=actor.workspace_id)).in_bulk(ids)
+        if runs.keys() != set(ids) or any(runs[run_id].deleted_at for run_id in query.candidate):
             raise NotFound("No such run.")
         if len({run.dataset_id for run in runs.values()}) > 1:
             raise Invalid.at("candidate", "Only runs of one dataset can be compared.")

@@ -86,12 +86,12 @@ def heading_of(run: Run) -> dict[str, object]:
     """The context of the heading that all of a run's tabs share."""
     newest = run.dataset.newest
     newer_version = newest if newest and newest.version > run.dataset_version.version else None
-    rescore = run.dataset.runs.filter(rescore_of=run, dataset_version=newer_version).first() if newer_version else None
+    rescore = Run.with_deleted.filter(rescore_of=run, dataset_version=newer_version).first() if newer_version else None
     counts_by_tab = run.breakdown.get("tabs", {})
     tabs = [(tab, label, counts_by_tab.get(tab, {}).get("failed")) for tab, label in TABS.items() if tab != "results"]
     return {
         "run": run,
-        "retry": Run.objects.filter(retry_of=run).first(),
+        "retry": Run.with_deleted.filter(retry_of=run).first(),
         "newer_version": None if rescore else newer_version,
         "rescore": rescore,
         "tabs": tabs,

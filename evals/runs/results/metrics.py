@@ -38,8 +38,8 @@ def late_traces(run: Run) -> int:
     """How many of the run's traces gained spans that matter after they were judged as complete."""
     # No trace can be late if no HTTP agent was called, or if no tab of the run page, such as Policy, has an outcome.
     if not _step_counts(run).get("requests") or not run.breakdown["tabs"]:
-        return 0
-    return received_for(run).filter(has_late_spans=True).count()
+        return run.erased_late_traces
+    return run.erased_late_traces + received_for(run).filter(has_late_spans=True).count()
 
 
 def metrics_of(run: Run) -> Metrics:

@@ -63,6 +63,10 @@ class AttemptResult(Graded):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["run", "position", "attempt"], name="one_result_an_attempt")]
+        indexes = [
+            models.Index(fields=["job"], name="attempt_by_job"),
+            models.Index(fields=["case"], name="attempt_by_case"),
+        ]
 
     @property
     def score(self) -> Fraction | None:
@@ -96,6 +100,9 @@ class Result(Graded):
             models.Index(fields=["run", "outcome", "position"], name="result_by_outcome"),
             models.Index(fields=["run", "name"], name="result_by_name"),
             models.Index(fields=["run", "position"], condition=models.Q(flaky=True), name="result_flaky"),
+            # Without these, the database would read all results for each job or case that is deleted.
+            models.Index(fields=["job"], name="result_by_job"),
+            models.Index(fields=["case"], name="result_by_case"),
         ]
 
     def __str__(self) -> str:

@@ -46,7 +46,7 @@ def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
         candidate = _candidate(actor, suite, document.agent)
         version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases, notes)
     # A run with `tags` covered only the cases that have one of them, so it is left out.
-    runs = suite.dataset.runs.filter(status=Status.COMPLETED, from_suite=True, tags__isnull=True)
+    runs = Run.with_deleted.filter(dataset=suite.dataset, status=Status.COMPLETED, from_suite=True, tags__isnull=True)
     newest_first = runs.defer("breakdown").order_by(*NEWEST_FIRST)
     # A run that failed must not become the baseline, or running it again would pass.
     baseline = _best_to_compare_with(run for run in newest_first.iterator(50) if run.succeeded)

@@ -33,6 +33,7 @@ class SettingsChange(Schema):
     max_concurrency: Annotated[Count, Field(le=CONCURRENCY_CEILING)] = 10
     max_import_cases: Count = 50_000
     trace_retention_days: Annotated[Count, Field(le=36_500)] | None = Field(None, description="Null keeps everything.")
+    run_retention_days: Annotated[Count, Field(le=36_500)] | None = Field(None, description="Null keeps every run.")
 
 
 class RoleChange(Schema):

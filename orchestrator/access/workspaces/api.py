@@ -18,7 +18,7 @@ from orchestrator.web.idempotency.models import KEPT_FOR_HOURS
 class SettingsShape(Shape):
     class Meta:
         model = Workspace
-        fields = ["max_concurrency", "max_import_cases", "trace_retention_days"]
+        fields = ["max_concurrency", "max_import_cases", "trace_retention_days", "run_retention_days"]
 
 
 class MemberShape(Shape):

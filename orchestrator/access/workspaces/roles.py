@@ -35,6 +35,7 @@ _EDITOR = _REVIEWER | {
 _OWNER = _EDITOR | {
     "audit.view",
     "connections.manage",
+    "data.delete",  # delete runs, datasets, traces, sessions and end users, and erase cases
     "gates.manage",
     "labels.manage",  # change the labels that other people gave to answers
     "members.manage",

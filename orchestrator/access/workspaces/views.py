@@ -22,7 +22,7 @@ ABILITIES = {
     Role.VIEWER: "Reads agents, datasets, runs and traces.",
     Role.REVIEWER: "As a viewer, and may review answers.",
     Role.EDITOR: "Also builds, runs and publishes, within the gates.",
-    Role.OWNER: "Also manages gates, connections, members, tokens and limits, and reads the audit log.",
+    Role.OWNER: "Also manages gates, connections, members, tokens and limits, deletes data, and reads the audit log.",
 }
 
 
@@ -41,12 +41,19 @@ class LimitsForm(Form):
         required=False,
         widget=forms.NumberInput({"placeholder": "For ever"}),
         help_text="Older production runs and trials are deleted for good, with their traces. "
-        "Evaluations, and runs that a case was made from, are always kept.",
+        "Runs that have a label, or that a case was made from, are kept.",
+    )
+    run_retention_days = forms.IntegerField(
+        label="Days to keep evaluation runs",
+        required=False,
+        widget=forms.NumberInput({"placeholder": "For ever"}),
+        help_text="Older evaluation runs are deleted for good, with their answers and traces. "
+        "Runs with labels, and the baselines of recent runs, are kept.",
     )
 
     def body(self) -> dict[str, object]:
         # An empty field is left out of the body, which would keep the old value. Here it means: keep runs for ever.
-        return {"traceRetentionDays": None} | super().body()
+        return {"traceRetentionDays": None, "runRetentionDays": None} | super().body()
 
 
 @page(get="workspace.view", post="members.manage")

@@ -24,6 +24,8 @@ class Operations(AutoSchema):
 
     def get_tags(self) -> list[str]:
         """Returns the route's tag, by which generated clients group it. `evals.api.runs` gives "Runs"."""
+        if hasattr(self.view, "tag"):
+            return [self.view.tag]
         module_path = type(self.view).__module__.split(".")
         noun = [name for name in module_path if name != "api"][-1]
         return [_TAGS.get(noun, noun.capitalize())]

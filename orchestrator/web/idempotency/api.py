@@ -46,7 +46,8 @@ def respond_once_for_key(view: APIView, request: Request, respond: Callable[[], 
     token_id = str(cast(Token, request.auth).id)
     # The token and the key identify the request. A digest of `content` tells a true repeat from another request that
     # uses the same key.
-    request_key = RequestKey.derive(["api", token_id, key], content=[request.get_full_path(), _body_of(request)])
+    content = [request.get_full_path(), _body_of(request)]
+    request_key = RequestKey.derive(["api", token_id, key], content, request.path)
     return respond_once(request_key, Caller(token_id), respond_rendered)
 
 

@@ -46,7 +46,9 @@ class Claim:
         self._is_inserting = True
         try:
             with transaction.atomic():
-                HandledRequest.objects.create(id=self.key.id, content_digest=self.key.content_digest)
+                HandledRequest.objects.create(
+                    id=self.key.id, content_digest=self.key.content_digest, workspace_id=self.key.workspace_id
+                )
         except IntegrityError:
             raise AlreadyClaimed from None
         finally:

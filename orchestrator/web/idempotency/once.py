@@ -17,7 +17,7 @@ from django.http.response import HttpResponseBase
 from orchestrator.errors import Conflict, Refusal, TooManyWaiting
 from orchestrator.web.idempotency.claims import AlreadyClaimed, Claim
 from orchestrator.web.idempotency.keys import RequestKey
-from orchestrator.web.idempotency.models import HandledRequest
+from orchestrator.web.idempotency.models import WITHDRAWN, HandledRequest
 from orchestrator.web.idempotency.replies import StoredReply
 from orchestrator.web.waiting import waiting
 
@@ -105,6 +105,9 @@ def _wait_for_reply(key: RequestKey, caller: Caller) -> HttpResponse | None:
         except TooManyWaiting:  # its message says that nothing was done, which is not so here
             raise _no_reply_yet() from None
         pause = min(pause * 2, LONGEST_PAUSE_SECONDS)
+    if earlier.secret_reply == WITHDRAWN:
+        message = "This was sent before, so it was not done again. Its reply was dropped when content was deleted."
+        raise Conflict(message, code="already_sent")
     reply = StoredReply.decrypt(earlier.secret_reply, key.cipher)
     if caller.name not in reply.readers:
         raise Conflict("This was sent before, so it was not done again.", code="already_sent")

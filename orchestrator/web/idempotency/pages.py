@@ -54,7 +54,9 @@ def submit_once(get_response: View) -> View:
         content = form_content(request.POST, request.FILES, ignored=IGNORED_FIELDS)
         browser = Browser(_browser_name(request.COOKIES), request.COOKIES)
         # The content is made part of the key. Passed as `content`, a changed form would be refused for reusing a key.
-        request_key = RequestKey.derive(["page", key, request.get_full_path(), content], content=None)
+        request_key = RequestKey.derive(
+            ["page", key, request.get_full_path(), content], content=None, path=request.path
+        )
         try:
             return respond_once(request_key, browser, lambda: get_response(request))
         except Conflict as refusal:

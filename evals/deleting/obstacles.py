@@ -1,0 +1,50 @@
+"""Refuses a deletion that would open a gate, or whose content a robot would store again."""
+
+from uuid import UUID
+
+from evals.datasets.models import Dataset
+from evals.deleting.finding import with_linked_runs
+from evals.deleting.scope import Scope
+from evals.runs.models import ACTIVE, NEWEST_FIRST, Run
+from orchestrator.errors import Conflict
+from orchestrator.jobs.models import Job
+from orchestrator.storage.uses import refuse_if_used
+
+
+def refuse_obstacles(scope: Scope) -> None:
+    if scope.dataset_id:
+        _refuse_needed_dataset(Dataset.objects.get(id=scope.dataset_id))
+    active = Run.objects.filter(status__in=ACTIVE)
+    writers = [
+        scope.runs().filter(status__in=ACTIVE),
+        active.filter(dataset__in=scope.case_names),
+        active.filter(id__in=runs_with_answers(scope)),
+    ]
+    for runs in writers:
+        run = runs.first()
+        if run:
+            raise Conflict(f"{run} is still going. Cancel it, or wait for its end.", code="run_active")
+    for jobs in scope.production_jobs():
+        if jobs.filter(status=Job.Status.RUNNING).exists():
+            raise Conflict("One of these jobs is still running. Try again when it has ended.", code="job_running")
+
+
+def runs_with_answers(scope: Scope) -> list[UUID]:
+    """Returns the ids of the runs that made or reuse the evaluation jobs which the scope names."""
+    sources = Job.objects.filter(id__in=scope.answer_ids).values_list("source_id", flat=True)
+    return [run_id for source in set(sources) if source for run_id in with_linked_runs(source)]
+
+
+def _refuse_needed_dataset(dataset: Dataset) -> None:
+    if dataset.gates.exists():
+        raise Conflict(f"{dataset} is a publish gate. Remove the gate first.", code="dataset_is_a_gate")
+    refuse_if_used(dataset)  # for example by a schedule
+    # The suite file would start again without a baseline, and its next run would pass with the same regressions.
+    gated = Run.with_deleted.filter(dataset=dataset, from_suite=True, max_regressions__isnull=False, tags__isnull=True)
+    newest = gated.order_by(*NEWEST_FIRST).first()
+    if newest and not newest.is_active and (not newest.is_completed or newest.regressed_too_much):
+        message = (
+            f"{newest} did not meet its suite’s limit on regressions, and deleting {dataset} would clear that. "
+            "Mend or accept them first. Meanwhile you can erase cases and delete runs."
+        )
+        raise Conflict(message, code="suite_has_regressions")
