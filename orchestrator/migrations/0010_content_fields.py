@@ -1,6 +1,12 @@
 from django.db import migrations, models
 
 from orchestrator.storage.content.fields import ContentField
+from orchestrator.storage.content.segments import postgresql_function_sql
+
+
+def create_function(apps, schema_editor):
+    if schema_editor.connection.vendor == "postgresql":
+        schema_editor.execute(postgresql_function_sql())
 
 
 class Migration(migrations.Migration):
@@ -18,6 +24,7 @@ class Migration(migrations.Migration):
                 ("text", models.TextField()),
             ],
         ),
+        migrations.RunPython(create_function),
         # The columns stay text. Without this wrapper, SQLite would copy the table once for each of them.
         migrations.SeparateDatabaseAndState(
             state_operations=[

@@ -31,15 +31,32 @@ def list_segments(segments: Iterable[Segment], workspace_id: UUID, pieces: dict[
 
 def whole_text_sql(column: str, vendor: str) -> str:
     """An expression for the JSON text of the column's value."""
+    if vendor == "postgresql":
+        whole = f"setpoint_whole_text({column})"
+    else:
+        # group_concat takes no order, and joins the rows as json_each yields them.
+        whole = f"(SELECT group_concat({_text_of_segment()}, '') FROM {_segments_table(column, vendor)})"
+    return f"CASE WHEN {_starts_with_hash(column)} THEN {whole} ELSE {column} END"
+
+
+def postgresql_function_sql() -> str:
+    """The statement that creates the function with which PostgreSQL joins the segments.
+
+    With a subquery in its place, the planner would take every row for a large one, and spend 100 ms on compiling each
+    query to machine code.
+    """
+    joined = f"string_agg({_text_of_segment()}, '' ORDER BY segment.place)"
+    return f"""
+        CREATE OR REPLACE FUNCTION setpoint_whole_text(stored text) RETURNS text
+        LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1
+        AS $$ BEGIN RETURN (SELECT {joined} FROM {_segments_table("stored", "postgresql")}); END $$
+    """
+
+
+def _text_of_segment() -> str:
     stored_piece = f"SELECT text FROM {Piece._meta.db_table} WHERE digest = substr(segment.value, 2)"
     piece = f"coalesce(({stored_piece}), '{_INVALID_IN_JSON}')"
-    text = f"CASE WHEN {_starts_with_hash('segment.value')} THEN {piece} ELSE substr(segment.value, 2) END"
-    if vendor == "postgresql":
-        joined = f"string_agg({text}, '' ORDER BY segment.place)"
-    else:
-        joined = f"group_concat({text}, '')"  # it takes no order, and joins the rows as json_each yields them
-    whole = f"SELECT {joined} FROM {_segments_table(column, vendor)}"
-    return f"CASE WHEN {_starts_with_hash(column)} THEN ({whole}) ELSE {column} END"
+    return f"CASE WHEN {_starts_with_hash('segment.value')} THEN {piece} ELSE substr(segment.value, 2) END"
 
 
 def estimated_size_sql(column: str) -> str:
