@@ -39,6 +39,10 @@ check: .venv/installed-dev
 benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.throughput
 	$(BIN)/python -m benchmarks.throughput --cases 4000 --concurrency 200 --delay 0.5 --rounds 3
+	$(BIN)/python -m benchmarks.pacing limit
+	$(BIN)/python -m benchmarks.pacing limit --robots 2
+	$(BIN)/python -m benchmarks.pacing peer
+	$(BIN)/python -m benchmarks.pacing outage
 	$(BIN)/python -m benchmarks.running
 	$(BIN)/python -m benchmarks.starting
 	$(BIN)/python -m benchmarks.waiting

@@ -1,4 +1,4 @@
-"""Runs against a provider that limits its rate, beside pydantic-evals; and a run during which the provider goes down."""
+"""Times runs against a provider that limits its rate, beside pydantic-evals, and against one that goes down."""
 
 import asyncio
 import itertools

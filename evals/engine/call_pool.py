@@ -16,7 +16,6 @@ from evals.engine.attempts import Attempt, State
 from evals.judges.budget import Budget
 from orchestrator.calls.call import Invoke
 from orchestrator.calls.failures import ErrorKind
-from orchestrator.calls.pacing.outages import Patience
 from orchestrator.calls.pacing.watch import Waiting, Watch, WatchedCall, watched_call
 from orchestrator.robots.clock import Clock
 from orchestrator.robots.runtime import HeldLease
@@ -39,7 +38,7 @@ class CallPool:
     """
 
     def __init__(
-        self, invoke: Invoke, lease: HeldLease, loop: asyncio.AbstractEventLoop, clock: Clock, patience: Patience
+        self, invoke: Invoke, lease: HeldLease, loop: asyncio.AbstractEventLoop, clock: Clock, watch: Watch
     ) -> None:
         self.stop_reason: str | None = None  # why the whole run has to stop
         self.budget = Budget()
@@ -48,7 +47,7 @@ class CallPool:
         self._lease = lease
         self._loop = loop
         self._clock = clock
-        self._watch = Watch(patience, slots=self)
+        self._watch = watch
         self._slots = 0
         self._waiting: deque[Attempt] = deque()
         self._finished: deque[Attempt] = deque()
@@ -193,7 +192,7 @@ class CallPool:
 
     async def _make_call(self, attempt: Attempt) -> None:
         self.budget.reserve()
-        watched = WatchedCall(self._watch, attempt.case_id)
+        watched = WatchedCall(self._watch, slots=self, case=attempt.case_id)
         self._calls[_this_worker()] = watched
         watched_call.set(watched)  # for this worker alone, since each task has a context of its own
         if attempt.state is State.NEEDS_JUDGES:

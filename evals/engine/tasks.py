@@ -15,9 +15,9 @@ from django.db.models import Count, Exists, F, OuterRef, QuerySet
 from evals.engine.call_pool import CallPool
 from evals.engine.driver import Driver
 from evals.engine.first_guess import guess_highest_cost
-from evals.engine.patience import patience_of
 from evals.engine.span_waits import SpanWaits
 from evals.engine.store import RunStore, ShareLost, free_abandoned_cases, ready_runs
+from evals.engine.watches import watch_of
 from evals.judges.grading import JudgeModels
 from evals.runs.models import ACTIVE, RUN_WORK, PendingCase, Run
 from evals.runs.targets import invoker_of
@@ -81,7 +81,7 @@ def _drive(run: Run, lease: HeldLease) -> None:
         other_runs_wait = str(run.id) in robot.taking_turns.get(RUNS, ()) and time.monotonic() > turn_ends
         return robot.stopping.is_set() or other_runs_wait
 
-    pool = CallPool(invoke, lease, robot.loop, REAL_CLOCK, patience_of(run))
+    pool = CallPool(invoke, lease, robot.loop, REAL_CLOCK, watch_of(run))
     pool.budget.first_guess = with_database_retries(lambda: guess_highest_cost(run))
     driver = Driver(
         store=store,

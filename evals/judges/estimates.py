@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
+from agents.invocation.targets import Endpoint
 from evals.judges.questions import Question
 from evals.judges.resolution import Default, resolve_judge
 from orchestrator.access.workspaces.models import Workspace
@@ -10,6 +11,9 @@ from orchestrator.access.workspaces.models import Workspace
 # Rough assumptions, since no tokenizer is run and the reply does not exist yet.
 BYTES_PER_TOKEN = 3
 REPLY_TOKENS = 300
+# Far more than most calls take, so that a cap lets its first calls start together only if it is far away.
+LARGE_CALL_INPUT_TOKENS = 200_000
+LARGE_CALL_OUTPUT_TOKENS = 30_000
 
 
 def estimate_cost(questions: Iterable[Question], workspace: Workspace, default: Default | None) -> Decimal | None:
@@ -34,6 +38,26 @@ def estimate_cost(questions: Iterable[Question], workspace: Workspace, default: 
             return None
         size = len((judge.settings.instructions + question.text).encode(errors="replace"))
         cost = prices.cost(Usage(input_tokens=size // BYTES_PER_TOKEN, output_tokens=REPLY_TOKENS))
+        if cost is None:
+            return None
+        total += cost
+    return total
+
+
+def cost_of_large_calls(models: Iterable[tuple[str, Endpoint]]) -> Decimal | None:
+    """The price of one very large call to each model, or None if a price is not known.
+
+    A spending cap assumes this for each call, until a reply has shown what one costs.
+    """
+    from genai_prices import Usage  # slow to import
+
+    from agents.providers.prices import find_prices
+
+    usage = Usage(input_tokens=LARGE_CALL_INPUT_TOKENS, output_tokens=LARGE_CALL_OUTPUT_TOKENS)
+    total = Decimal(0)
+    for name, endpoint in models:
+        prices = find_prices(endpoint, name.partition(":")[2])
+        cost = prices.cost(usage) if prices else None
         if cost is None:
             return None
         total += cost

@@ -62,7 +62,7 @@ class Failure(Exception):
     @property
     def summary(self) -> str:
         """What a service's failure was, without the text of its reply, which may be about one case."""
-        if not self.delivered:
+        if not self.delivered or self.kind == ErrorKind.TIMEOUT:
             return self.message
         if self.http_status and self.http_status >= 400:
             return f"Its last reply was HTTP {self.http_status}."

@@ -32,6 +32,7 @@ log = logging.getLogger(__name__)
 # limit's window of a minute.
 FREE_REFUSALS = 16
 SECONDS_OF_FREE_REFUSALS = 70
+MOST_SECONDS_OF_FREE_REFUSALS = 300  # however few they were
 REFUSALS_WITHOUT_BACKOFF = 2  # up to here, the service's pace alone spaces out a request's tries
 LONGEST_BACKOFF = 5  # seconds
 LONGEST_WAIT_OUTSIDE_A_RUN = 120  # seconds, for a refusal's Retry-After
@@ -72,13 +73,13 @@ class RetryPolicy:
                 result = await self._try(call, step)
             except Failure as failure:
                 if not failure.transient:  # a transient failure is one that may not recur
-                    waits.note_the_end(sent, was_answered=failure.kind != ErrorKind.TIMEOUT)
+                    waits.note_the_end(sent, timeout=failure if failure.kind == ErrorKind.TIMEOUT else None)
                     raise
                 if may_act and failure.may_have_acted:
                     raise
                 await waits.after_a_failure(sent, failure)
             else:
-                waits.note_the_end(sent, was_answered=True)
+                waits.note_the_end(sent)
                 return result
 
     async def _try(self, call: Call, step: Callable[[Span], Awaitable[Result]]) -> Result:
@@ -137,15 +138,20 @@ class _Waits:
         with self._throttled(is_stated=not self._pace.is_limited):
             return await self._pace.take_turn(self._rank, take_allowance)
 
-    def note_the_end(self, sent: Sent, *, was_answered: bool) -> None:
+    def note_the_end(self, sent: Sent, timeout: Failure | None = None) -> None:
+        """Notes that the request was answered, usefully or not, or that it timed out and is not tried again."""
         if self._allowance:
             self._allowance.settle(self._usage)
-        if self._watched:
-            self._watched.has_been_served = True
-        if was_answered and self._refusals:
+        if self._refusals and not timeout:
             self._pace.note_cure()
-        if was_answered and self._watched:
-            self._watched.watch.health_of(self._service).note_answer(sent.at)
+        if not self._watched:
+            return
+        self._watched.has_been_served = True
+        health = self._watched.watch.health_of(self._service)
+        if timeout:
+            health.note_failure(self._request, timeout)
+        else:
+            health.note_answer(sent.at)
 
     async def after_a_failure(self, sent: Sent, failure: Failure) -> None:
         """Waits before the next try. Raises Failure if there is to be none."""
@@ -171,8 +177,10 @@ class _Waits:
 
     def _is_refusal_free(self) -> bool:
         """False once waiting seems to be no cure, because the service refuses this request alone, or all of them."""
-        is_recent = self._refusals <= FREE_REFUSALS or now() - self._first_refused_at < SECONDS_OF_FREE_REFUSALS
-        return is_recent or self._pace.is_cured_by_waiting
+        seconds = now() - self._first_refused_at
+        if seconds < SECONDS_OF_FREE_REFUSALS or self._pace.is_cured_by_waiting:
+            return True
+        return self._refusals <= FREE_REFUSALS and seconds < MOST_SECONDS_OF_FREE_REFUSALS
 
     def _use_up_a_try(self, failure: Failure) -> float:
         """Returns the seconds to wait before the next try. Raises Failure if there is to be none."""

@@ -22,7 +22,7 @@ from pydantic import Field
 from evals.evaluators.base import Evaluator
 from evals.evaluators.registry import Spec, stored_spec
 from evals.judges.budget import Budget, Costs
-from evals.judges.estimates import estimate_cost
+from evals.judges.estimates import cost_of_large_calls, estimate_cost
 from evals.judges.grading import Grading, JudgeModels
 from evals.judges.resolution import current_default, require_price, resolve_judge
 from evals.judges.samples import sample_of
@@ -162,6 +162,8 @@ class Replays(Queue[Opinion]):
             budget = _locked_budget(row)
             if budget.exhausted:
                 return store_only(partial(_store, row, "none", f"The replay stopped. {budget.exhausted}"))
+            if budget.allowance is not None and budget.highest_cost is None:
+                budget.first_guess = _first_guess(row.of, grading)
             may_ask = budget.allows_a_call() and self.held().filter(id=row.id).update(is_being_judged=True)
         return _judge(row, grading) if may_ask else _wait_a_moment()
 
@@ -176,6 +178,11 @@ def _store_no_verdict(opinion: Opinion, reason: str) -> None:
     was_asked = Opinion.objects.filter(id=opinion.id, is_being_judged=True).exists()
     costs = [None] if was_asked else []  # None is a cost that is not known
     _store(opinion, "none", reason, costs)
+
+
+def _first_guess(check: Check, grading: Grading) -> Decimal | None:
+    names = [question.judge.settings.name for question in grading.questions]
+    return cost_of_large_calls(resolve_judge(name, check.workspace, check.default_judge) for name in names)
 
 
 def _locked_budget(opinion: Opinion) -> Budget:

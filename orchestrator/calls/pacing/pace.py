@@ -92,6 +92,11 @@ class Pace:
     def has_a_line(self) -> bool:
         return len(self._line) > 0
 
+    @property
+    def is_unused(self) -> bool:
+        """Whether nothing was sent for so long that all of this can be forgotten."""
+        return bool(self._recent) and not self.has_a_line and now() - self._recent[-1].at > FORGOTTEN_AFTER_SECONDS
+
     async def take_turn(self, rank: Rank, also_wait: Callable[[int], Awaitable[None]] | None = None) -> Sent:
         """Waits until a request may be sent.
 

@@ -24,6 +24,8 @@ class PacedService:
     def pace(self, network: Network) -> Pace:
         paces = _paces.setdefault(network, {})
         if self.key not in paces:
+            for key in [key for key, pace in paces.items() if pace.is_unused]:
+                del paces[key]
             paces[self.key] = Pace()
         return paces[self.key]
 
@@ -38,4 +40,5 @@ class PacedService:
 
 def all_paces() -> list[tuple[ServiceKey, Pace]]:
     """Returns the paces of this process. It works on copies, so that any thread may call it."""
-    return [entry for paces in _paces.copy().values() for entry in paces.copy().items()]
+    networks = [reference() for reference in _paces.keyrefs()]
+    return [entry for network in networks if network for entry in _paces[network].copy().items()]

@@ -50,8 +50,7 @@ class Throttling:
 
 
 class Watch:
-    def __init__(self, patience: Patience, slots: Slots) -> None:
-        self.slots = slots
+    def __init__(self, patience: Patience) -> None:
         self.waiting: Waiting | None = None  # as of the last review, for another thread to read
         self.stop_reason: str | None = None
         self.patience = patience
@@ -113,6 +112,7 @@ class WatchedCall:
     """One call of a run's agent, or one attempt's calls of its judges."""
 
     watch: Watch
+    slots: Slots
     case: object  # the same for the repeats of a case
     has_been_served: bool = False  # a service may have worked on one of its requests
     is_held: bool = False  # by an outage
@@ -145,7 +145,7 @@ class WatchedCall:
         if request.failed_at is None:
             await health.hold(request)
         else:
-            self.watch.slots.step_aside()
+            self.slots.step_aside()
             await self._hold_without_a_slot(health, request)
         self.is_held = False
         return health.long_outages > long_outages_before
@@ -159,10 +159,10 @@ class WatchedCall:
     async def _hold_without_a_slot(self, health: Health, request: Request) -> None:
         while True:
             await health.hold(request)
-            await self.watch.slots.step_back_in()
+            await self.slots.step_back_in()
             if request.is_spare_probe or not health.must_hold(request):
                 return
-            self.watch.slots.step_aside()  # the service went down again while the request waited for a slot
+            self.slots.step_aside()  # the service went down again while the request waited for a slot
 
 
 watched_call: ContextVar[WatchedCall | None] = ContextVar("watched_call", default=None)

@@ -9,9 +9,9 @@ from django.test import TestCase
 
 from evals.engine.call_pool import CallPool
 from evals.engine.driver import Driver
-from evals.engine.patience import patience_of
 from evals.engine.span_waits import SpanWaits
 from evals.engine.store import RunStore, ShareLost
+from evals.engine.watches import watch_of
 from evals.judges.grading import JudgeModels
 from orchestrator.calls.conversation import as_invoke
 from orchestrator.outbound.client import Network
@@ -93,7 +93,7 @@ class Simulation:
         assert store.join()
         driver = Driver(
             store=store,
-            pool=CallPool(as_invoke(self.agent), self.lease, self.clock.loop, self.clock, patience_of(run)),
+            pool=CallPool(as_invoke(self.agent), self.lease, self.clock.loop, self.clock, watch_of(run)),
             span_waits=SpanWaits(run.workspace_id, self.clock),
             judge_models=JudgeModels(run.workspace, None, Network()),
             clock=self.clock,

@@ -14,6 +14,7 @@ from orchestrator.calls.failures import ErrorKind, Failure
 from tests.orchestrator.calls.simulation import http_failure, policy
 
 UNREACHABLE = "unreachable"
+SILENT = "silent"
 
 
 class Agent:
@@ -45,6 +46,9 @@ class Agent:
             call.add_usage((1, 1), Decimal("0.1"))
             return "OK"
         self.failed += 1
+        if fault == SILENT:
+            await asyncio.sleep(1)
+            raise TimeoutError
         if fault == UNREACHABLE:
             raise Failure(ErrorKind.OUTAGE, "Could not connect.", transient=True, delivered=False)
         raise http_failure(fault, self._retry_after)
@@ -93,6 +97,14 @@ def test_an_outage_is_waited_out(simulate, cases, concurrency, fault, start, ret
     assert (run.status, run.passed) == ("completed", cases)
     assert agent.peak <= concurrency
     assert agent.failed <= concurrency + 25
+
+
+def test_a_service_that_falls_silent_costs_the_calls_in_flight_and_the_probes(simulate):
+    simulation = simulate(400, concurrency=10)
+    agent = Agent(simulation, down(SILENT, 1, 31))
+    run = simulation.drive()
+    assert (run.status, max(agent.tries.values())) == ("completed", 1)
+    assert 10 <= run.errors <= 30  # where 300 would time out in that time
 
 
 def test_a_long_outage_stops_the_run_which_can_be_resumed(simulate, settings):
@@ -181,6 +193,18 @@ def test_a_robot_that_leaves_during_an_outage_does_so_at_once_and_stores_no_erro
     assert (run.status, run.errors, simulation.clock.now < 10.5) == ("running", 0, True)
     simulation.should_leave = False
     assert simulation.drive().passed == 60
+
+
+def test_an_outages_time_adds_up_over_a_runs_turns_on_a_robot(simulate, settings):
+    settings.OUTAGE_SECONDS = 15
+    simulation = simulate(60, concurrency=10)
+    agent = Agent(simulation, down(503, 0.3))
+    simulation.clock.at(10, lambda: setattr(simulation, "should_leave", True))
+    simulation.drive()
+    simulation.should_leave = False
+    failed_in_its_first_turn = agent.failed
+    assert (simulation.drive().status, simulation.clock.now < 20) == ("failed", True)
+    assert agent.failed - failed_in_its_first_turn <= 3
 
 
 def test_calls_that_waited_out_an_outage_keep_to_the_spending_cap(simulate):
