@@ -26,6 +26,7 @@ class Exchange:
     """
 
     def __init__(self, trace: Trace) -> None:
+        self._trace = trace
         tree = SpanTree(trace.spans)
         within_a_tool = tree.nearest("tool")  # what goes on there is not said to the user
         spans = [span for span in tree.spans if span["id"] not in within_a_tool]
@@ -48,9 +49,21 @@ class Exchange:
 
     @property
     def answer(self) -> str | None:
-        answer = _first_readable(_answer(span) for span in self._around_last_call)
-        if answer is None and self._models:
-            answer = _reply(self._models[-1])
+        """The answer, or None if it is not known. No other text takes the place of one that was not kept."""
+        wrappers = self._around_last_call
+        models = self._models
+        if self._trace.is_cut:  # spans were refused, so only the root can say how the run ended
+            wrappers = [span for span in wrappers[:1] if span["parentId"] is None or span["kind"] == "agent"]
+            models = []
+        answer = None
+        for span in wrappers:
+            if "lacksAnswer" in span:  # only an outline of the span was kept
+                return None
+            answer = _first_readable([_answer(span)])
+            if answer is not None:
+                break
+        if answer is None and models:
+            answer = _reply(models[-1])
         return None if answer is None else jsontext.as_text(answer)
 
     @property

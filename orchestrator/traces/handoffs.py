@@ -107,7 +107,7 @@ class _Namesakes:
             return False
         if "isUnnamed" in agent:
             # Two libraries may each report the same run, one within the other.
-            return all(ancestor is not previous for ancestor in self._tree.ancestors(agent))
+            return not self._tree.is_above(previous, agent)
         if "nameMayBeInferred" not in agent:
             return False
         if agent["name"] == "agent":  # what Pydantic AI calls every agent for which it finds no name

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from enum import Enum, auto
 
 from orchestrator.traces.models import ReceivedTrace
-from orchestrator.traces.spans import Span
+from orchestrator.traces.spans import CALL_KINDS, Span
 
 MOST_WHOLE_SPANS = 2000
 MOST_BYTES = 32 * 2**20  # of the spans that are kept whole, as they were sent
@@ -33,11 +33,9 @@ class NewSpan:
 
 def admit(trace: ReceivedTrace, new_spans: list[NewSpan]) -> None:
     """Marks each span with what is kept of it, and counts it in the trace's row. It saves nothing."""
-    starts = [new.span["start"] for new in new_spans]
-    if trace.first_start is not None:
-        starts.append(trace.first_start)
-    trace.first_start = min(starts, default=None)
     for new in new_spans:
+        if trace.first_start is None or new.span["start"] < trace.first_start:
+            trace.first_start = new.span["start"]
         new.may_be_the_root = _may_be_the_root(trace, new.span)
         new.kept = _what_fits(trace, new)
         if new.may_be_the_root:
@@ -51,9 +49,14 @@ def admit(trace: ReceivedTrace, new_spans: list[NewSpan]) -> None:
 
 
 def _may_be_the_root(trace: ReceivedTrace, span: Span) -> bool:
-    """A root may name a parent in the calling service. It is then known only by starting before all other spans."""
+    """A root may name a parent in the calling service. It is then known only by starting before the earlier spans.
+
+    The spans between the root and the first call look the same, and often hold the question and the answer.
+    """
     if span["parentId"] is None:
         return trace.possible_roots < MOST_POSSIBLE_ROOTS
+    if span["kind"] in CALL_KINDS:
+        return False
     # Such guesses get half of the room, so that they never crowd out a span without a parent.
     return span["start"] == trace.first_start and trace.possible_roots < MOST_POSSIBLE_ROOTS // 2
 

@@ -49,6 +49,8 @@ def outline_of(span: Span, sent_bytes: int) -> Span:
             outline["argumentsDigest"] = digest
     if "output" in span and _is_short(span["output"]):
         outline["output"] = span["output"]
+    elif "output" in span or not all(_is_short(reply["content"]) for reply in replies_of(span)[-1:]):
+        outline["lacksAnswer"] = True
     if "messages" in span:
         outline["messages"] = [*_last_question(span), *_last_reply(span)]
     return outline

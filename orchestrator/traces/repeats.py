@@ -23,7 +23,7 @@ def _merge_nested_model_calls(tree: SpanTree) -> None:
     calls_within = defaultdict[str, list[Span]](list)  # by the id of the span around them
     outer_spans = tree.nearest("model", "tool", "agent")
     for span in reversed(tree.of_kind("model")):
-        inner_calls = calls_within[span["id"]]
+        inner_calls = calls_within.pop(span["id"], [])
         calls = [span]
         if len(inner_calls) == 1:
             _merge(span, inner_calls[0])
@@ -33,8 +33,9 @@ def _merge_nested_model_calls(tree: SpanTree) -> None:
             calls = inner_calls
         outer = outer_spans.get(span["id"])
         if outer:
-            answered = [call for call in calls if "error" not in call or tokens_of(call)]
-            calls_within[outer["id"]].extend(answered)
+            # Only the first call can have gained an error here. The others were checked when they were added.
+            is_answered = "error" not in calls[0] or tokens_of(calls[0])
+            calls_within[outer["id"]] += calls if is_answered else calls[1:]
 
 
 def _merge_model_calls_by_response(tree: SpanTree) -> None:

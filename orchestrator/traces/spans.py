@@ -105,6 +105,7 @@ class SpanDetails(TypedDict, total=False):
     # On the outline of a received span, which `outlines.py` describes.
     sentBytes: int  # the size of the whole span. Every outline has this key.
     isLeftOut: bool  # the whole span was not kept, because its trace is too large
+    lacksAnswer: bool  # the span states an output or a reply, which is too long for the outline
     argumentsDigest: str  # stands for a tool's long arguments, and is equal for equal ones
 
     # Worked out when a received trace is read, and never stored.

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cached_property
 
 from orchestrator.traces.spans import Span
 
@@ -22,6 +23,20 @@ class SpanTree:
         while parent is not None:
             yield parent
             parent = self._by_id.get(parent["parentId"])
+
+    def is_above(self, ancestor: Span, span: Span) -> bool:
+        return self._positions[span["id"]].start in self._positions[ancestor["id"]][1:]
+
+    @cached_property
+    def _positions(self) -> dict[str, range]:
+        """For each span, where in the list it and its descendants are. They follow one another."""
+        ends: dict[str | None, int] = {}
+        positions = {}
+        for index, span in reversed(list(enumerate(self.spans))):
+            end = ends.get(span["id"], index + 1)
+            positions[span["id"]] = range(index, end)
+            ends.setdefault(span["parentId"], end)
+        return positions
 
     def ids_above(self, spans: Iterable[Span]) -> set[str]:
         """Returns the ids of all ancestors of these spans."""

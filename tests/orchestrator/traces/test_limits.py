@@ -59,6 +59,19 @@ def test_a_chat_beyond_the_size_limit_keeps_its_totals_and_its_last_answer(api, 
     assert len(json.dumps(api.spans(job))) < 50_000
 
 
+@pytest.mark.parametrize(("wraps_the_first_call", "output"), [(True, "a" * 2000), (False, None)], ids=["kept", "lost"])
+def test_a_long_answer_beyond_the_limits_is_kept_or_unknown_and_never_replaced(
+    api, monkeypatch, trace, wraps_the_first_call, output
+):
+    monkeypatch.setattr(limits, "MOST_WHOLE_SPANS", 2)
+    root = span(trace, "ab" * 8, http__method="POST")
+    earlier = [] if wraps_the_first_call else [tool_span(trace, root, "lookup")]
+    agent = agent_span(trace, root, output__value="a" * 2000)
+    calls = [model_span(trace, agent, gen_ai__completion="A draft") for _ in range(3)]
+    ingest(UUID(api.id), sent_in(export_body(*earlier, *calls, agent, root)))
+    assert api.all("/jobs")[0]["output"] == output
+
+
 def test_refused_spans_leave_the_totals_unknown_and_the_root_is_still_kept(api, monkeypatch, trace):
     monkeypatch.setattr(limits, "MOST_WHOLE_SPANS", 50)
     monkeypatch.setattr(limits, "MOST_SPANS", 60)
@@ -67,12 +80,14 @@ def test_refused_spans_leave_the_totals_unknown_and_the_root_is_still_kept(api, 
     def send(*spans):
         return ingest(UUID(api.id), sent_in(export_body(*spans)))
 
-    assert send(*(model_span(trace, root) for _ in range(60))) == Receipt(outlined=10)
+    assert send(*(model_span(trace, root, gen_ai__completion="Not the last") for _ in range(60))) == Receipt(
+        outlined=10
+    )
     assert send(model_span(trace, root)) == Receipt(refused=1)
     assert api.all("/jobs")[0]["inputTokens"] is None
     assert send(root) == Receipt()
     (job,) = api.all("/jobs")
-    assert (job["error"], job["inputTokens"], job["cost"]) == (FAILED["message"], None, None)
+    assert (job["error"], job["inputTokens"], job["cost"], job["output"]) == (FAILED["message"], None, None, None)
     assert api.get(f"/traces/{trace}")["isCut"]
     assert "Some spans were refused" in api.html(job["url"])
 

@@ -64,6 +64,7 @@ def lines_run_to_read(length, is_deep):
         step = span(trace, agent)
         spans += [agent, step, model_span(trace, step, gen_ai__output__messages=asks)]
         spans.append(tool_span(trace, step, f"tool_{number}"))
+        spans.append(span(trace, step, gen_ai__operation__name="invoke_agent"))
         if is_deep:
             parent = step
     whole = trace_from(export_body(*spans))
