@@ -47,6 +47,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.starting
 	$(BIN)/python -m benchmarks.waiting
 	$(BIN)/python -m benchmarks.editing
+	$(BIN)/python -m benchmarks.oversized
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.storage
 	$(BIN)/python -m benchmarks.spans

@@ -9,6 +9,7 @@ from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.calls.secrets import SECRETS, placeholder_for
 from orchestrator.text import jsontext, placeholders
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.placeholders import FilledTooLong, InsertedSize
 
 
 @dataclass(slots=True)
@@ -38,7 +39,7 @@ class Scope:
             raise Failure(ErrorKind.BAD_REQUEST, f"The template names {named}, which is missing.") from None
 
     def text(self, template: str, to_text: Callable[[Any], str] = jsontext.as_text) -> str:
-        return placeholders.fill(template, lambda name: to_text(self.value(name)))
+        return self._text(template, to_text, InsertedSize())
 
     def url(self, template: str) -> str:
         url = self.text(template, lambda value: quote(jsontext.as_text(value), safe="", errors="replace"))
@@ -53,14 +54,29 @@ class Scope:
 
         A string that is just one placeholder becomes the value itself, of whatever type.
         """
+        return self._json(template, InsertedSize())
+
+    def _json(self, template: Any, inserted: InsertedSize) -> Any:
         if isinstance(template, dict):
-            return {key: self.json(value) for key, value in template.items()}
+            return {key: self._json(value, inserted) for key, value in template.items()}
         if isinstance(template, list):
-            return [self.json(value) for value in template]
+            return [self._json(value, inserted) for value in template]
         if not isinstance(template, str):
             return template
         name = placeholders.only_name(template)
-        return self.text(template) if name is None else self.value(name)
+        if name is None:
+            return self._text(template, jsontext.as_text, inserted)
+        return _counted(self.value(name), inserted)
+
+    def _text(self, template: str, to_text: Callable[[Any], str], inserted: InsertedSize) -> str:
+        return placeholders.fill(template, lambda name: _counted(to_text(self.value(name)), inserted))
+
+
+def _counted(value: Any, inserted: InsertedSize) -> Any:
+    try:
+        return inserted.counted(value)
+    except FilledTooLong as error:
+        raise Failure(ErrorKind.BAD_REQUEST, str(error)) from None
 
 
 def _path_segments(url: str) -> list[str]:

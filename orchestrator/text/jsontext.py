@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from decimal import Decimal, InvalidOperation
 from functools import cache
 from typing import Any
@@ -37,7 +37,7 @@ def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = Fal
     if max_depth and len(text) > MAX_CONTAINERS:
         refuse_too_many_values(text)
     try:
-        value = _decoder(allow_nan, unique_keys).decode(text)
+        value = _decode(text, allow_nan, unique_keys)
     except RecursionError:
         raise PastLimit(f"Nested more than {MAX_DEPTH} levels deep") from None
     except InvalidOperation:
@@ -190,10 +190,28 @@ def _without_repeats(pairs: list[tuple[Any, Any]]) -> JSONObject:
     return fields
 
 
+def integer(digits: str) -> int | Decimal:
+    """Returns the number that the digits spell. Python refuses an `int` of over 4,300, which takes quadratic time."""
+    try:
+        return int(digits)
+    except ValueError:
+        return Decimal(digits)
+
+
+def _decode(text: str, allow_nan: bool, unique_keys: bool) -> Any:
+    try:
+        return _decoder(allow_nan, unique_keys).decode(text)
+    except ValueError as error:
+        if not str(error).startswith("Exceeds the limit"):
+            raise
+    # The text has a very long integer. Only then is it worth calling a function of our own for every integer.
+    return _decoder(allow_nan, unique_keys, integer).decode(text)
+
+
 @cache
-def _decoder(allow_nan: bool, unique_keys: bool) -> simplejson.JSONDecoder:
+def _decoder(allow_nan: bool, unique_keys: bool, parse_int: Callable[[str], Any] = int) -> simplejson.JSONDecoder:
     hook = _without_repeats if unique_keys else None
-    return simplejson.JSONDecoder(parse_float=Decimal, allow_nan=allow_nan, object_pairs_hook=hook)
+    return simplejson.JSONDecoder(parse_float=Decimal, parse_int=parse_int, allow_nan=allow_nan, object_pairs_hook=hook)
 
 
 @cache

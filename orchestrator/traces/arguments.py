@@ -20,6 +20,7 @@ from orchestrator.traces.spans import Span
 
 # Names under which libraries record the arguments as a whole.
 WRAPPERS = {"args", "kwargs", "arguments", "input", "inputs", "input_str", "tool_input", "params", "__arg1", "value"}
+MOST_PAIRS = 100_000  # of a wanted and a recorded item. Longer lists are not compared, which gives MAYBE.
 
 
 def match_call(wanted: JSONObject, call: Span) -> Match:
@@ -136,6 +137,8 @@ def _match_items(wanted: list[Any], recorded: Any) -> Match:
     if not isinstance(recorded, list):
         could_be_its_item = len(wanted) == 1 and match_value(wanted[0], recorded)
         return Match.MAYBE if could_be_its_item or is_damaged(recorded) else Match.NO
+    if len(wanted) * len(recorded) > MOST_PAIRS:
+        return Match.MAYBE
     matches_by_item = []
     for item in wanted:
         matches_by_item.append([match_value(item, other) for other in recorded])

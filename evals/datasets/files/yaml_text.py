@@ -172,7 +172,7 @@ def _bare_value(text: str) -> Any:
     number = _NUMBER.fullmatch(text)
     if number is None:
         return text
-    return int(text) if number["integer"] else _decimal(text)
+    return jsontext.integer(text) if number["integer"] else _decimal(text)
 
 
 def _decimal(text: str) -> Decimal | float:

@@ -15,7 +15,7 @@ from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.forms import JSONArea, TextArea, json_text
 
 # A line of a `SchemaArea`: `name (type): description`, in which the type and the description are optional.
-_PROPERTY = re.compile(r"([\w-]+)\s*(?:\(([^()]+)\))?\s*(?::\s*(.*))?")
+_PROPERTY = re.compile(r"([\w-]+)\s*+(?:\(([^()]+)\))?\s*+(?::\s*+(.*))?")
 _STARTS_LIKE_AN_OBJECT = re.compile(r'\s*\{\s*"')
 _STARTS_LIKE_JSON = re.compile(r'\{(?!\{)|\[|"')  # two braces start a placeholder
 _TYPES = {"text": "string", "number": "number", "whole number": "integer", "true or false": "boolean"}

@@ -7,8 +7,10 @@ import psutil
 import pytest
 
 from tests.orchestrator.access.test_accounts import PASSWORD, post_form
-from tests.support.api import client
-from tests.support.servers import Endless, Reply
+from tests.support.api import client, fields
+from tests.support.models import in_steps, tool_call
+from tests.support.oversized import FILTER_SCHEMA, NAMES_SCHEMA, wrong_filter, wrong_names
+from tests.support.servers import Endless, Reply, completion
 from tests.support.spans import exporter
 
 ROOM = 400 * 2**20
@@ -18,7 +20,7 @@ ROOM = 400 * 2**20
 def test_going_past_a_limit_is_refused_under_a_memory_cap(installation, serve):
     server = psutil.Process(installation.serve().pid)
     api = installation.workspace()
-    api.trial(api.http_agent(serve("Warm")))
+    api.trial(api.prompt_agent(serve(completion("Warm"))))
     for process in (server, *server.children()):
         process.rlimit(psutil.RLIMIT_DATA, (process.memory_info().data + ROOM,) * 2)
     bomb = gzip.compress(bytes(2**28), 1)
@@ -36,9 +38,34 @@ def test_going_past_a_limit_is_refused_under_a_memory_cap(installation, serve):
     api.upload(api.dataset([]), "cases.csv", "question,answer\n" + "a,b\n" * 10_000_000, expect=413)
     for reply in (Endless(bytes(65536)), Reply(bomb, headers={"Content_Encoding": "gzip"})):
         assert api.trial(api.http_agent(serve(reply)))["error"] == "The reply is larger than 8 MiB."
+    assert_answers_with_very_many_faults_fail(api, serve)
 
     assert api.trial(api.http_agent(serve("x" * 8 * 2**20)))["status"] == "completed"
     assert "MemoryError" not in installation.output()
+
+
+def assert_answers_with_very_many_faults_fail(api, serve):
+    for schema, answer in [(FILTER_SCHEMA, wrong_filter(3, leaves=5000)), (NAMES_SCHEMA, wrong_names(2_500_000))]:
+        assert (
+            "does not fit the output schema" in api.trial(api.http_agent(serve(answer), outputSchema=schema))["error"]
+        )
+        check = {"evaluators": [{"type": "json_schema", "schema": schema}], "output": answer}
+        assert api.post("/evaluations/evaluators/try", check)["outcome"] == "failed"
+        tool = {"type": "http", "name": "search", "url": serve("Found").url, "parameters": schema}
+        agent = api.prompt_agent(serve(in_steps(tool_call("search", answer))), tools=[tool])
+        assert "The arguments do not fit" in api.trial(agent)["output"]
+
+
+def test_a_body_with_very_many_faults_gets_only_the_first_ones(api):
+    items = f"{api.dataset([])['path']}/items"
+    two_wrong = api.post(items, {"items": [{"input": 1}, {"input": {}}, {}]}, expect=400)
+    assert fields(two_wrong) == ["items.0.input", "items.2.input"]
+    assert api.post(items, {"items": [{}] * 50_000}, expect=400)["message"].endswith("(and 999 more)")
+    assert "maxImportCases" in api.post(items, {"items": [{}] * 50_001}, expect=413)["message"]
+    unknown_keys = {"input": {}} | dict.fromkeys(map(str, range(5000)))
+    assert fields(api.post(items, {"items": [unknown_keys]}, expect=400)) == ["items.0"]
+    wrong_entries = {"input": {}, "evaluators": [{"type": "has_field_names", "names": [1] * 5000}]}
+    assert fields(api.post(items, {"items": [wrong_entries]}, expect=400)) == ["items.0.evaluators.0.names.0"]
 
 
 def test_a_token_past_its_rate_is_told_when_to_come_back_and_holds_up_no_other(installation):

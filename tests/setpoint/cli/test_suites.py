@@ -241,3 +241,11 @@ def test_a_runs_duration_includes_the_commands_answering(sp):
     run = sp.json("evals", "run")
     assert run["durationSeconds"] >= 0.6
     assert run["durationSeconds"] >= run["latency"]["p100"] + 0.4
+
+
+def test_a_suite_with_more_cases_than_the_workspace_takes_is_not_read_to_its_end(api, sp):
+    api.patch("/settings", {"maxImportCases": 5500})
+    (sp.folder / "suite.yaml").write_text("name: large\ncases:\n" + "- input: {}\n" * 6000 + "- [not closed")
+    assert "more than 5,500 cases" in sp("evals", "run", status=2).stderr
+    (sp.folder / "suite.yaml").write_text("name: large\ncases:\n" + "- input: {}\n" * 5500)
+    assert "agent: This is required" in sp("evals", "run", status=2).stderr
