@@ -26,6 +26,13 @@ def resident_bytes(processes: list[psutil.Process]) -> dict[int, int]:
     return sizes
 
 
+def cpu_seconds() -> float:
+    """The CPU time so far of the server, its robot and workers, and the commands that have ended."""
+    this = psutil.Process()
+    running = sum(sum(child.cpu_times()[:2]) for child in this.children(recursive=True))
+    return running + this.cpu_times().children_user + this.cpu_times().children_system
+
+
 def measure(label: str, action: Callable[[], str]) -> None:
     """Prints the action's time and outcome, and the most memory that one process gained. A new one starts at zero."""
     before = resident_bytes(psutil.Process().children(recursive=True))
@@ -39,6 +46,7 @@ def measure(label: str, action: Callable[[], str]) -> None:
 
     watcher = threading.Thread(target=watch)
     watcher.start()
+    cpu_before = cpu_seconds()
     started = time.perf_counter()
     try:
         outcome = action()
@@ -46,7 +54,8 @@ def measure(label: str, action: Callable[[], str]) -> None:
         seconds = time.perf_counter() - started
         is_over.set()
         watcher.join()
-    print(f"{label:52} {seconds:6.2f} s {max(gains) // 10**6:5} MB  {outcome[:70]}", flush=True)
+    figures = f"{seconds:5.2f} s, {cpu_seconds() - cpu_before:5.2f} s of CPU, {max(gains) // 10**6:4} MB"
+    print(f"{label:46} {figures}  {outcome[:70]}", flush=True)
 
 
 def measure_answer(setpoint: Setpoint, label: str, schema: JSONObject, answer: str) -> None:
@@ -61,16 +70,18 @@ def measure_answer(setpoint: Setpoint, label: str, schema: JSONObject, answer: s
             job = setpoint.call("GET", f"/jobs/{job['id']}")
         return str(job["error"] or job["output"])
 
-    try_check("{}")  # the first check with references starts a worker process
+    # Each kind of call is made once before it is measured, to start a worker process or to load a library.
+    try_check("{}")
     measure(f"{label}: Try", lambda: try_check(answer))
     with Server(lambda request: answer) as service:
         agent = setpoint.agent(f"http-{len(answer)}", kind="http", url=service.url, outputSchema=schema)
+        call_agent(setpoint.agent(f"warm-{len(answer)}", kind="http", url=service.url, body="{{ missing }}"))
         measure(f"{label}: an output schema", lambda: call_agent(agent))
         service.shutdown()
     with Server(in_steps(tool_call("search", answer))) as model:
         name = f"model-{len(answer)}"
         setpoint.call("POST", "/connections", {"name": name, "provider": "openai-compatible", "baseUrl": model.url})
-        call_agent(setpoint.agent(f"warm-{name}", model=f"{name}:any", prompt="{{ missing }}"))  # loads the SDK
+        call_agent(setpoint.agent(f"warm-{name}", model=f"{name}:any", prompt="{{ missing }}"))
         tool = {"type": "http", "name": "search", "url": model.url, "parameters": schema}
         agent = setpoint.agent(name, model=f"{name}:any", prompt="Search.", tools=[tool])
         measure(f"{label}: a tool's arguments", lambda: call_agent(agent))

@@ -19,6 +19,7 @@ from django.utils import timezone
 from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WrapValidator
 
 from evals.datasets.actions import open_draft
+from evals.datasets.files.sizes import ContentSize
 from evals.datasets.models import CONTENT, POSITION_STEP, Case, Dataset
 from evals.datasets.names import assign_names, copy_name, name_faults
 from evals.datasets.order import position_beside
@@ -73,7 +74,20 @@ def _read_cases(items: object, validate: Callable[[object], list[NewCase]], info
     """Validates a list of cases. Too many for the request's workspace are refused first, since each takes time."""
     if isinstance(items, list) and isinstance(info.context, Workspace):
         _refuse_more_than(info.context.max_import_cases, len(items))
+        _refuse_too_much_json_in_texts(items)
     return report_wrong_entries(items, validate)
+
+
+def _refuse_too_much_json_in_texts(items: list[object]) -> None:
+    """Limits the inputs that are written as strings, since the limits on a request's body do not look inside those."""
+    size = ContentSize()
+    for item in items:
+        if not isinstance(item, dict):
+            continue
+        turns = item["turns"] if isinstance(item.get("turns"), list) else []
+        for inputs in [item.get("input"), *turns]:
+            if isinstance(inputs, str):
+                size.add_json_text(inputs)
 
 
 CaseList = Annotated[list[NewCase], Field(min_length=1), WrapValidator(_read_cases)]

@@ -17,7 +17,7 @@ MAX_CHARACTERS = 100_000_000
 class TooMuchContent(TooLarge):
     def __init__(self) -> None:
         super().__init__(
-            f"A file may hold {MAX_CONTAINERS:,} objects and lists, {MAX_VALUES:,} values and "
+            f"One file or request may hold {MAX_CONTAINERS:,} objects and lists, {MAX_VALUES:,} values and "
             f"{MAX_CHARACTERS // 10**6} MB of text, with all that it repeats written out. Split it into several."
         )
 

@@ -62,6 +62,8 @@ def test_a_body_with_very_many_faults_gets_only_the_first_ones(api):
     assert fields(two_wrong) == ["items.0.input", "items.2.input"]
     assert api.post(items, {"items": [{}] * 50_000}, expect=400)["message"].endswith("(and 999 more)")
     assert "maxImportCases" in api.post(items, {"items": [{}] * 50_001}, expect=413)["message"]
+    in_a_string = {"input": f'{{"a": [{"{}," * 1000}1]}}'}
+    assert "objects and lists" in api.post(items, {"items": [in_a_string] * 1000}, expect=413)["message"]
     unknown_keys = {"input": {}} | dict.fromkeys(map(str, range(5000)))
     assert fields(api.post(items, {"items": [unknown_keys]}, expect=400)) == ["items.0"]
     wrong_entries = {"input": {}, "evaluators": [{"type": "has_field_names", "names": [1] * 5000}]}
