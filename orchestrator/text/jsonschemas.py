@@ -1,17 +1,18 @@
 """Users' JSON Schemas, compiled so that a `$ref` can reach neither the network nor a file."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, cast
 from urllib.parse import unquote
 
 import jsonschema_rs
 from pydantic import AfterValidator
 
 from orchestrator.text import jsontext
+from orchestrator.text.jsonmatch import quote
 from orchestrator.text.jsontext import JSONObject
 
 # Keywords that can make a value invalid.
@@ -188,10 +189,40 @@ class SchemaChecker:
         return 1 + max(map(len, _unions_in(self._schema)), default=0)
 
 
+class _UniqueItems:
+    """The keyword `uniqueItems`. The library's own takes quadratic time for long numbers, such as ids."""
+
+    def __init__(self, parent_schema: JSONObject, value: Any, schema_path: list[str | int]) -> None:
+        self._is_required = value is True
+
+    def validate(self, instance: Any) -> None:
+        if not self._is_required or not isinstance(instance, list):
+            return
+        seen = set()
+        for entry in instance:
+            key = _hashable(entry)
+            if key in seen:
+                raise ValueError(f"{quote(entry)} is in the list more than once")
+            seen.add(key)
+
+
+def _hashable(value: Any) -> Hashable:
+    """Returns a key that is equal for equal JSON values: 1 equals 1.0, but not true."""
+    if isinstance(value, dict):
+        return frozenset((key, _hashable(part)) for key, part in value.items())
+    if isinstance(value, list):
+        return ("list", *map(_hashable, value))
+    return ("boolean", value) if isinstance(value, bool) else cast(Hashable, value)
+
+
 def _compile(schema: JSONObject, *, ignore_unknown_formats: bool = True) -> jsonschema_rs.Validator:
     try:
         return jsonschema_rs.validator_for(
-            schema, retriever=_no_retrieval, validate_formats=True, ignore_unknown_formats=ignore_unknown_formats
+            schema,
+            retriever=_no_retrieval,
+            validate_formats=True,
+            ignore_unknown_formats=ignore_unknown_formats,
+            keywords={"uniqueItems": _UniqueItems},
         )
     except (ValueError, jsonschema_rs.ReferencingError) as error:
         raise ValueError(f"This is not a valid JSON Schema: {getattr(error, 'message', error)}") from None

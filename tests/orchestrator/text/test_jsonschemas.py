@@ -51,3 +51,24 @@ def test_a_pattern_that_reaches_its_limit_fails_the_check(negate):
     spec = {"type": "json_schema", "schema": {"pattern": "^(?:(?!x)a*)*$"}, "not": negate}
     found = verdict(spec, f'"{"a" * 50}c"')
     assert (found.outcome, "too long to check" in found.reason) == ("failed", True)
+
+
+@pytest.mark.parametrize(
+    ("answer", "is_unique"),
+    [
+        ("[1, 1.0]", False),
+        ('[{"a": 1, "b": [2]}, {"b": [2.0], "a": 1}]', False),
+        ('[1, true, "1", [1], [true], 0, false, null, [], {}, ["boolean", 1]]', True),
+        ("[1000000000000000000000000000001, 1000000000000000000000000000002, 1e999999999]", True),
+        ('"aa"', True),
+    ],
+)
+def test_unique_items_compares_as_json_does(answer, is_unique):
+    fault = SchemaChecker({"uniqueItems": True}).fault_in_text(answer)
+    assert fault is None if is_unique else "is in the list more than once" in fault
+    assert SchemaChecker({"uniqueItems": False}).fault_in_text(answer) is None
+
+
+def test_a_pattern_that_reaches_its_limit_does_not_satisfy_the_keyword_not():
+    checker = SchemaChecker({"not": {"pattern": "^(?:(?!x)a*)*$"}})
+    assert "too long to check" in checker.fault_in_text(f'"{"a" * 50}c"')
