@@ -212,6 +212,13 @@ class StoredSpanAdmin(ReadOnlyAdmin):
     search_fields = ["=trace__trace_id", "=span_id"]
 
 
+@admin.register(models.SharedRate)
+class SharedRateAdmin(ReadOnlyAdmin):
+    list_display = ["service", "rate", "shared_at"]
+    list_filter = ["shared_at"]
+    search_fields = ["service"]
+
+
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]
