@@ -50,6 +50,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.oversized
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.storage
+	$(BIN)/python -m benchmarks.deleting
 	$(BIN)/python -m benchmarks.spans
 
 # The model server and the gateway get environments of their own. llama.cpp's llama-server must be installed.

@@ -93,10 +93,10 @@ def model_server(delay: float) -> Iterator[str]:
 
 
 @contextmanager
-def fresh_setpoint() -> Iterator[Setpoint]:
+def fresh_setpoint(**settings: str) -> Iterator[Setpoint]:
     """On SQLite or, under `.ci/with-services`, on PostgreSQL and Redis."""
     with tempfile.TemporaryDirectory() as home:
-        environment = isolated_environment(home) | {"SETPOINT_REQUESTS_PER_MINUTE": "1000000"}
+        environment = isolated_environment(home) | {"SETPOINT_REQUESTS_PER_MINUTE": "1000000"} | settings
         create = [*SP, "admin", "create-workspace", "Benchmark", "--owner", "benchmark@localhost", "--json"]
         made = json.loads(subprocess.check_output(create, env=environment))
         with running([*SP, "serve", "--port", "0"], environment) as (url, server):

@@ -21,7 +21,7 @@ from evals.runs.models import PendingCase, Run
 from evals.runs.results.models import AttemptResult, Result
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import NotFound
-from orchestrator.jobs.erased import ERASED_INPUTS, is_erased
+from orchestrator.jobs.erased import ERASED_INPUTS
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.queries import job_of_trace
 from orchestrator.schemas import Name, Schema
@@ -104,7 +104,7 @@ def _find_case(scope: Scope, dataset: Dataset, name: str) -> Found:
 
 def _find_trace(actor: Member, scope: Scope, trace_id: UUID) -> Found:
     job = job_of_trace(actor, trace_id)
-    if job is None or is_erased(job.inputs):
+    if job is None or job.is_erased:
         raise NotFound("No such trace.")
     _Copies(scope).add_job(job)
     return Found(f"the trace {trace_id.hex}", "trace.deleted", scope)

@@ -54,7 +54,8 @@ def _dataset(scope: Scope) -> Iterator[str]:
     dataset = Dataset.objects.get(id=scope.dataset_id)
     yield f"The draft with {count(dataset.case_count, 'case')}, and {count(dataset.versions.count(), 'version')}."
     if hasattr(dataset, "suite"):
-        yield f"The baseline of the suite {dataset.suite}. To go on with its file, give the suite another name."
+        advice = " To go on with its file, give the suite another name." if dataset.suite.agent_id else ""
+        yield f"The baseline of the suite {dataset.suite}.{advice}"
 
 
 def _runs(scope: Scope) -> Iterator[str]:

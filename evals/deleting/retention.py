@@ -28,7 +28,7 @@ def delete_old_runs() -> None:
         days = workspace.run_retention_days or 0
         before = timezone.now() - timedelta(days=days)
         old = Run.objects.filter(workspace=workspace, finished_at__lt=before).exclude(status__in=ACTIVE)
-        for run in old.only("number").order_by("number"):
+        for run in old.only("number", "deleted_at").order_by("number"):
             with suppress(Conflict):  # someone has just resumed or retried it
                 _delete_if_unneeded(workspace, run, before)
 

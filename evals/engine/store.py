@@ -182,7 +182,7 @@ class RunStore:
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in attempts]).update(lease_id=self._lease_id)
         jobs = Job.objects.in_bulk(list(filter(None, job_ids)))
         for attempt, job_id in zip(attempts, job_ids, strict=True):
-            if is_erased(attempt.inputs) or (job_id in jobs and is_erased(jobs[job_id].inputs)):
+            if is_erased(attempt.inputs) or (job_id in jobs and jobs[job_id].is_erased):
                 # Asking again would give a failure a second chance, and leaving it out would lift the score.
                 attempt.fail_without_a_call(ErrorKind.ERASED, WAS_ERASED)
             elif job_id in jobs:

@@ -66,7 +66,7 @@ def runs_with_items(actor: Member, chosen_id: UUID | None) -> QuerySet[Run]:
     """The newest runs that sent answers to review, and the chosen one."""
     senders = actor.rows(ReviewItem).filter(result__isnull=False).values("result__run")
     runs = actor.rows(Run).filter(Q(id__in=senders) | Q(id=chosen_id)).select_related("dataset")
-    return runs.only("number", "dataset__name").order_by("-number")[:RUNS_OFFERED]
+    return runs.only("number", "deleted_at", "dataset__name").order_by("-number")[:RUNS_OFFERED]
 
 
 def find_items(actor: Member, query: ItemFilter) -> QuerySet[ReviewItem]:

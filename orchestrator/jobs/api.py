@@ -12,7 +12,6 @@ from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from orchestrator.errors import NotFound
-from orchestrator.jobs.erased import is_erased
 from orchestrator.jobs.models import Job
 from orchestrator.jobs.queries import JobFilter, OutermostJobs, find_jobs, job_of_trace
 from orchestrator.traces.queries import trace_of
@@ -109,6 +108,6 @@ class TraceAPI(WorkspaceAPI):
     @endpoint("jobs.view", TraceShape)
     def get(self, trace_id: UUID) -> JobTrace:
         job = job_of_trace(self.actor, trace_id)
-        if job is None or is_erased(job.inputs):
+        if job is None or job.is_erased:
             raise NotFound("No such trace.")
         return JobTrace(job, trace_of(job))

@@ -4,6 +4,7 @@ from django.urls import reverse
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind
+from orchestrator.jobs.erased import is_erased
 from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.records import Record
 
@@ -114,6 +115,10 @@ class Job(Record):
     @property
     def trace_id(self) -> str:
         return (self.external_trace or self.id).hex
+
+    @property
+    def is_erased(self) -> bool:
+        return is_erased(self.inputs)
 
     @property
     def is_of_process(self) -> bool:

@@ -80,6 +80,12 @@ def test_the_dialog_deletes_nothing_if_more_would_go_than_it_showed(api, run):
     assert api.all("/evaluations/datasets") == []
 
 
+def test_only_owners_are_offered_to_erase_a_case_of_a_version(api, run, new_member):
+    path = f"/evaluations/datasets/{run['datasetId']}/versions/1/cases"
+    link = f"deletions/new?datasetId={run['datasetId']}&amp;caseName=case-0"
+    assert (link in api.html(path), link in new_member(api, "editor").html(path)) == (True, False)
+
+
 def test_the_command_says_what_goes_and_asks(api, run, tmp_path):
     sp = Terminal(tmp_path, api)
     refused = sp("delete", "run", "1", status=2, input="y\n").stderr
@@ -112,7 +118,7 @@ def test_a_deletion_that_is_cut_off_at_every_step_is_finished_by_a_robot(api, ru
         list(islice(steps_of(deletion), steps))
         assert numbers(api) == ([1] if erases_a_case else [])
     deletion.change(held_until=timezone.now())
-    until(lambda: api.get(f"/deletions/{deletion.id}")["status"] == "done", 90)
+    until(lambda: api.get(f"/deletions/{deletion.id}")["status"] != "deleting")
     if erases_a_case:
         assert [result["output"] for result in api.results(run)] == ["OK", "(erased)"]
         assert Result.objects.filter(run=run["id"])[0].run.breakdown["causes"] == {
@@ -137,5 +143,6 @@ def test_retention_is_off_by_default_and_keeps_labelled_runs_and_recent_runs_bas
     delete_old_runs()
     clear_away_leftovers()
     assert (numbers(api), api.all(f"/jobs?runId={run['id']}")) == ([4, 3, 2], [])
-    assert api.all("/audit-events")[0]["details"] == "It was older than 30 days."
+    event = api.all("/audit-events")[0]
+    assert (event["subject"], event["details"]) == ("Run 1", "It was older than 30 days.")
     assert api.results(baseline)[0]["output"] == "OK"

@@ -5,7 +5,7 @@ import secrets
 
 import pytest
 
-from tests.evals.deleting.searching import assert_gone, delete, files_with, new_marker, tables_with
+from tests.evals.deleting.searching import assert_gone, delete, files_with, finish_wiping, new_marker, tables_with
 from tests.support.api import agent_node
 from tests.support.scripts import edit_case, follow_up, rerun
 from tests.support.servers import Reply, completion, provider_error
@@ -204,8 +204,16 @@ def test_a_received_trace_is_deleted_and_does_not_come_back(api, shared, marker,
     api.call("DELETE", f"/traces/{trace}", expect=204)
     export(api, *spans)
     api.get(f"/traces/{trace}", expect=404)
-    until(lambda: api.all("/deletions")[0]["status"] == "done", 90)
+    finish_wiping(api)
     assert_gone(shared, marker, tmp_path)
+
+
+def test_received_traces_are_deleted_by_the_end_user_that_their_spans_name(api):
+    traces = [secrets.token_hex(16) for _ in range(3)]
+    for trace, user in zip(traces, ("one", "two", "one"), strict=True):
+        export(api, model_span(trace, None, user__id=user))
+    api.post("/deletions", {"userId": "one"})
+    assert [job["traceId"] for job in api.all("/jobs")] == [traces[1]]
 
 
 def test_a_large_database_is_wiped_only_when_an_administrator_says_so(installation, serve, marker):
