@@ -3,9 +3,11 @@
 import base64
 import json
 import math
+import re
 import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
+from itertools import islice
 from uuid import UUID
 
 from google.protobuf import json_format
@@ -15,10 +17,17 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
 
 from orchestrator.errors import Invalid, TooLarge
+from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.received import UNEXPLAINED_ERROR, SentSpan
 
 MOST_BYTES = 64 * 2**20
+MOST_SPANS = 100_000
+# Once it is parsed, a protobuf message takes up to 150 bytes, even if it was sent in two.
+MOST_SHORT_FIELDS = 3_000_000
+# The tag of a field that may hold one of a list of messages, such as a span or an attribute, and a length below 32.
+_SHORT_FIELD = re.compile(rb"[\x0a\x12\x1a\x22\x4a\x5a\x6a][\x00-\x1f]")
+_TOO_MANY_VALUES = "The export has too many values. Send fewer spans at a time."
 ERROR_STATUS = 2  # OTLP's STATUS_CODE_ERROR
 # For each Content-Encoding, the value of `wbits` that tells zlib which header to expect.
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
@@ -30,15 +39,31 @@ def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRe
         if encoding not in ("", "identity"):
             body = _inflate(body, encoding)
         if is_json:
-            fields = json.loads(body, object_hook=_with_base64_ids)
+            text = body.decode("utf-8-sig", errors="surrogatepass")
+            jsontext.refuse_too_many_values(text)
+            fields = json.loads(text, object_hook=_with_base64_ids)
             if not isinstance(fields, dict):
                 raise ValueError("it is not a JSON object")
             json_format.ParseDict(fields, request, ignore_unknown_fields=True)
         else:
+            _refuse_too_many_short_fields(body)
             request.ParseFromString(body)
+    except jsontext.TooManyValues:
+        raise TooLarge(_TOO_MANY_VALUES) from None
     except (ValueError, TypeError, RecursionError, zlib.error, DecodeError, json_format.ParseError) as error:
         raise Invalid(f"The body is not an OTLP trace export: {str(error)[:300]}") from None
+    span_count = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
+    if span_count > MOST_SPANS:
+        raise TooLarge(f"An export may have up to {MOST_SPANS:,} spans.")
     return request
+
+
+def _refuse_too_many_short_fields(body: bytes) -> None:
+    """Raises TooLarge if parsing the body would take too much memory. It only counts bytes that look like fields."""
+    if len(body) <= 2 * MOST_SHORT_FIELDS:
+        return
+    if any(islice(_SHORT_FIELD.finditer(body), MOST_SHORT_FIELDS, None)):
+        raise TooLarge(_TOO_MANY_VALUES)
 
 
 def spans_in(request: ExportTraceServiceRequest) -> Iterator[SentSpan | None]:

@@ -59,9 +59,7 @@ def outline_of(span: Span, sent_bytes: int) -> Span:
 def _shortened(value: object) -> object:
     if isinstance(value, str):
         return value[:LONGEST_TEXT]
-    if isinstance(value, dict | list) and not _is_short(value):
-        return [] if isinstance(value, list) else {}
-    return value
+    return None if isinstance(value, dict | list) else value  # a name or an id is of no use in that form
 
 
 def _is_short(value: object) -> bool:

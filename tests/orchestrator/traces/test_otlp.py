@@ -120,3 +120,17 @@ def test_the_protocols_own_answers(api, new_member, trace):
     empty, broken = (post(content, **{"Content-Type": "application/x-protobuf"}) for content in (b"", b"\xff"))
     assert (empty.status_code, empty.content, broken.status_code) == (200, b"", 400)
     assert "not an OTLP" in Status.FromString(broken.content).message
+
+
+@pytest.mark.parametrize(
+    ("content_type", "start", "entry", "times", "end", "said"),
+    [
+        ("application/json", b'{"resourceSpans":[', b"{},", 2_000_000, b"{}]}", "too many values"),
+        ("application/x-protobuf", b"", b"\n\0", 30_000_000, b"", "too many values"),
+        ("application/x-protobuf", b"", b"\n\x04\x12\x02\x12\0", 100_001, b"", "100,000 spans"),
+    ],
+)
+def test_an_export_of_countless_tiny_parts_is_refused(api, content_type, start, entry, times, end, said):
+    headers = {"Content-Type": content_type, "Content-Encoding": "gzip"}
+    reply = exporter(api).post("/v1/traces", content=gzip.compress(start + entry * times + end, 1), headers=headers)
+    assert (reply.status_code, said in reply.text) == (413, True)
