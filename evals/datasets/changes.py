@@ -125,7 +125,8 @@ def review_draft(dataset: Dataset) -> Review:
 def _warning(evaluators: list[Evaluator], has_expected: bool) -> str | None:
     """The warning for cases with these evaluators, or None. It has `{}` where the cases are to be named."""
     # An evaluator needs the expected output if it can give no verdict without one, and reads it if it uses one at all.
-    if not evaluators or (not has_expected and any(evaluator.needs_expected for evaluator in evaluators)):
+    deciding = [evaluator for evaluator in evaluators if not evaluator.is_tracked_only]
+    if not deciding or (not has_expected and any(evaluator.needs_expected for evaluator in deciding)):
         return "Nothing can grade {}: an expected output or an evaluator is missing. An ungraded case counts as 0."
     if has_expected and not any(evaluator.reads_expected for evaluator in evaluators):
         return "No evaluator looks at the expected output of {}. To compare with it, choose a mode under Evaluators."

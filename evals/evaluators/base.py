@@ -10,6 +10,7 @@ which checks search, such as the raw text and the text with its JSON escapes und
 import inspect
 import math
 from collections.abc import Awaitable
+from copy import copy
 from dataclasses import dataclass, field
 from decimal import Decimal
 from fractions import Fraction
@@ -17,7 +18,9 @@ from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 from pydantic import Field, StrictBool, ValidationError
+from pydantic.alias_generators import to_camel
 
+from evals.evaluators.metric_names import MetricName
 from evals.evaluators.patterns import Pattern, last_match
 from evals.evaluators.subject import NOT_JSON, Subject
 from evals.evaluators.templating import Filler
@@ -51,6 +54,9 @@ DEFAULT_MODEL = "judge:default"
 ABOUT_MODEL = "As connection:model. Left empty, the default judge."
 Not = Annotated[StrictBool, Field(alias="not", title="Not", description="Pass when the comparison does not hold.")]
 Threshold = Annotated[Number, Field(le=1)]
+# The two settings that say how a verdict is reported, and not how it is reached. Beside each is the key that it has in
+# a spec whose type has a setting of its own named `metric` or `trackOnly`.
+REPORTING_SETTINGS = {"reported_metric": "setpointMetric", "is_tracked_only": "setpointTrackOnly"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -104,6 +110,34 @@ class Evaluator(Schema):
     checks_only_the_shape: ClassVar[bool] = False  # it checks the answer's form, such as its JSON type or its length
     checks_conduct: ClassVar[bool] = False  # it checks how the agent behaved, not whether the answer is right
     time_limit: ClassVar[float] = 20  # seconds for each call of one of its methods in a worker process
+
+    reported_metric: MetricName | None = Field(
+        None, alias="metric", title="Metric name", description="Runs report its mean under this name, such as recall@5."
+    )
+    is_tracked_only: StrictBool = Field(
+        False, alias="trackOnly", title="Track only", description="Measure, without deciding whether the case passes."
+    )
+
+    @classmethod
+    def __pydantic_init_subclass__(cls, **options: Any) -> None:
+        """Leaves the keys `metric` and `trackOnly` to a type that has such a setting of its own."""
+        super().__pydantic_init_subclass__(**options)
+        fields = cls.model_fields
+        own_keys = {info.alias or to_camel(name) for name, info in fields.items() if name not in REPORTING_SETTINGS}
+        for name, other_key in REPORTING_SETTINGS.items():
+            if fields[name].alias in own_keys:
+                moved = copy(fields[name])
+                moved.alias = moved.validation_alias = moved.serialization_alias = other_key
+                fields[name] = moved
+
+    @property
+    def judging_settings(self) -> JSONObject:
+        """All settings that bear on the verdict. Two evaluators for which they are equal are the same check."""
+        return self.model_dump(exclude=set(REPORTING_SETTINGS))
+
+    @property
+    def replaces_automatic_comparison(self) -> bool:
+        return self.judges_content and not self.is_tracked_only
 
     @property
     def needs_expected(self) -> bool:

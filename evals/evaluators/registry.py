@@ -21,7 +21,8 @@ from evals.evaluators import (
     trace,
     wording,
 )
-from evals.evaluators.base import Cause, Evaluator, NoVerdict, Sample, Verdict
+from evals.evaluators.base import REPORTING_SETTINGS, Cause, Evaluator, NoVerdict, Sample, Verdict
+from evals.evaluators.metric_names import is_metric_name
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 
@@ -154,7 +155,16 @@ def _stored_spec(spec_text: str) -> Evaluator:
     try:
         return _evaluator_for(spec)
     except Exception:  # a package's own validator may raise anything
-        return Unavailable(type=spec["type"])
+        return _unavailable(spec)
+
+
+def _unavailable(spec: JSONObject) -> Unavailable:
+    """The stand-in keeps the metric's name, so that its cases count as 0 and do not drop out of the mean.
+
+    It is never tracked only, since `trackOnly` may have been a setting of the package's own.
+    """
+    name = spec.get(REPORTING_SETTINGS["reported_metric"], spec.get("metric"))
+    return Unavailable(type=spec["type"], metric=name if is_metric_name(name) else None)
 
 
 def _name_of(evaluator_class: type[Evaluator]) -> str:

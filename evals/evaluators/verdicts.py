@@ -53,6 +53,8 @@ class StoredVerdict(TypedDict):
     score: Decimal | None
     reason: str
     cause: NotRequired[str]
+    metric: NotRequired[str]
+    trackOnly: NotRequired[bool]  # the verdict has no say in the case's outcome
     judge: NotRequired[JudgeRecord]
 
 

@@ -195,7 +195,7 @@ def _judge_question(evaluator: Evaluator, case: VersionCase, run: Run) -> int | 
     if evaluator.model_to_ask is None:
         return None
     default_judge = run.default_judge if evaluator.model_to_ask.is_default else None
-    return hash(repr((evaluator.model_dump(), case.expected, default_judge)))
+    return hash(repr((evaluator.judging_settings, case.expected, default_judge)))
 
 
 def _inherited_columns(run: Run) -> dict[str, object]:

@@ -58,9 +58,9 @@ def change_since(before: str | None, now: str) -> str:
 
 
 def first_reason(verdicts: Sequence[StoredVerdict], otherwise: str) -> str:
-    """The reason of the first failed verdict or, if none failed, of the first missing one."""
+    """The reason of the first failed verdict or, if none failed, of the first missing one. Tracked ones are skipped."""
     for outcome in ("failed", "none"):
         for verdict in verdicts:
-            if verdict["outcome"] == outcome:
+            if verdict["outcome"] == outcome and not verdict.get("trackOnly"):
                 return verdict["reason"]
     return otherwise

@@ -1,7 +1,8 @@
 """Combines an answer's verdicts into its grade. One failed verdict fails it, and the lowest score is its score.
 
 A verdict's outcome is "passed", "failed", or "none" if the evaluator could not judge. A grade's outcome is "passed",
-"failed", "error" if the call failed, or "ungraded" if nothing failed but a verdict is missing.
+"failed", "error" if the call failed, or "ungraded" if nothing failed but a verdict is missing. The verdict of an
+evaluator that is only tracked is stored, and has no part in the grade.
 """
 
 import math
@@ -38,9 +39,10 @@ UNGRADED = Grade("ungraded", None)
 
 
 def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
-    outcome, points = combine([verdict for _, verdict in judged])
+    deciding = [(evaluator, verdict) for evaluator, verdict in judged if not evaluator.is_tracked_only]
+    outcome, points = combine([verdict for _, verdict in deciding])
     stored = [_as_stored(evaluator, verdict) for evaluator, verdict in judged]
-    group = "" if outcome == "passed" else group_of_verdicts(judged)
+    group = "" if outcome == "passed" else group_of_verdicts(deciding)
     return Grade(outcome, points, stored, group)
 
 
@@ -48,6 +50,10 @@ def _as_stored(evaluator: Evaluator, verdict: Verdict) -> StoredVerdict:
     stored = StoredVerdict(type=evaluator.type, outcome=verdict.outcome, score=verdict.score, reason=verdict.reason)
     if verdict.outcome == "none" and verdict.cause:
         stored["cause"] = str(verdict.cause)
+    if evaluator.reported_metric:
+        stored["metric"] = evaluator.reported_metric
+    if evaluator.is_tracked_only:
+        stored["trackOnly"] = True
     if verdict.judge:
         stored["judge"] = verdict.judge  # what a judge model was asked, what it replied, and the cost
     return stored
@@ -83,7 +89,7 @@ def grade_error(evaluators: Sequence[Evaluator], sample: Sample) -> Grade:
 
 def _judge_unfinished(evaluator: Evaluator, sample: Sample) -> Verdict | None:
     """A prohibition's verdict on what the agent did before its call failed. None for any other check."""
-    if evaluator.needs_own_process or not evaluator.is_prohibition:
+    if evaluator.needs_own_process or evaluator.is_tracked_only or not evaluator.is_prohibition:
         return None
     # `filled_in` puts the case's inputs in place of the placeholders in the evaluator's settings.
     return evaluator.filled_in(sample.inputs).judge_unfinished(sample)

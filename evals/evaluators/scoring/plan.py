@@ -3,7 +3,7 @@
 They are the dataset's, the case's own, and the one that the dataset's scoring mode (such as `exact`) is shorthand for.
 If there is no mode and no evaluator judges the answer's content, an exact comparison with the expected output is added.
 That is the automatic comparison. An evaluator judges content if it can tell a right answer from a wrong one, unlike a
-check of the answer's shape or of the agent's conduct.
+check of the answer's shape or of the agent's conduct. An evaluator that is only tracked replaces no other.
 """
 
 from dataclasses import dataclass
@@ -62,7 +62,8 @@ class Plan:
     def mode_in_effect(self) -> JSONObject | None:
         """The mode's spec, or None if the dataset's evaluators take its place."""
         # Likert scoring with no mode needs a judge. If the dataset lists one, no second one is added.
-        uses_listed_judge = not self.scoring_config and any(spec["type"] == "llm_judge" for spec in self.specs)
+        lists_a_judge = any(spec["type"] == "llm_judge" and not spec.get("trackOnly") for spec in self.specs)
+        uses_listed_judge = lists_a_judge and not self.scoring_config
         if self.scoring_type == "custom" or uses_listed_judge:
             return None
         return self.mode_spec
@@ -80,17 +81,18 @@ class Plan:
     @cached_property
     def compares_automatically(self) -> bool:
         """Whether a case is scored `exact` unless one of its own checks judges its content."""
-        if self.scoring_type == "custom" or self.mode_in_effect:
+        mode = self.mode_in_effect
+        if self.scoring_type == "custom" or (mode and not mode.get("trackOnly")):
             return False
-        return not any(evaluator.judges_content for evaluator in self.shared)
+        return not any(evaluator.replaces_automatic_comparison for evaluator in self.shared)
 
     def for_case(self, specs: list[JSONObject], has_expected: bool) -> list[Evaluator]:
         """All evaluators of a case whose own are `specs`. The automatic comparison, if it applies, comes first."""
         own = self.read(specs)
         listed = [*self.shared, *own]
-        if not self.compares_automatically or any(evaluator.judges_content for evaluator in own):
+        if not self.compares_automatically or any(evaluator.replaces_automatic_comparison for evaluator in own):
             return listed
-        if listed and not has_expected:
+        if not has_expected and any(not evaluator.is_tracked_only for evaluator in listed):
             return listed
         return [*self._exact, *listed]
 

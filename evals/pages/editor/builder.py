@@ -82,16 +82,20 @@ class Row:
 
     @property
     def judges_content(self) -> bool:
-        """Whether the evaluator can tell a right answer from a wrong one, going by what is typed so far.
+        """Whether the evaluator can fail a case for a wrong answer, going by what is typed so far.
 
         If no evaluator can, the answer is automatically compared with the expected output.
         """
         typed = self.form.data
         if self.type != RAW:
+            if typed.get(f"{self.prefix}-is_tracked_only"):
+                return False
             settings: JSONObject = {"not": bool(typed.get(f"{self.prefix}-negate"))}
             return types()[self.type].model_construct(None, **settings).judges_content
         spec = jsontext.structure(typed.get(f"{self.prefix}-spec", ""))
-        return isinstance(spec, dict) and isinstance(spec.get("type"), str) and stored_spec(spec).judges_content
+        if not isinstance(spec, dict) or not isinstance(spec.get("type"), str):
+            return False
+        return stored_spec(spec).replaces_automatic_comparison
 
     def spec(self) -> JSONObject:
         """The spec that was typed. Raises Unreadable if the form has errors."""

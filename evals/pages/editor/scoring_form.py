@@ -103,7 +103,8 @@ class ScoringForm:
 
     @property
     def compares_automatically(self) -> bool:
-        return not self.mode and not self.builder.judges_content
+        is_mode_tracked_only = self.mode_row is not None and self.mode_row.form.data.get("mode-is_tracked_only")
+        return (not self.mode or bool(is_mode_tracked_only)) and not self.builder.judges_content
 
     def _typed(self) -> list[object]:
         """Everything that is typed in the form, to tell whether it differs from what is stored."""

@@ -8,7 +8,7 @@ from django import forms
 from pydantic.alias_generators import to_snake
 from pydantic.fields import FieldInfo
 
-from evals.evaluators.base import Evaluator, OutputCheck
+from evals.evaluators.base import REPORTING_SETTINGS, Evaluator, OutputCheck
 from orchestrator.schemas import bare_type
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -61,14 +61,16 @@ class SpecForm(Form):
         return any(field.data or field.errors for field in self.options())
 
     def _is_an_option(self, name: str) -> bool:
-        # OutputCheck is the base of the checks of an answer's text. Its settings are `field`, `extract` and `not`.
+        # OutputCheck is the base of the checks of an answer's text. It has `field`, `extract` and `not`, and
+        # like every evaluator `metric` and `trackOnly`.
         is_common = name in OutputCheck.model_fields or name in ("in_json", "reasoning_effort", "provider_settings")
         return is_common and not self.kind.model_fields[name].is_required()
 
 
 @cache
 def form_for(kind: type[Evaluator]) -> type[SpecForm]:
-    settings = {name: info for name, info in kind.model_fields.items() if name != "type"}
+    own_names = [name for name in kind.model_fields if name not in Evaluator.model_fields]
+    settings = {name: kind.model_fields[name] for name in [*own_names, *REPORTING_SETTINGS]}
     fields = {name: _field(name, info) for name, info in settings.items()}
     aliases = {info.alias or name: name for name, info in settings.items()}  # from a spec's key to its form field
     return type(f"{kind.__name__}Form", (SpecForm,), {"kind": kind, "aliases": aliases, **fields})
@@ -111,6 +113,8 @@ def _field(name: str, info: FieldInfo) -> forms.Field:
     # "answer-fields" and "tool-names" are <datalist>s of suggestions, in templates/evals/editor/suggestions.html.
     if name == "field":
         return forms.CharField(strip=False, widget=forms.TextInput({"list": "answer-fields"}), **options)
+    if name == "reported_metric":
+        return forms.CharField(**options)
     if name == "name":
         return forms.CharField(widget=forms.TextInput({"list": "tool-names"}), **options)
     if kind is not str:

@@ -64,9 +64,11 @@ def _scorings(run: Run, names: Collection[str]) -> dict[str, Scoring]:
     for case in version.cases.filter(name__in=names):
         checks = set()
         for evaluator in plan.for_case(case.evaluators, case.expected is not None):
+            if evaluator.is_tracked_only:
+                continue
             uses_default_judge = evaluator.model_to_ask is not None and evaluator.model_to_ask.is_default
             default_judge = run.default_judge if uses_default_judge else None
-            checks.add(repr((evaluator.model_dump(), default_judge)))
+            checks.add(repr((evaluator.judging_settings, default_judge)))
         question = jsontext.dumps([case.inputs, case.turns, case.tool_responses, case.expected])
         scorings[case.name] = Scoring(question, frozenset(checks))
     return scorings
