@@ -30,7 +30,7 @@ from orchestrator.models import Job
 from orchestrator.traces.ids import new_trace_id
 
 agent = Agent.objects.get(key=sys.argv[1])
-columns = job_target(agent, agent.live) | {"traffic": "production", "inputs": {}}
+columns = job_target(agent, agent.live) | {"traffic": "production", "inputs": {}, "session": sys.argv[3]}
 for first in range(0, int(sys.argv[2]), 1000):
     count = min(1000, int(sys.argv[2]) - first)
     Job.objects.bulk_create([Job(id=new_trace_id(), **columns) for _ in range(count)])
@@ -50,9 +50,9 @@ def seconds_until_a_job_starts(setpoint: Setpoint, healthy: Server) -> float:
     return request.at - posted_at
 
 
-def queue_jobs(setpoint: Setpoint, key: str, count: int) -> None:
+def queue_jobs(setpoint: Setpoint, key: str, count: int, session: str = "") -> None:
     environment = setpoint.environment | {"DJANGO_SETTINGS_MODULE": "setpoint.settings"}
-    subprocess.run([SP[0], "-c", QUEUE_JOBS, key, str(count)], env=environment, check=True)
+    subprocess.run([SP[0], "-c", QUEUE_JOBS, key, str(count), session], env=environment, check=True)
 
 
 def time_jobs(setpoint: Setpoint, hanging: Server, backlog: int, agents: int) -> None:
@@ -70,6 +70,9 @@ def time_jobs(setpoint: Setpoint, hanging: Server, backlog: int, agents: int) ->
     for number in range(1, agents):
         queue_jobs(setpoint, f"hanging-{number}", 200)
     report(f"With {agents} hanging agents", measure)
+    setpoint.agent("chat", kind="http", url=hanging.url, timeoutSeconds=3600)
+    queue_jobs(setpoint, "chat", backlog, session="one")
+    report(f"And {backlog:,} more in one session", measure)
 
 
 def time_requests(setpoint: Setpoint, hanging: Server, clients: ThreadPoolExecutor) -> None:

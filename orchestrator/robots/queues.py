@@ -10,9 +10,10 @@ import asyncio
 import logging
 import random
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Coroutine, Iterable
 from concurrent.futures import FIRST_COMPLETED, Future, wait
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, ClassVar, Generic, TypeVar
 from uuid import UUID
@@ -33,6 +34,7 @@ Row = TypeVar("Row", bound=models.Model)
 Store = Callable[[], object]
 Step = Coroutine[Any, Any, "Store | NextStep"]
 StepFuture = Future["Store | NextStep"]
+TICK_SECONDS = 0.05  # how long a busy queue goes without looking for new rows
 INTERNAL_ERROR = "Something went wrong in Setpoint. A robot's log has the details."
 _queues: dict[str, "Queue[Any]"] = {}
 
@@ -42,6 +44,13 @@ class NextStep:
     """A Step returns this in place of a Store if it needs the database before it can go on."""
 
     begin: Callable[[], Step]  # is called like `Queue.begin`, if the row is still held
+
+
+@dataclass(frozen=True)
+class _Claimed(Generic[Row]):
+    row: Row
+    lane: Lane
+    begin: Callable[[], Step]  # returns the row's next Step
 
 
 class Queue(Generic[Row]):
@@ -109,28 +118,24 @@ class Queue(Generic[Row]):
         A lease `is_fresh` if it was renewed so recently that no other robot can have taken its rows.
         """
         robot = this_robot()
-        running: dict[StepFuture, tuple[Row, Lane]] = {}
-
-        def start(row: Row, lane: Lane, begin: Callable[[], Step]) -> None:
-            future = asyncio.run_coroutine_threadsafe(self._step(row, begin), robot.loop)
-            running[future] = (row, lane)
-
+        to_begin: list[_Claimed[Row]] = []
+        running: dict[StepFuture, _Claimed[Row]] = {}
         try:
             while not robot.out_of_time:
                 if lease.is_fresh and not robot.stopping.is_set():
-                    in_progress = [lane for _, lane in running.values()]
-                    for row, lane in with_database_retries(partial(self._claim, lease.id, in_progress)):
-                        start(row, lane, partial(self.begin, row))
-                if not running:
+                    in_progress = [claimed.lane for claimed in (*to_begin, *running.values())]
+                    to_begin += with_database_retries(partial(self._claim, lease.id, in_progress))
+                if not to_begin and not running:
                     return
+                running.update(self._begin_some(to_begin))
                 done = []
-                for future in _wait_for_some(running):
-                    row, lane = running.pop(future)
-                    result = self._store_from(row, future)
+                for future in _wait_for_some(running, seconds=0 if to_begin else TICK_SECONDS):
+                    claimed = running.pop(future)
+                    result = self._store_from(claimed.row, future)
                     if not isinstance(result, NextStep):
-                        done.append((row, result))
-                    elif with_database_retries(self.held().filter(pk=row.pk, lease_id=lease.id).exists):
-                        start(row, lane, result.begin)
+                        done.append((claimed.row, result))
+                    elif with_database_retries(self.held().filter(pk=claimed.row.pk, lease_id=lease.id).exists):
+                        to_begin.append(replace(claimed, begin=result.begin))
                 if done:
                     with_database_retries(partial(self._store_all, lease.id, done))
                 self._try_to_store_progress(lease.id)
@@ -138,13 +143,28 @@ class Queue(Generic[Row]):
             for future in running:
                 future.cancel()
 
+    def _begin_some(self, to_begin: list[_Claimed[Row]]) -> dict[StepFuture, _Claimed[Row]]:
+        """Takes rows off the list and starts their Steps, for about a tick. Lanes with few rows on it go first.
+
+        Beginning a row can be slow, as with a monitor's regular expression, and others must not wait for many such.
+        """
+        counts = Counter(claimed.lane for claimed in to_begin)
+        to_begin.sort(key=lambda claimed: counts[claimed.lane])
+        started = {}
+        deadline = time.monotonic() + TICK_SECONDS
+        while to_begin and time.monotonic() < deadline:
+            claimed = to_begin.pop(0)
+            step = self._step(claimed.row, claimed.begin)
+            started[asyncio.run_coroutine_threadsafe(step, this_robot().loop)] = claimed
+        return started
+
     def _try_to_store_progress(self, lease_id: UUID) -> None:
         try:
             with_database_retries(partial(self.store_progress, lease_id))
         except Exception:  # the rows' work goes on, and their results are stored in any case
             log.exception("The progress of %s could not be stored.", self._key)
 
-    def _claim(self, lease_id: UUID, in_progress: Iterable[Lane]) -> list[tuple[Row, Lane]]:
+    def _claim(self, lease_id: UUID, in_progress: Iterable[Lane]) -> list[_Claimed[Row]]:
         """Claims as many rows of each lane as it has slots for. A lane's unused slots go to others the next time."""
         lanes = self._waiting_lanes()
         random.shuffle(lanes)  # if there are more lanes than slots, the same ones do not always come last
@@ -153,11 +173,10 @@ class Queue(Generic[Row]):
             return []
         claimed = []
         with transaction.atomic():
-            # Small shares go first, so that they are not begun after another lane's many rows.
-            for lane in sorted(granted, key=granted.__getitem__):
+            for lane, count in granted.items():
                 rows = self._waiting_in(lane.name).select_for_update(skip_locked=True, of=["self"])
-                claimed += [(row, lane) for row in rows[: granted[lane]]]
-            claimed_rows = self.model._base_manager.filter(pk__in=[row.pk for row, _ in claimed])
+                claimed += [_Claimed(row, lane, partial(self.begin, row)) for row in rows[:count]]
+            claimed_rows = self.model._base_manager.filter(pk__in=[one.row.pk for one in claimed])
             claimed_rows.update(lease_id=lease_id, **self.when_claimed())
         return claimed
 
@@ -231,9 +250,9 @@ class Queue(Generic[Row]):
             self._try_to_store(lost_lease_id, [(row, partial(self.give_up, row))])
 
 
-def _wait_for_some(futures: Collection[StepFuture]) -> set[StepFuture]:
-    """Returns the futures that are done after a short wait. There may be none."""
-    if not wait(futures, timeout=0.05, return_when=FIRST_COMPLETED).done:
+def _wait_for_some(futures: Collection[StepFuture], seconds: float) -> set[StepFuture]:
+    """Returns the futures that are done within about so many seconds. There may be none."""
+    if not wait(futures, timeout=seconds, return_when=FIRST_COMPLETED).done:
         return set()
     # A moment longer, so that those that end together share a transaction.
     return wait(futures, timeout=0.002).done

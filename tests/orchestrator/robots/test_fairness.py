@@ -1,6 +1,7 @@
 """The services here hang until the test ends, so work that waited for them would never be done."""
 
 import threading
+import time
 from unittest import mock
 
 import pytest
@@ -122,3 +123,25 @@ def test_a_request_does_not_wait_for_a_broker_that_hangs(shared, settings, relea
             JOBS.wake()
         assert sending.wait(10)
         assert send.call_count == 1
+
+
+def test_rows_that_are_slow_to_begin_hold_up_another_lane_for_only_one_of_them(shared):
+    from orchestrator.jobs.tasks import JOBS
+    from orchestrator.robots.queues import TICK_SECONDS, _Claimed, store_only
+    from orchestrator.robots.slots import Lane
+
+    begun = []
+
+    def claimed(name, seconds):
+        def begin():
+            begun.append(name)
+            time.sleep(seconds)
+            return store_only(lambda: None)
+
+        return _Claimed(None, Lane("workspace", name), begin)
+
+    to_begin = [claimed("slow", TICK_SECONDS) for _ in range(5)]
+    JOBS._begin_some(to_begin)
+    to_begin.append(claimed("quick", 0))
+    JOBS._begin_some(to_begin)
+    assert begun[:2] == ["slow", "quick"]
