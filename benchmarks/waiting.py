@@ -31,9 +31,11 @@ from orchestrator.traces.ids import new_trace_id
 
 agent = Agent.objects.get(key=sys.argv[1])
 columns = job_target(agent, agent.live) | {"traffic": "production", "inputs": {}, "session": sys.argv[3]}
-for first in range(0, int(sys.argv[2]), 1000):
-    count = min(1000, int(sys.argv[2]) - first)
-    Job.objects.bulk_create([Job(id=new_trace_id(), **columns) for _ in range(count)])
+jobs = [Job(id=job_id, **columns) for job_id in sorted(new_trace_id() for _ in range(int(sys.argv[2])))]
+if columns["session"]:
+    for earlier, later in zip(jobs, jobs[1:]):
+        later.waits_for_id = earlier.id
+Job.objects.bulk_create(jobs, batch_size=1000)
 """
 
 
@@ -46,7 +48,7 @@ def seconds_until_a_job_starts(setpoint: Setpoint, healthy: Server) -> float:
     healthy.requests.clear()
     posted_at = time.monotonic()
     setpoint.call("POST", "/agents/healthy/runs", {"inputs": {}})
-    request: Request = until(lambda: healthy.requests, 300)[0]
+    request: Request = until(lambda: healthy.requests, 60)[0]
     return request.at - posted_at
 
 

@@ -25,6 +25,7 @@ def register() -> None:
     # What robots do: two queues, and chores, which are functions that run at intervals.
     work.add(jobs.JOBS.work)
     work.add(DELIVERIES.work)
+    work.add_chore(jobs.release_stranded_jobs, every_seconds=5)
     work.add_chore(apply_retention, every_seconds=600)  # deletes old production jobs and their traces
     work.add_chore(summarize_due_traces, every_seconds=1)  # updates the totals of long traces that have grown
     work.add_chore(drop_old_requests, every_seconds=600)  # the records that keep a request from acting twice

@@ -47,6 +47,7 @@ class Job(Record):
     robot = models.CharField(max_length=300, default="")
     external_trace = models.UUIDField(null=True, help_text="The id of a trace that Setpoint did not start.")
     session = models.CharField(max_length=200, default="")  # jobs with the same session are one conversation
+    waits_for_id = models.UUIDField(null=True)  # the job before it in its session, until that one has ended
     end_user = models.CharField(max_length=200, null=True, help_text="The caller's id for the person that it served.")
 
     # `holds` is only the type that the OpenAPI document states. "objects" is a list of objects.
@@ -95,7 +96,12 @@ class Job(Record):
                 name="job_by_parent",
             ),
             models.Index(fields=["id"], condition=models.Q(status="queued"), name="job_queued"),
-            models.Index(fields=["target_id", "id"], condition=models.Q(status="queued"), name="job_queued_by_target"),
+            models.Index(
+                fields=["target_id", "id"],
+                condition=models.Q(status="queued", waits_for_id=None),
+                name="job_ready_by_target",
+            ),
+            models.Index(fields=["waits_for_id"], condition=models.Q(waits_for_id__isnull=False), name="job_waiting"),
             models.Index(fields=["lease_id"], condition=models.Q(status="running"), name="job_running"),
             models.Index(
                 fields=["workspace", "session", "status", "id"],

@@ -33,6 +33,7 @@ from orchestrator.traces.usage import count_usage_of_calls
 # A job's `target_type` says whether it calls an agent or a process. For each type, this has a function that returns the
 # way to invoke a job, or raises if it cannot be invoked.
 targets: dict[str, Callable[[Job], Invoke]] = {}
+_UNFINISHED = (Job.Status.QUEUED, Job.Status.RUNNING)
 _MILLISECOND = 1 << 80  # a version 7 UUID has its time in milliseconds above the lowest 80 bits
 
 
@@ -63,17 +64,38 @@ def _put_last_in_its_session(job: Job) -> None:
 
     Ids start with the time, and another server's clock may be ahead of this one's.
     """
-    hold_lock(f"session {job.workspace_id} {job.session}")
+    _lock_session(job)
     last = _unfinished_in_session(job.workspace_id, job.session).order_by("id").only("id").last()
+    if last and job.traffic != Traffic.TRIAL:
+        job.waits_for_id = last.id
     if last and last.id > job.id:
         milliseconds = last.id.int // _MILLISECOND + 1
         job.id = UUID(int=milliseconds * _MILLISECOND + job.id.int % _MILLISECOND)
 
 
+def _lock_session(job: Job) -> None:
+    hold_lock(f"session {job.workspace_id} {job.session}")
+
+
+def _release_the_next_job(ended: Job) -> None:
+    if ended.session:
+        _lock_session(ended)  # or a job that is being queued now could wait for this one after its end
+        Job.objects.filter(waits_for_id=ended.id).update(waits_for_id=None)
+
+
+def release_stranded_jobs() -> None:
+    """Releases the jobs that wait for one which no robot ended, because it was deleted, for example."""
+    is_unfinished = Exists(Job.objects.filter(id=OuterRef("waits_for_id"), status__in=_UNFINISHED))
+    stranded = Job.objects.filter(~is_unfinished, waits_for_id__isnull=False)
+    stranded_ids = list(stranded.values_list("id", flat=True)[:1000])
+    if stranded_ids:
+        Job.objects.filter(id__in=stranded_ids).update(waits_for_id=None)
+
+
 def _unfinished_in_session(workspace: UUID | OuterRef, session: str | OuterRef) -> QuerySet[Job]:
     """Returns the session's queued and running jobs. It uses `exclude`, so that SQLite picks the sessions' index."""
     in_sessions = Job.objects.exclude(session="").exclude(traffic=Traffic.TRIAL)
-    return in_sessions.filter(workspace=workspace, session=session, status__in=(Job.Status.QUEUED, Job.Status.RUNNING))
+    return in_sessions.filter(workspace=workspace, session=session, status__in=_UNFINISHED)
 
 
 class Jobs(Queue[Job]):
@@ -87,10 +109,13 @@ class Jobs(Queue[Job]):
         self._progress = Progress()  # stores the spans of jobs that are still running, so that people can follow them
 
     def waiting(self) -> QuerySet[Job]:
-        """A production job waits for the earlier ones of its session, on whichever robot they are."""
+        """A production job waits for the earlier ones of its session, on whichever robot they are.
+
+        `waits_for_id` keeps most such jobs out of the index, so that a long session is not searched again and again.
+        """
         earlier = _unfinished_in_session(OuterRef("workspace"), OuterRef("session")).filter(id__lt=OuterRef("id"))
         is_next_in_its_session = Q(session="") | Q(traffic=Traffic.TRIAL) | ~Exists(earlier)
-        return Job.objects.filter(is_next_in_its_session, status=Job.Status.QUEUED).order_by("id")
+        return Job.objects.filter(is_next_in_its_session, status=Job.Status.QUEUED, waits_for_id=None).order_by("id")
 
     def held(self) -> QuerySet[Job]:
         return Job.objects.filter(status=Job.Status.RUNNING)
@@ -124,9 +149,11 @@ class Jobs(Queue[Job]):
         message = "Its robot stopped before the job ended. It was not run again, because it may already have acted."
         row.change(status=Job.Status.FAILED, error_kind=ErrorKind.ROBOT_LOST, error=message)
         store_nested_jobs(row, row.as_call())
+        _release_the_next_job(row)
 
     def fail(self, row: Job) -> None:
         row.change(status=Job.Status.FAILED, error_kind=ErrorKind.INTERNAL, error=INTERNAL_ERROR)
+        _release_the_next_job(row)
 
 
 def _store(job: Job, call: Call) -> None:
@@ -136,6 +163,7 @@ def _store(job: Job, call: Call) -> None:
     """
     update_rows(Job, [{"id": call.id, **call.job_columns()}])
     store_nested_jobs(job, call)
+    _release_the_next_job(job)
     count_usage_of_calls(job.workspace_id, [call])
 
 

@@ -39,6 +39,23 @@ def test_jobs_of_one_session_run_in_order_and_hold_up_no_others(api, new_workspa
     assert [message["content"] for message in model.requests[-1].json["messages"]] == ["first", "Re: first", "second"]
 
 
+def test_a_job_behind_another_is_not_searched_and_still_runs_if_that_one_is_deleted(api, serve, release):
+    from orchestrator.models import Job
+
+    service = serve(lambda request: release.wait() and "OK")
+    api.publish(agent := api.http_agent(service))
+    first, second, third = (queue(api, agent, say, sessionId="chat")["id"] for say in ("first", "second", "third"))
+    waiting = Job.objects.filter(workspace=api.id).order_by("id").values_list("waits_for_id", flat=True)
+    assert [job_id and str(job_id) for job_id in waiting] == [None, first, second]
+
+    Job.objects.filter(id=second).delete()
+    until(lambda: not any(waiting.all()))
+    assert api.get(f"/jobs/{third}")["status"] == "queued"
+    release.set()
+    api.job({"id": third})
+    assert [request.json["say"] for request in service.requests] == ["first", "third"]
+
+
 def test_looking_for_earlier_turns_reads_only_that_sessions_jobs(shared):
     from django.db import connection
 
