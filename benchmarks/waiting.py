@@ -1,6 +1,5 @@
 """How long healthy work waits while other work hangs: a production job on a robot, and a request in the web server."""
 
-import os
 import statistics
 import subprocess
 import threading
@@ -97,7 +96,6 @@ def time_requests(setpoint: Setpoint, hanging: Server, clients: ThreadPoolExecut
 
 
 def main(backlog: int = 100_000, agents: int = 10) -> None:
-    print("PostgreSQL" if os.environ.get("DATABASE_URL") else "SQLite")
     release = threading.Event()
     judge, agent = (Server(lambda request: release.wait() and "OK") for _ in range(2))
     with fresh_setpoint() as setpoint, ThreadPoolExecutor(100) as clients:

@@ -120,6 +120,8 @@ MAY_WAIT = {
     "setpoint/cli/": "It is the command.",
     "setpoint/demo/": "The demo's agents are servers of their own.",
     "setpoint/operations/backups.py": "It is a command.",
+    "evals/deleting/": "It pauses between its own writes, and a request leaves a long deletion to a robot.",
+    "orchestrator/storage/wiping.py": "It waits for the database itself, for a limited time.",
     "agents/providers/dropped.py": "It builds a request, and does not send it.",
     "evals/evaluators/verdicts.py": "An async check runs in a worker process.",
 }
