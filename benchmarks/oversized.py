@@ -75,7 +75,7 @@ def measure_answer(setpoint: Setpoint, label: str, schema: JSONObject, answer: s
     measure(f"{label}: Try", lambda: try_check(answer))
     with Server(lambda request: answer) as service:
         agent = setpoint.agent(f"http-{len(answer)}", kind="http", url=service.url, outputSchema=schema)
-        call_agent(setpoint.agent(f"warm-{len(answer)}", kind="http", url=service.url, body="{{ missing }}"))
+        call_agent(setpoint.agent(f"warm-{len(answer)}", kind="http", url=service.url + "/{{ missing }}"))
         measure(f"{label}: an output schema", lambda: call_agent(agent))
         service.shutdown()
     with Server(in_steps(tool_call("search", answer))) as model:
