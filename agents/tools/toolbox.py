@@ -24,6 +24,8 @@ from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
 from orchestrator.traces.spans import Span, SpanDetails
 
+# Longer arguments of a refused call are stored as text, which is far quicker than millions of values. Checks read both.
+LONGEST_PARSED_IN_A_REFUSAL = 2**20
 MOST_FACTS = 200  # in one memory
 _TEXT = {"type": "string"}
 
@@ -55,10 +57,7 @@ class Toolbox:
         A bad request comes back as text, so that the model can correct it.
         """
         offer = self.offers.get(name)
-        given: object = arguments
-        # Arguments that repeat a key stay text. The call is then refused, and evaluators see both of the values.
-        if not repeats_a_key(arguments):
-            given = jsontext.structure_or_text(arguments)
+        given = _read_arguments(arguments)
         kind = offer.span_kind if offer else "tool"
         details: SpanDetails = {"input": given or {}}
         if offer:
@@ -71,8 +70,22 @@ class Toolbox:
                 if failure.kind != ErrorKind.BAD_REQUEST or span.get("tookOver"):
                     raise Failure(failure.kind, f"In the tool {name}: {failure.message}") from None
                 span["error"] = failure.message
+                if "refused" in span and len(arguments) > LONGEST_PARSED_IN_A_REFUSAL:
+                    span["input"] = arguments
                 return f"Error: {failure.message}"
             return str(span["output"])
+
+
+def _read_arguments(arguments: str) -> object:
+    """Returns the object or list that the text holds, or else the text.
+
+    Arguments that repeat a key stay text. The call is then refused, and evaluators see both of the values.
+    """
+    try:
+        value = jsontext.loads(arguments, unique_keys=True)
+    except ValueError:
+        return arguments
+    return value if isinstance(value, dict | list) else arguments
 
 
 async def _carry_out(offer: Offer | None, call: Call, span: Span) -> str:

@@ -256,3 +256,11 @@ def test_each_provider_calls_tools_in_its_own_format(api, serve, provider):
     assert (job["error"], job["output"]) == (None, "OK")
     assert service.requests[0].path == "/orders/7"
     assert all(request.json["store"] is False for request in model.requests if request.path.endswith("/responses"))
+
+
+def test_a_refused_call_with_huge_arguments_still_breaks_a_prohibition(api, serve):
+    model = serve(in_steps(tool_call("lookup", id=7, more=[1] * 400_000)))
+    agent = api.prompt_agent(model, tools=[lookup(serve("Found"))])
+    check = {"type": "tool_called", "name": "lookup", "arguments": {"id": 7}, "not": True}
+    run = api.evaluate(agent, [{"input": {}}], {"scoringType": "custom", "evaluators": [check]})
+    assert run["results"][0]["outcome"] == "failed"
