@@ -31,7 +31,7 @@ open_installation(migrate=True)
 
 
 def add_traces(file, trace_spans):
-    """Gives the fixture's external trace these spans, and adds 600 copies of it. Returns that trace's id."""
+    """Gives the fixture's external trace these spans, and adds over a batch of copies. Returns that trace's id."""
     with closing(sqlite3.connect(file)) as database, database:
         [(trace,)] = database.execute("SELECT max(external_trace) FROM orchestrator_job")
         spans = jsontext.dumps([read_span(sent) for sent in sent_in(export_body(*trace_spans))])
@@ -39,7 +39,7 @@ def add_traces(file, trace_spans):
         cursor = database.execute("SELECT * FROM orchestrator_receivedtrace WHERE trace_id = ?", [trace])
         row = dict(zip([column[0] for column in cursor.description], cursor.fetchone(), strict=True))
         insert = f"INSERT INTO orchestrator_receivedtrace VALUES ({', '.join('?' * len(row))})"
-        for _ in range(600):
+        for _ in range(1100):
             database.execute(insert, list((row | {"id": None, "trace_id": uuid4().hex}).values()))
     return trace
 
