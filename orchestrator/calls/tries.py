@@ -28,10 +28,10 @@ from orchestrator.traces.trace import Span
 
 log = logging.getLogger(__name__)
 
-# Refusals (HTTP 429) use up no tries, until a request has had this many of them over this long, which outlasts a
-# limit's window of a minute.
+# Refusals (HTTP 429) use up no tries, until a request has had this many of them over this long, which outlasts two
+# windows of a minute. Another robot may use up all of one.
 FREE_REFUSALS = 16
-SECONDS_OF_FREE_REFUSALS = 70
+SECONDS_OF_FREE_REFUSALS = 130
 MOST_SECONDS_OF_FREE_REFUSALS = 300  # however few they were
 REFUSALS_WITHOUT_BACKOFF = 2  # up to here, the service's pace alone spaces out a request's tries
 LONGEST_BACKOFF = 5  # seconds

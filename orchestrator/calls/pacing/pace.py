@@ -4,6 +4,10 @@ Requests are not spaced until one is refused. From then on, each request that ha
 each refusal lowers it by more. The rate settles just above the service's limit, where a few requests in a hundred are
 refused and none of the allowance is left unused. Robots that share a limit even out their rates, in `sharing.py`.
 
+Some services refuse a share of the requests at any rate, as when all of their users together overload them. Slowing
+down would then never end. So refusals that go on well below a rate that was accepted are put down to chance, and lower
+the rate again only when their share grows.
+
 Headers such as `x-ratelimit-reset` are not read. Services disagree on their units and their meaning, and they tell
 nothing about the other users of a key.
 """
@@ -36,6 +40,7 @@ SECONDS_FOR_THE_MOST_RISE = 0.07
 
 CUT = 0.95
 CUT_FOR_REFUSALS_IN_A_ROW = 0.8
+DEEPEST_CUT = 0.5
 # More refusals in a row mean that the service takes nothing for now, as at the end of a window. That says nothing more
 # about its rate.
 MOST_CUTS_IN_A_ROW = 3
@@ -46,8 +51,14 @@ LONGEST_ROUNDED_WAIT = 1
 # A request that is refused more often than this, while others are accepted, no longer makes the others pause.
 REFUSALS_THAT_SINGLE_OUT = 2
 
+WELL_BELOW = 0.5  # of the highest rate that the service has accepted
+MOST_REFUSED_BY_CHANCE = 0.45  # a limit that takes every other request must still count as one
+REFUSED_UNDER_A_LOWER_LIMIT = 0.7  # from this share on, rates that were accepted earlier are forgotten
+MARGIN_FOR_CHANCE = 0.15  # a share of refusals is tolerated up to twice its size plus this
+
 REMEMBERED_REQUESTS = 1000
 MEASURED_REQUESTS = 30  # from which the accepted rate is worked out
+FEWEST_MEASURED_REQUESTS = 6  # so that a refusal or two do not pass for a large share
 MOST_CATCHING_UP_SECONDS = 0.05  # a request that the busy event loop sent late does not delay the next ones
 LONGEST_SLEEP = 0.5  # seconds, after which the rate may have changed
 
@@ -76,6 +87,8 @@ class Pace:
         self._last_cure_at = -math.inf
         self._rise = LEAST_RISE
         self._last_rise = 0.0
+        self._highest_accepted_rate = 0.0
+        self._tolerated_share = 0.0  # of refusals, while they are put down to chance
         self._seconds_to_refuse = 0.0  # how long the last refusal took to come back
 
     @property
@@ -123,10 +136,12 @@ class Pace:
         self._seconds_to_refuse = now() - sent.at
         earlier = self._sent_before(sent)
         follows_a_refusal = not earlier or earlier[-1].is_refused
-        if sent.rate == UNLIMITED:
-            self._guess_the_rate(sent)
-        elif sent.refusals_before < MOST_CUTS_IN_A_ROW:
-            self._cut_the_rate(sent, earlier, follows_a_refusal=follows_a_refusal)
+        if _refused_share(earlier) >= self._tolerated_share:
+            self._tolerated_share = 0
+            if sent.rate == UNLIMITED:
+                self._guess_the_rate(sent)
+            elif sent.refusals_before < MOST_CUTS_IN_A_ROW:
+                self._cut_the_rate(sent, earlier, follows_a_refusal=follows_a_refusal)
         if times <= REFUSALS_THAT_SINGLE_OUT or follows_a_refusal:
             self._pause_after(sent, retry_after or 0)
 
@@ -154,8 +169,9 @@ class Pace:
         return self._recent[-1]
 
     def _sent_before(self, sent: Sent) -> list[Sent]:
+        """Returns the last few requests before this one."""
         recent = list(self._recent)
-        return recent[: recent.index(sent)] if sent in recent else []
+        return recent[: recent.index(sent)][-MEASURED_REQUESTS:] if sent in recent else []
 
     def _raise_the_rate(self) -> None:
         gap = 1 / self.rate
@@ -170,6 +186,7 @@ class Pace:
         """Starts from the number of requests that the service took in the second before, and rises quickly."""
         accepted = sum(not sent.is_refused and sent.at > refused.at - 1 for sent in self._recent)
         self.rate = max(accepted, 1)
+        self._highest_accepted_rate = self.rate
         self._rise = MOST_RISE
         self._last_turn_at = now()
 
@@ -179,11 +196,27 @@ class Pace:
         The cut is from the rate at which the request was sent, so that refusals which arrive together count once.
         """
         lowered = refused.rate * (CUT_FOR_REFUSALS_IN_A_ROW if follows_a_refusal else CUT)
-        lowered = min(lowered, refused.rate / (1 + self._last_rise) ** RISES_TAKEN_BACK)
-        measured = [sent for sent in earlier[-MEASURED_REQUESTS:] if sent.rate != UNLIMITED]
-        accepted_rate = _accepted_rate(measured, until=refused.at)
+        before_the_last_rises = refused.rate / (1 + self._last_rise) ** RISES_TAKEN_BACK
+        lowered = max(min(lowered, before_the_last_rises), refused.rate * DEEPEST_CUT)
+        spaced_out = [sent for sent in earlier if sent.rate != UNLIMITED]
+        accepted_rate = _accepted_rate(spaced_out, until=refused.at)
         self.rate = min(self.rate, max(lowered, accepted_rate, LOWEST_RATE))
         self._rise = LEAST_RISE
+        self._look_for_chance(refused, accepted_rate, _refused_share(spaced_out))
+
+    def _look_for_chance(self, refused: Sent, accepted_rate: float, refused_share: float) -> None:
+        """Lets the rate rise quickly again if slowing down has not ended the refusals.
+
+        If the limit has fallen instead, the share of refusals soon grows, and they count again.
+        """
+        if refused_share >= REFUSED_UNDER_A_LOWER_LIMIT:
+            self._highest_accepted_rate = accepted_rate
+        elif refused.rate < self._highest_accepted_rate * WELL_BELOW and not refused.refusals_before:
+            self._highest_accepted_rate = 0
+            self._tolerated_share = min(2 * refused_share + MARGIN_FOR_CHANCE, MOST_REFUSED_BY_CHANCE)
+            self._rise = MOST_RISE
+        else:
+            self._highest_accepted_rate = max(self._highest_accepted_rate, accepted_rate)
 
     def _pause_after(self, refused: Sent, retry_after: float) -> None:
         """Holds all requests back if the service asks for that, or has refused several in a row."""
@@ -196,6 +229,10 @@ class Pace:
             # Without this, one robot could keep coming just after another had taken the last of the allowance.
             seconds += random.uniform(0, 1 / refused.rate)
         self._paused_until = max(self._paused_until, now() + seconds)
+
+
+def _refused_share(requests: list[Sent]) -> float:
+    return sum(sent.is_refused for sent in requests) / max(len(requests), FEWEST_MEASURED_REQUESTS)
 
 
 def _accepted_rate(requests: list[Sent], until: float) -> float:

@@ -97,6 +97,16 @@ class SlidingWindow(FixedWindow):
 
 
 @dataclass
+class Chance:
+    """It refuses a share of the requests, at any rate."""
+
+    share: float
+
+    def take(self):
+        return 0.5 if random.random() < self.share else 0
+
+
+@dataclass
 class Provider:
     limiter: object
     latency: float = 0.05

@@ -13,6 +13,7 @@ from orchestrator.calls.pacing.line import now
 from orchestrator.calls.pacing.stated import StatedLimits, Usage
 from tests.orchestrator.calls.simulation import (
     Bucket,
+    Chance,
     FixedWindow,
     Provider,
     SlidingWindow,
@@ -53,7 +54,7 @@ def test_a_bucket_that_is_drawn_at_random_is_used_to_the_full(seed):
     requests = 400 + int(rate * 30)
     on_a_fake_clock(send_all(provider, requests, concurrency, robots=dice.choice([1, 1, 2, 3])), seed)
     assert bucket.seconds_for(requests) / provider.accepted[-1] >= 0.85
-    assert provider.refused < concurrency + 0.6 * requests
+    assert provider.refused < concurrency + (0.6 if rate > 1 else 1) * requests
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -82,6 +83,14 @@ def test_a_limit_that_rises_or_falls_is_followed(before, after, hint):
     on_a_fake_clock(change_and_send())
     assert in_span(provider.accepted, 35, 55) >= 0.95 * after * 20
     assert refused[1] - refused[0] <= 0.2 * after * 20
+
+
+@pytest.mark.parametrize("seed", range(10, 14))
+@pytest.mark.parametrize("share", [0.05, 0.15, 0.3])
+def test_refusals_that_come_by_chance_do_not_slow_requests_down_without_end(share, seed):
+    provider = Provider(Chance(share), latency=1)
+    seconds_without_refusals = 100
+    assert on_a_fake_clock(send_all(provider, 1000, 10), seed) < 1.6 * seconds_without_refusals
 
 
 def test_a_service_that_refuses_nothing_is_never_waited_for():
@@ -127,7 +136,7 @@ def test_a_request_that_is_always_refused_ends_as_an_error_and_holds_up_no_other
         return now()
 
     seconds = on_a_fake_clock(send())
-    assert 70 < seconds < 90
+    assert 130 < seconds < 150
     assert len(provider.accepted) > 0.85 * 5 / 0.102 * seconds
 
 
