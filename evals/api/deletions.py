@@ -6,7 +6,7 @@ from django.db.models import QuerySet
 from rest_framework import serializers
 from rest_framework.response import Response
 
-from evals.deleting.actions import delete
+from evals.deleting.actions import NewDeletion, delete
 from evals.deleting.finding import Target, find
 from evals.deleting.models import Deletion
 from evals.deleting.preview import Preview, preview
@@ -41,9 +41,9 @@ class DeletionsAPI(WorkspaceAPI):
         return self.actor.rows(Deletion).order_by("-id")
 
     @endpoint("data.delete", DeletionShape, status=201)
-    def post(self, body: Target) -> Deletion:
+    def post(self, body: NewDeletion) -> Deletion:
         """Deletes or erases for good. `POST /deletions/preview` says beforehand what goes."""
-        return delete(self.actor, body)
+        return delete(self.actor, body, body.goes)
 
 
 class DeletionPreviewAPI(WorkspaceAPI):

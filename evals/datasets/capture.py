@@ -84,10 +84,14 @@ def not_yet_in(dataset: Dataset, runs: Sequence[Captured]) -> list[Captured]:
 
 def source_job(actor: Member, case: Case) -> Job | None:
     """The job that the case was made from. None if there is none, or the case names a trace of another tool."""
-    trace_id = (case.source_trace_id or "").replace("-", "")
-    if not re.fullmatch("[0-9a-fA-F]{32}", trace_id):
-        return None
-    return job_of_trace(actor, UUID(trace_id))
+    trace_id = as_trace_id(case.source_trace_id or "")
+    return job_of_trace(actor, trace_id) if trace_id else None
+
+
+def as_trace_id(source: str) -> UUID | None:
+    """Reads a case's `source_trace_id`. None if it has another form, as the id of a trace in another tool may."""
+    digits = source.replace("-", "")
+    return UUID(digits) if re.fullmatch("[0-9a-fA-F]{32}", digits) else None
 
 
 def traces_that_cases_came_from(traces: Collection[UUID]) -> set[UUID]:

@@ -5,6 +5,7 @@
 
 from django.db import transaction
 from django.utils import timezone
+from pydantic import Field
 
 from evals.datasets.models import Dataset
 from evals.deleting.answers import erase_jobs
@@ -26,9 +27,19 @@ from orchestrator.jobs.models import Job
 SECONDS_IN_THE_REQUEST = 15  # a robot does the rest
 
 
-def delete(actor: Member, target: Target) -> Deletion:
+class NewDeletion(Target):
+    goes: list[str] | None = Field(
+        None, description="The preview's `goes`. If that is no longer what would go, nothing is deleted."
+    )
+
+
+def delete(actor: Member, target: Target, previewed: list[str] | None = None) -> Deletion:
     found = find(actor, target)
-    deletion = start_deletion(actor, found, what_goes(found.scope))
+    goes = what_goes(found.scope)
+    if previewed is not None and previewed != goes:
+        message = "What would go has changed since the preview. Nothing was deleted. Look at it again."
+        raise Conflict(message, code="changed_meanwhile")
+    deletion = start_deletion(actor, found, goes)
     carry_out(deletion, SECONDS_IN_THE_REQUEST)
     return deletion
 
@@ -67,6 +78,7 @@ def take_effect(scope: Scope) -> dict[str, str]:
     for jobs in scope.production_jobs():
         jobs.filter(status=Job.Status.QUEUED).update(status=Job.Status.FAILED)  # so that no robot starts them
     refuse_obstacles(scope)
+    scope.memories().delete()  # so that a turn which begins from now on does not read it, and store it again
     if dataset:
         hide_dataset(dataset)
     else:

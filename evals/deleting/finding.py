@@ -4,7 +4,6 @@ An answer is the job of an evaluation. A case's source is the job that it was ma
 re-score, which reuses another run's answers.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +13,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 from pydantic import Field, model_validator
 
-from agents.tools.models import Memory
+from evals.datasets.capture import as_trace_id
 from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
 from evals.deleting.scope import Scope
 from evals.runs.models import PendingCase, Run
@@ -26,7 +25,7 @@ from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.queries import job_of_trace
 from orchestrator.schemas import Name, Schema
 from orchestrator.storage.content.fields import AsStored
-from orchestrator.traces.summaries import catch_up_briefly
+from orchestrator.traces.summaries import catch_up_briefly, with_latest_spans
 
 # The tables that hold cases, each with the lookup from a row to its dataset.
 CASE_TABLES: dict[type[Case] | type[VersionCase] | type[ReplacedCase], str] = {
@@ -85,12 +84,15 @@ def find(actor: Member, target: Target) -> Found:
 
 
 def with_linked_runs(run_id: UUID) -> list[UUID]:
-    """Returns the run's id, and those of its retries and re-scores, and of theirs."""
+    """Returns the run's id, and those of its retries and re-scores, and of theirs.
+
+    Deleted ones count, because they refer to its answers until their own deletion has ended.
+    """
     ids = [run_id]
     newly_found = [run_id]
     while newly_found:
-        linked = Run.objects.filter(Q(retry_of__in=newly_found) | Q(rescore_of__in=newly_found)).exclude(id__in=ids)
-        newly_found = list(linked.values_list("id", flat=True))
+        linked = Run.with_deleted.filter(Q(retry_of__in=newly_found) | Q(rescore_of__in=newly_found))
+        newly_found = list(linked.exclude(id__in=ids).values_list("id", flat=True))
         ids += newly_found
     return ids
 
@@ -106,7 +108,7 @@ def _find_trace(actor: Member, scope: Scope, trace_id: UUID) -> Found:
     job = job_of_trace(actor, trace_id)
     if job is None or job.is_erased:
         raise NotFound("No such trace.")
-    _Copies(scope).add_job(job)
+    _Copies(scope).add_job(with_latest_spans(job))  # they may say which session it belongs to, and when it began
     return Found(f"the trace {trace_id.hex}", "trace.deleted", scope)
 
 
@@ -119,8 +121,7 @@ def _find_conversations(actor: Member, scope: Scope, target: Target) -> Found:
     else:
         scope.end_user = target.user_id
         found = Found("an end user’s data", "end_user.deleted", scope)
-    memories = Memory.objects.filter(agent__workspace=actor.workspace_id, session__in=scope.sessions)
-    if not memories.exists() and not any(jobs.exists() for jobs in scope.production_jobs()):
+    if not scope.memories().exists() and not any(jobs.exists() for jobs in scope.production_jobs()):
         raise NotFound(f"Nothing is stored of this {'session' if target.session_id else 'end user'}.")
     _Copies(scope).add_cases_made_from_its_jobs()
     return found
@@ -208,9 +209,9 @@ def _sources_of_cases(workspace_id: UUID) -> dict[CaseKey, list[Job]]:
     for table, path in CASE_TABLES.items():
         cases = table._default_manager.filter(source_trace_id__isnull=False, **{f"{path}__workspace": workspace_id})
         for source, dataset_id, name in cases.values_list("source_trace_id", path, "name").distinct():
-            digits = source.replace("-", "")
-            if re.fullmatch("[0-9a-fA-F]{32}", digits):  # a case may also name a trace of another tool
-                cases_by_trace[UUID(digits)].add((dataset_id, name))
+            trace_id = as_trace_id(source)
+            if trace_id:
+                cases_by_trace[trace_id].add((dataset_id, name))
     sources = defaultdict[CaseKey, list[Job]](list)
     jobs = Job.objects.filter(workspace=workspace_id).only(*_JOB_COLUMNS)
     trace_ids = list(cases_by_trace)

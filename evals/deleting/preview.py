@@ -5,7 +5,6 @@ from dataclasses import dataclass
 
 from django.db.models import Sum
 
-from agents.tools.models import Memory
 from evals.datasets.models import Dataset
 from evals.deleting.finding import Found
 from evals.deleting.names import stems_made_of_inputs
@@ -66,7 +65,7 @@ def _runs(scope: Scope) -> Iterator[str]:
     results = runs.aggregate(total=Sum("passed") + Sum("failed") + Sum("errors") + Sum("ungraded"))["total"]
     named = f"Run {numbers[0]}" if len(numbers) == 1 else f"Runs {_listed(numbers)}"
     yield f"{named}, with the answers, verdicts and traces of {count(results, 'result')}."
-    if len(scope.run_ids) > 1:
+    if scope.run_ids and len(numbers) > 1:
         yield "Retries and re-scores go with a run, because they reuse its answers."
 
 
@@ -76,9 +75,7 @@ def _production_jobs(scope: Scope) -> Iterator[str]:
         yield f"{count(jobs, 'production run')}, with traces, the calls of other agents, and monitors’ scores."
     if jobs > 1 and any(scope.sessions.values()):
         yield "Later turns of the session go with a trace, because their own traces quote it."
-    memories = Memory.objects.filter(agent__workspace=scope.workspace_id).exclude(session="")
-    remembered = memories.filter(session__in=scope.sessions) | memories.filter(session__in=scope.sessions_of_end_user())
-    sessions = remembered.values("session").distinct().count()
+    sessions = scope.memories().values("session").distinct().count()
     if sessions:
         yield f"What agents remember of {count(sessions, 'session')}."
 

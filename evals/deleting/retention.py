@@ -41,6 +41,8 @@ def _delete_if_unneeded(workspace: Workspace, run: Run, before: datetime) -> Non
         workspace.lock()
         if not Run.objects.filter(id=run.id).exists():
             return  # it went with the run that it retried, or another robot was first
+        if _is_needed(scope, before):
+            return  # it became a baseline, or got labels, while this waited for the lock
         take_effect(scope)
         details = f"It was older than {workspace.run_retention_days:,} days."
         AuditEvent.objects.create(

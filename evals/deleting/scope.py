@@ -7,9 +7,10 @@ from collections.abc import Iterator
 from datetime import datetime
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import BaseModel
 
+from agents.tools.models import Memory
 from evals.datasets.models import VersionCase
 from evals.runs.models import Run
 from orchestrator.jobs.models import Job
@@ -53,6 +54,11 @@ class Scope(BaseModel):
         if self.end_user is None:
             jobs = jobs.none()
         return jobs.values_list("session", flat=True)
+
+    def memories(self) -> QuerySet[Memory]:
+        """What agents remember of the sessions that lose a turn."""
+        of_sessions = Memory.objects.filter(agent__workspace=self.workspace_id).exclude(session="")
+        return of_sessions.filter(Q(session__in=self.sessions) | Q(session__in=self.sessions_of_end_user()))
 
     def covers(self, job: Job) -> bool:
         """Whether this production job or trial is deleted. It must not be a nested one."""

@@ -5,17 +5,19 @@ sent, and has their trace's id in `external_trace`. Any other job's id is also i
 an agent that was made within another job, its parent. A `ReceivedTrace` holds the spans sent for one trace.
 """
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
-from typing import Any, TypeVar
+from typing import TypeVar
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.jobs.models import Job, Traffic
+from orchestrator.storage.batches import in_batches
+from orchestrator.traces.deleting import traces_without_a_job
 from orchestrator.traces.models import ReceivedTrace
 
 BATCH = 500
@@ -48,7 +50,7 @@ def _drop_jobs(workspace: Workspace, before: datetime) -> None:
     )
     for jobs in groups:
         old = jobs.filter(~Exists(recent), created_at__lt=before)
-        for batch in _batches(old.values_list("id", "external_trace")):
+        for batch in in_batches(old.values_list("id", "external_trace"), size=BATCH):
             with transaction.atomic():
                 job_ids_by_trace = {external_trace or job_id: job_id for job_id, external_trace in batch}
                 unused = _unused(job_ids_by_trace)
@@ -58,10 +60,8 @@ def _drop_jobs(workspace: Workspace, before: datetime) -> None:
 
 def _drop_stray_spans(workspace: Workspace, before: datetime) -> None:
     """Deletes the spans of traces that never became a job, such as a service's health checks."""
-    jobs = Job.objects.filter(workspace=workspace)
-    has_a_job = Exists(jobs.filter(id=OuterRef("trace_id"))) | Exists(jobs.filter(external_trace=OuterRef("trace_id")))
-    strays = ReceivedTrace.objects.filter(~has_a_job, workspace=workspace, received_at__lt=before)
-    for batch in _batches(strays.values_list("id", "trace_id")):
+    strays = traces_without_a_job(workspace.id).filter(received_at__lt=before)
+    for batch in in_batches(strays.values_list("id", "trace_id"), size=BATCH):
         unused = _unused({trace_id: row_id for row_id, trace_id in batch})
         ReceivedTrace.objects.filter(id__in=unused.values()).delete()
 
@@ -70,15 +70,3 @@ def _unused(ids_by_trace: dict[UUID, RowId]) -> dict[UUID, RowId]:
     """Leaves out the traces that a higher app still refers to."""
     kept = {trace_id for keeper in keepers for trace_id in keeper(ids_by_trace)}
     return {trace_id: row_id for trace_id, row_id in ids_by_trace.items() if trace_id not in kept}
-
-
-def _batches(rows: "QuerySet[Any, tuple[Any, Any]]") -> Iterator[list[tuple[Any, Any]]]:
-    """Pages through the rows by id, which must be their first column."""
-    remaining = rows
-    while True:
-        batch = list(remaining.order_by("id")[:BATCH])
-        if not batch:
-            return
-        yield batch
-        last_id = batch[-1][0]
-        remaining = rows.filter(id__gt=last_id)

@@ -5,7 +5,7 @@ from datetime import datetime, timedelta
 from uuid import UUID
 
 from django.db import models, transaction
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
@@ -55,21 +55,24 @@ def delete_spans(workspace_id: UUID, trace_ids: Collection[UUID]) -> Iterator[No
         yield
 
 
+def traces_without_a_job(workspace_id: UUID) -> QuerySet[ReceivedTrace]:
+    jobs = Job.objects.filter(workspace=workspace_id)
+    has_a_job = Exists(jobs.filter(id=OuterRef("trace_id"))) | Exists(jobs.filter(external_trace=OuterRef("trace_id")))
+    return ReceivedTrace.objects.filter(~has_a_job, workspace=workspace_id)
+
+
 def delete_spans_of_lost_calls(workspace_id: UUID, started_before: datetime) -> Iterator[None]:
     """Deletes the spans of Setpoint's calls that were never stored, such as those in flight when a run was cancelled.
 
     No page shows them, but they hold what the agent was asked. It yields after each transaction.
     """
-    received = ReceivedTrace.objects.filter(workspace=workspace_id)
-    jobs = Job.objects.filter(workspace=workspace_id)
-    has_a_job = Exists(jobs.filter(id=OuterRef("trace_id"))) | Exists(jobs.filter(external_trace=OuterRef("trace_id")))
-    without_a_job = received.filter(~has_a_job, trace_id__lt=first_id_at(started_before))
+    without_a_job = traces_without_a_job(workspace_id).filter(trace_id__lt=first_id_at(started_before))
     for batch in in_batches(without_a_job.values_list("id", "trace_id")):
         lost = [trace_id for _, trace_id in batch if is_own(trace_id)]
         if lost:
             yield from delete_spans(workspace_id, lost)
             with transaction.atomic():
-                received.filter(trace_id__in=lost).only("id").delete()
+                ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=lost).only("id").delete()
             yield
 
 

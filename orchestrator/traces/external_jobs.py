@@ -3,6 +3,7 @@
 The keys of a span are described in `spans.py`.
 """
 
+import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from operator import itemgetter
@@ -143,10 +144,16 @@ def _first_id(spans: Sequence[Span], attribute_names: tuple[str, ...]) -> str | 
         for name in attribute_names:
             if name not in attributes or type(attributes[name]) not in (str, int):
                 continue
-            text = _one_line(str(attributes[name]))
+            text = _as_typed(str(attributes[name]))
             if text:
                 return text
     return None
+
+
+def _as_typed(sent_id: str) -> str:
+    """Returns the id as the API reads it when someone gives it to delete that session's or end user's data."""
+    without_control_characters = re.sub("[\\x00-\\x1f\\x7f\\ud800-\\udfff]", "", sent_id)
+    return without_control_characters.strip()[:200].strip()
 
 
 def _one_line(text: str) -> str:

@@ -67,8 +67,7 @@ def _store(workspace_id: UUID, sent: SpansByTrace, receipt: Receipt) -> list[Rec
 
     The spans of a trace that an owner has deleted are dropped.
     """
-    deleted = deleted_among(workspace_id, sent.keys())
-    rows = _lock_traces(workspace_id, [trace_id for trace_id in sent if trace_id not in deleted])
+    rows = _without_deleted(workspace_id, _lock_traces(workspace_id, list(sent)))
     known_ids = _known_span_ids(rows, sent)
     span_rows = []
     grown = []
@@ -114,6 +113,15 @@ def _lock_traces(workspace_id: UUID, trace_ids: list[UUID]) -> list[ReceivedTrac
     insert_rows(ReceivedTrace, empty_rows, skip_existing=True)
     stored = ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=trace_ids)
     return list(stored.select_for_update().order_by("trace_id"))
+
+
+def _without_deleted(workspace_id: UUID, rows: list[ReceivedTrace]) -> list[ReceivedTrace]:
+    """Leaves out the deleted traces. The rows must be locked, or a trace could be deleted just after this look."""
+    deleted = deleted_among(workspace_id, [row.trace_id for row in rows])
+    if deleted:
+        # These rows were created just now. Any other is left to the deletion that is still removing its spans.
+        ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=deleted, span_count=0).delete()
+    return [row for row in rows if row.trace_id not in deleted]
 
 
 def _known_span_ids(rows: list[ReceivedTrace], sent: SpansByTrace) -> dict[int, set[str]]:

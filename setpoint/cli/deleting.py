@@ -73,6 +73,7 @@ def _delete(client: Client, target: JSONObject, yes: bool, as_json: bool) -> Non
             warn(f"  {line}")
     if not yes:
         _ask()
+        target = target | {"goes": preview["goes"]}  # more may have come to it while the question was open
     deletion = client.post("/deletions", target)
     if deletion["status"] == "deleting":
         warn("There is a lot to delete, so a robot goes on with it. Ctrl-C stops only the waiting.")

@@ -35,27 +35,37 @@ def whole_text_sql(column: str, vendor: str) -> str:
         whole = f"setpoint_whole_text({column})"
     else:
         # group_concat takes no order, and joins the rows as json_each yields them.
-        whole = f"(SELECT group_concat({_text_of_segment()}, '') FROM {_segments_table(column, vendor)})"
+        whole = f"(SELECT group_concat({_text_of_segment(vendor)}, '') FROM {_segments_table(column, vendor)})"
     return f"CASE WHEN {_starts_with_hash(column)} THEN {whole} ELSE {column} END"
 
 
 def postgresql_function_sql() -> str:
-    """The statement that creates the function with which PostgreSQL joins the segments.
+    """The statements that create the functions with which PostgreSQL joins the segments.
 
-    With a subquery in its place, the planner would take every row for a large one, and spend 100 ms on compiling each
+    With a subquery in their place, the planner would take every row for a large one, and spend 100 ms on compiling each
     query to machine code.
+
+    A query that waits for a row's lock gets the row as the other transaction left it. It sees all other tables as they
+    were when it began, and so without that row's new pieces. Only a VOLATILE function sees those.
     """
-    joined = f"string_agg({_text_of_segment()}, '' ORDER BY segment.place)"
+    joined = f"string_agg({_text_of_segment('postgresql')}, '' ORDER BY segment.place)"
     return f"""
+        CREATE OR REPLACE FUNCTION setpoint_newer_piece(wanted text) RETURNS text
+        LANGUAGE plpgsql VOLATILE
+        AS $$ BEGIN RETURN (SELECT text FROM {Piece._meta.db_table} WHERE digest = wanted); END $$;
+
         CREATE OR REPLACE FUNCTION setpoint_whole_text(stored text) RETURNS text
         LANGUAGE plpgsql STABLE PARALLEL SAFE COST 1
         AS $$ BEGIN RETURN (SELECT {joined} FROM {_segments_table("stored", "postgresql")}); END $$
     """
 
 
-def _text_of_segment() -> str:
-    stored_piece = f"SELECT text FROM {Piece._meta.db_table} WHERE digest = substr(segment.value, 2)"
-    piece = f"coalesce(({stored_piece}), '{_INVALID_IN_JSON}')"
+def _text_of_segment(vendor: str) -> str:
+    digest = "substr(segment.value, 2)"
+    sources = [f"(SELECT text FROM {Piece._meta.db_table} WHERE digest = {digest})"]
+    if vendor == "postgresql":
+        sources.append(f"setpoint_newer_piece({digest})")
+    piece = f"coalesce({', '.join(sources)}, '{_INVALID_IN_JSON}')"
     return f"CASE WHEN {_starts_with_hash('segment.value')} THEN {piece} ELSE substr(segment.value, 2) END"
 
 

@@ -3,6 +3,7 @@
 import os
 import pty
 import re
+import secrets
 from datetime import timedelta
 
 import pytest
@@ -10,7 +11,9 @@ from django.utils import timezone
 
 from tests.support.api import numbered
 from tests.support.cli import Terminal
-from tests.support.scripts import Script, rerun
+from tests.support.scripts import OUTAGE, Script, follow_up, rerun
+from tests.support.servers import completion
+from tests.support.spans import export, model_span
 from tests.support.waiting import until
 
 
@@ -80,6 +83,63 @@ def test_the_dialog_deletes_nothing_if_more_would_go_than_it_showed(api, run):
     assert api.all("/evaluations/datasets") == []
 
 
+def test_the_api_deletes_nothing_if_more_would_go_than_the_given_preview_said(api, run):
+    target = {"datasetId": run["datasetId"]}
+    goes = api.post("/deletions/preview", target)["goes"]
+    rerun(api, run)
+    assert api.post("/deletions", target | {"goes": goes}, expect=409)["code"] == "changed_meanwhile"
+    assert numbers(api) == [2, 1]
+    api.post("/deletions", target | {"goes": api.post("/deletions/preview", target)["goes"]})
+    assert numbers(api) == []
+
+
+def only_start(api, **target):
+    """Starts a deletion, and leaves its rows in place, as a large one does for a while."""
+    from evals.deleting.actions import start_deletion
+    from evals.deleting.finding import Target, find
+    from orchestrator.models import Member
+
+    owner = Member.objects.get(workspace=api.id)
+    return start_deletion(owner, find(owner, Target.parse(target)), [])
+
+
+def test_a_run_can_be_deleted_while_its_retry_is_still_being_deleted(api, serve):
+    spoiled = api.evaluate(api.http_agent(serve(Script({0: [OUTAGE, "OK"]}))), numbered(2))
+    only_start(api, runId=follow_up(api, spoiled, "retry")["id"])
+    assert len(api.post("/deletions/preview", {"runId": spoiled["id"]})["goes"]) == 1
+    api.post("/deletions", {"runId": spoiled["id"]})
+    assert api.all("/jobs") == []
+
+
+@pytest.mark.parametrize("by", ["sessionId", "userId"])
+def test_a_turn_that_begins_during_a_deletion_is_not_told_the_deleted_ones(api, serve, by):
+    model = serve(completion("OK"))
+    agent = api.prompt_agent(model, prompt="{{ say }}")
+    api.publish(agent)
+    who = {"sessionId": "chat", "userId": "one"}
+    api.job(api.post(f"/agents/{agent['key']}/runs", {"inputs": {"say": "A secret"}, **who}))
+    only_start(api, **{by: who[by]})
+    api.job(api.post(f"/agents/{agent['key']}/runs", {"inputs": {"say": "Hello"}, **who}))
+    assert "A secret" not in model.requests[-1].body.decode()
+
+
+def test_a_trace_takes_the_later_turns_of_a_session_that_only_its_latest_span_names(api):
+    trace, later = secrets.token_hex(16), secrets.token_hex(16)
+    root = model_span(trace, None)
+    export(api, root, *[model_span(trace, root) for _ in range(60)])
+    export(api, model_span(later, None, session__id="chat"))
+    export(api, model_span(trace, root, session__id="chat"))
+    api.post("/deletions", {"traceId": trace})
+    assert api.all("/jobs") == []
+
+
+@pytest.mark.parametrize("user", [" padded ", "no-break\u00a0space", "non\u200cjoiner", 4711])
+def test_an_end_user_is_found_by_the_id_that_their_spans_gave(api, user):
+    export(api, model_span(secrets.token_hex(16), None, user__id=user))
+    api.post("/deletions", {"userId": str(user)})
+    assert api.all("/jobs") == []
+
+
 def test_only_owners_are_offered_to_erase_a_case_of_a_version(api, run, new_member):
     path = f"/evaluations/datasets/{run['datasetId']}/versions/1/cases"
     link = f"deletions/new?datasetId={run['datasetId']}&amp;caseName=case-0"
@@ -105,15 +165,11 @@ def test_the_command_says_what_goes_and_asks(api, run, tmp_path):
 def test_a_deletion_that_is_cut_off_at_every_step_is_finished_by_a_robot(api, run, erases_a_case):
     from itertools import islice
 
-    from evals.deleting.actions import start_deletion
-    from evals.deleting.finding import Target, find
     from evals.deleting.progress import steps_of
     from evals.models import Result
-    from orchestrator.models import Member
 
-    owner = Member.objects.get(workspace=api.id)
     target = {"datasetId": run["datasetId"]} | ({"caseName": "case-1"} if erases_a_case else {})
-    deletion = start_deletion(owner, find(owner, Target.parse(target)), [])
+    deletion = only_start(api, **target)
     for steps in range(7):
         list(islice(steps_of(deletion), steps))
         assert numbers(api) == ([1] if erases_a_case else [])

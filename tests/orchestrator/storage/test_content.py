@@ -1,5 +1,6 @@
 import random
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from decimal import Decimal
 
 import pytest
@@ -187,3 +188,28 @@ def test_a_piece_that_is_used_again_during_a_sweep_stays(api):
     sweeper.join()
     job.refresh_from_db()
     assert job.inputs == inputs
+
+
+def test_a_reader_that_waited_for_a_rows_lock_gets_the_pieces_that_were_stored_meanwhile(api, shared):
+    from django.db import connection, transaction
+
+    from orchestrator.models import Job
+
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has no locks on rows")
+    job = new_job(api, {})
+    output = prose(SIZE, api.id)
+
+    def lock_and_read():
+        try:
+            with transaction.atomic():
+                return Job.objects.select_for_update().get(id=job.id).output
+        finally:
+            connection.close()
+
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            job.change(output=output)
+            read = pool.submit(lock_and_read)
+            until(lambda: shared.query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        assert read.result() == output

@@ -12,6 +12,7 @@ from django.test.utils import CaptureQueriesContext
 
 from orchestrator.models import Job, ReceivedTrace, StoredSpan
 from orchestrator.traces import limits, summaries
+from orchestrator.traces.deleting import delete_spans
 from orchestrator.traces.ids import new_trace_id
 from orchestrator.traces.ingest import ingest
 from orchestrator.traces.queries import assemble, note_as_judged
@@ -218,3 +219,19 @@ def test_deleting_a_trace_deletes_its_spans(workspace):
     send(workspace, [looping_agent(3, "wide")])
     ReceivedTrace.objects.filter(workspace=workspace).delete()
     assert not StoredSpan.objects.filter(workspace=workspace).exists()
+
+
+def test_a_trace_that_is_deleted_while_an_export_waits_for_its_lock_stays_deleted(api, shared):
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has only one writer at a time")
+    trace = uuid4()
+    export(api, model_span(trace.hex, None))
+    received = ReceivedTrace.objects.filter(workspace=api.id, trace_id=trace)
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            list(delete_spans(UUID(api.id), [trace]))
+            received.delete()
+            late = pool.submit(export, api, model_span(trace.hex, None))
+            until(lambda: shared.query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+        late.result()
+    assert not received.exists()
