@@ -103,6 +103,13 @@ class AttemptResultAdmin(ReadOnlyAdmin):
     search_fields = ["case__name"]
 
 
+@admin.register(models.MetricValue)
+class MetricValueAdmin(ReadOnlyAdmin):
+    list_display = ["run", "position", "metric", "points"]
+    list_filter = ["run__workspace"]
+    search_fields = ["metric"]
+
+
 @admin.register(models.PendingCase)
 class PendingCaseAdmin(ReadOnlyAdmin):
     # `deaths` counts the robots that died while they held the case.

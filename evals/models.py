@@ -9,7 +9,7 @@ from evals.production.schedules.models import Schedule
 from evals.review.agreement.models import Check, Opinion, ReplayRun
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run, Share
-from evals.runs.results.models import AttemptResult, Result
+from evals.runs.results.models import AttemptResult, MetricValue, Result
 from evals.runs.suites.models import Suite
 
 __all__ = [
@@ -20,6 +20,7 @@ __all__ = [
     "DatasetVersion",
     "DefaultJudge",
     "Deletion",
+    "MetricValue",
     "Monitor",
     "Opinion",
     "PendingCase",

@@ -27,6 +27,18 @@ class NoticeShape(serializers.Serializer[Any]):
     message = serializers.CharField()
 
 
+class MetricChangeShape(serializers.Serializer[Any]):
+    baseline = serializers.FloatField(source="before.mean", allow_null=True, help_text="The baseline's mean.")
+    mean = serializers.FloatField(source="now.mean", allow_null=True)
+    change = serializers.FloatField(source="change.mean", allow_null=True, help_text="Over the paired cases.")
+    changeInterval = serializers.ListField(source="change.interval", child=serializers.FloatField(), help_text="95%.")
+    pValue = serializers.FloatField(source="change.p_value", help_text="Paired t-test, two-sided.")
+    pairedCases = serializers.IntegerField(source="change.paired.count")
+    fell = serializers.IntegerField(source="change.fell")
+    rose = serializers.IntegerField(source="change.rose")
+    finding = serializers.CharField(source="change.finding")
+
+
 class SideShape(serializers.Serializer[Any]):
     run = RunShape()
     regressions = serializers.IntegerField()
@@ -39,6 +51,7 @@ class SideShape(serializers.Serializer[Any]):
     passRateChange = serializers.FloatField(allow_null=True, help_text="Over the paired cases.")
     changeInterval = serializers.ListField(child=serializers.FloatField(), help_text="95%, over the paired cases.")
     summary = serializers.CharField()
+    metrics = serializers.DictField(child=MetricChangeShape(), help_text="By name, once both runs have completed.")
     costChange = serializers.FloatField(allow_null=True, help_text="For one answer, as a share of the baseline's.")
     latencyChange = serializers.FloatField(allow_null=True, help_text="Of p95, in seconds.")
     agentChanges = AnyJSON("objects", help_text="Each setting that differs, as {field, before, after}.")
@@ -130,6 +143,7 @@ def _figures(side: Side) -> dict[str, object]:
         "pairedCases": pairing.change.cases,
         "changeInterval": pairing.change.interval,
         "summary": side.summary,
+        "metrics": {metric.name: metric for metric in side.metrics},
         "costChange": side.cost_change,
         "latencyChange": side.latency_change,
         "agentChanges": [asdict(change) for change in side.agent_changes],

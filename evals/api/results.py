@@ -14,13 +14,18 @@ from evals.datasets.models import Dataset
 from evals.runs.models import Run
 from evals.runs.results.metrics import Metrics, metrics_of
 from evals.runs.results.models import AttemptResult, Graded, Result, attempts_of
-from evals.runs.results.queries import CaseName, ResultFilter, case_history, find_results
+from evals.runs.results.queries import CaseName, ResultFilter, ResultPages, case_history, find_results, results_in_order
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON, Shape
 
 
 class AttemptShape(Shape):
     score = serializers.FloatField(allow_null=True)
+    metrics = serializers.DictField(
+        source="metric_scores",
+        child=serializers.FloatField(allow_null=True),
+        help_text="By name. Null is a missing value, which counts as 0.",
+    )
     output = serializers.CharField(source="job.output", allow_null=True)
     error = serializers.CharField(source="job.error", allow_null=True)
     error_kind = serializers.CharField(source="job.error_kind", allow_null=True)
@@ -36,6 +41,7 @@ class AttemptShape(Shape):
             "attempt",
             "outcome",
             "score",
+            "metrics",
             "reason",
             "cause",  # why it did not pass, in words that similar failures share
             "output",
@@ -81,9 +87,10 @@ class ResultShape(AttemptShape):
 
 class ResultsAPI(WorkspaceAPI):
     @endpoint("evaluations.view", ResultShape, many=True)
-    def get(self, run_id: UUID, query: ResultFilter) -> QuerySet[Result]:
+    def get(self, run_id: UUID, query: ResultFilter) -> QuerySet[Result] | ResultPages:
         """One for each case. With repeats, the output and verdicts are of an attempt that had the case's outcome."""
-        return find_results(self.actor.fetch(Run, id=run_id), query)
+        run = self.actor.fetch(Run, id=run_id)
+        return results_in_order(run, query) if query.sort else find_results(run, query)
 
 
 class AttemptsAPI(WorkspaceAPI):

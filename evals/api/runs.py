@@ -1,7 +1,7 @@
 """The API for evaluation runs: starting, listing, cancelling, resuming, retrying and re-scoring them.
 
-A `Shape` is the serializer of a reply. A run's `gate` is its own verdict for CI, from `min_pass_score` and
-`max_regressions`. The agent's publish gate is another thing, and is reported under `publishing`.
+A `Shape` is the serializer of a reply. A run's `gate` is its own verdict for CI, from `min_pass_score`,
+`max_regressions` and `metric_gates`. The agent's publish gate is another thing, and is reported under `publishing`.
 """
 
 from typing import Any
@@ -41,6 +41,13 @@ class ProfileShape(serializers.Serializer[Any]):
     )
 
 
+class MetricShape(serializers.Serializer[Any]):
+    mean = serializers.FloatField(help_text="Over all cases that it applies to.")
+    missing = serializers.IntegerField(help_text="Cases with an error or without a verdict, which count as 0.")
+    cases = serializers.IntegerField()
+    interval = serializers.ListField(child=serializers.FloatField(), help_text="95%.")
+
+
 class RunShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     dataset_id = serializers.UUIDField()
@@ -62,6 +69,13 @@ class RunShape(Shape):
     pass_rate = serializers.FloatField()
     pass_rate_interval = serializers.ListField(child=serializers.FloatField())
     avg_score = serializers.FloatField()
+    pass_hat_k = serializers.ListField(
+        child=serializers.FloatField(), allow_null=True, help_text="pass^1, pass^2 and so on. Null without repeats."
+    )
+    metrics = serializers.DictField(child=MetricShape(), help_text="The named metrics.")
+    unmet_drops = serializers.ListField(
+        child=serializers.CharField(), help_text="The metrics whose maxDrop it completed without meeting."
+    )
     duration_seconds = serializers.FloatField()
     total_cost = serializers.FloatField(allow_null=True)
     agent_cost = serializers.FloatField(allow_null=True)
@@ -104,6 +118,7 @@ class RunShape(Shape):
             "baseline_run_id",
             "min_pass_score",
             "max_regressions",
+            "metric_gates",
             "max_cost",
             "items",  # the number of cases
             "done",
@@ -120,7 +135,10 @@ class RunShape(Shape):
             "pass_rate",
             "pass_rate_interval",
             "avg_score",
+            "pass_hat_k",
+            "metrics",
             "gate",
+            "unmet_drops",
             "duration_seconds",
             "latency",
             "input_tokens",

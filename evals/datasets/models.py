@@ -101,6 +101,7 @@ class DatasetVersion(Scored):
     changes = JSONTextField(holds="object", help_text="Counts of what differs from the version before.")
     warnings = JSONTextField(holds="texts")
     judge_models = JSONTextField(holds="texts", help_text="The models that its evaluators name.")
+    metrics = JSONTextField(holds="object", default=dict, help_text="How many cases each named metric applies to.")
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["dataset", "version"], name="dataset_version")]

@@ -16,6 +16,7 @@ from agents.definitions.models import Agent
 from evals.datasets.actions import SCORING, open_draft
 from evals.datasets.cases import append_cases
 from evals.datasets.changes import changes_of, review_draft
+from evals.datasets.metrics import count_cases_by_metric
 from evals.datasets.models import (
     CONTENT,
     CaseContent,
@@ -25,6 +26,7 @@ from evals.datasets.models import (
     ReplacedDraft,
     VersionCase,
 )
+from evals.evaluators.metric_names import MOST_METRICS
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, NotFound
@@ -84,12 +86,21 @@ def _snapshot(actor: Member, dataset: Dataset, data: NewVersion, implicitly: boo
             changes=changes.summary,
             warnings=review.warnings,
             judge_models=review.judge_models,
+            metrics=_metrics_of_draft(dataset),
             **{name: getattr(dataset, name) for name in (*SCORING, "case_count", "tags")},
         )
         _copy_cases(dataset, newest)
         audit(actor, "dataset.published", newest)
     dataset.change(newest=newest, edited=False)
     return newest
+
+
+def _metrics_of_draft(dataset: Dataset) -> dict[str, int]:
+    metrics = count_cases_by_metric(dataset.plan, dataset.cases.all())
+    if len(metrics) > MOST_METRICS:
+        message = f"The evaluators of {dataset} name {len(metrics):,} metrics. A dataset can have {MOST_METRICS}."
+        raise Conflict(message, code="too_many_metrics")
+    return metrics
 
 
 @transaction.atomic

@@ -18,6 +18,7 @@ from evals.deleting.scope import Scope
 from evals.evaluators.verdicts import StoredVerdict
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run
+from evals.runs.results.metric_pairs import ERASED_DIGEST
 from evals.runs.results.models import AttemptResult, Result
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.failure_groups import WAS_ERASED
@@ -122,7 +123,7 @@ def _erase_results(table: type[Result] | type[AttemptResult], ids: list[int]) ->
     if rows:
         update_rows(table, rows)
     if table is Result:
-        Result.objects.filter(id__in=ids, case__inputs=ERASED_INPUTS).update(case_digest="erased")
+        Result.objects.filter(id__in=ids, case__inputs=ERASED_INPUTS).update(case_digest=ERASED_DIGEST)
         for run_id, causes in causes_by_run.items():
             _recount_causes(runs_by_id[run_id], causes)
 

@@ -5,7 +5,7 @@ from uuid import UUID
 from evals.datasets.models import Dataset
 from evals.deleting.finding import with_linked_runs
 from evals.deleting.scope import Scope
-from evals.runs.models import ACTIVE, NEWEST_FIRST, Run
+from evals.runs.models import ACTIVE, MAY_HAVE_BASELINE_LIMITS, NEWEST_FIRST, Run
 from orchestrator.errors import Conflict
 from orchestrator.jobs.models import Job
 from orchestrator.storage.uses import refuse_if_used
@@ -40,11 +40,12 @@ def _refuse_needed_dataset(dataset: Dataset) -> None:
         raise Conflict(f"{dataset} is a publish gate. Remove the gate first.", code="dataset_is_a_gate")
     refuse_if_used(dataset)  # for example by a schedule
     # The suite file would start again without a baseline, and its next run would pass with the same regressions.
-    gated = Run.with_deleted.filter(dataset=dataset, from_suite=True, max_regressions__isnull=False, tags__isnull=True)
-    newest = gated.order_by(*NEWEST_FIRST).first()
-    if newest and not newest.is_active and (not newest.is_completed or newest.regressed_too_much):
+    gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, dataset=dataset, from_suite=True, tags__isnull=True)
+    newest_first = gated.defer("breakdown").order_by(*NEWEST_FIRST).iterator(50)
+    newest = next((run for run in newest_first if run.baseline_limits), None)
+    if newest and not newest.is_active and not all(map(newest.has_met, newest.baseline_limits)):
         message = (
-            f"{newest} did not meet its suite’s limit on regressions, and deleting {dataset} would clear that. "
-            "Mend or accept them first. Meanwhile you can erase cases and delete runs."
+            f"{newest} did not meet its suite’s limit on regressions or on a metric’s drop, and deleting {dataset} "
+            "would clear that. Mend or accept them first. Meanwhile you can erase cases and delete runs."
         )
         raise Conflict(message, code="suite_has_regressions")

@@ -46,7 +46,7 @@ def hide_dataset(dataset: Dataset) -> None:
 
 
 def empty_run(run: Run, *, with_memory: bool) -> Iterator[None]:
-    """Deletes all of a hidden run but its totals and each case's outcome."""
+    """Deletes all of a hidden run but its totals and each case's outcome and metrics."""
     for ids in ids_until_none_is_left(ReviewItem.objects.filter(workspace=run.workspace_id, result__run=run)):
         with transaction.atomic():
             delete_review_items(ReviewItem.objects.filter(id__in=ids))
@@ -71,6 +71,7 @@ def delete_dataset(dataset_id: UUID) -> Iterator[None]:
     runs = Run.with_deleted.filter(dataset=dataset)
     runs.update(baseline=None, retry_of=None, rescore_of=None)
     for run in runs.only("id"):
+        yield from _delete_rows(run.metric_values.all())
         yield from _delete_rows(run.results.all())
         run.delete()
     for table, path in CASE_TABLES.items():

@@ -2,6 +2,7 @@
 
 from evals.datasets.queries import has_any_tag
 from evals.engine.flakiness import mark_flips_in_overlapping_runs
+from evals.engine.metric_records import changes_with_gone_cases
 from evals.evaluators.scoring.statistics import percentile
 from evals.runs.models import Run
 from evals.runs.results.models import attempts_of
@@ -11,7 +12,7 @@ PERCENTILES = (50, 90, 95, 99, 100)
 
 
 def closing_figures(run: Run) -> dict[str, object]:
-    """Returns the run's columns `flaky`, `latency` and `gone`.
+    """Returns the run's columns `flaky`, `latency`, `gone` and `metric_differences`.
 
     A flaky case both passes and fails, though nothing was changed. Most are counted while the run is going. Those that
     had the opposite outcome in a run that was going at the same time are marked and added here.
@@ -20,6 +21,7 @@ def closing_figures(run: Run) -> dict[str, object]:
         "flaky": run.flaky + mark_flips_in_overlapping_runs(run),
         "latency": _latency(run),
         "gone": _count_gone(run),
+        "metric_differences": changes_with_gone_cases(run),
     }
 
 

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from copy import copy
 from typing import cast
 
-from evals.engine import tally
+from evals.engine import metric_records, tally
 from evals.engine.attempts import Attempt
 from evals.engine.flakiness import Observation, comparable_runs, flipped_cases
 from evals.engine.rows import AttemptRow, ErrorKindByJob, ResultRow, attempt_row, result_row
@@ -28,12 +28,13 @@ class Recorder:
         self._comparable_runs = comparable_runs(run)
         # Locking the run reloads it and drops its cached related rows, so these are kept to save queries.
         self._baseline = run.baseline
+        self._metrics = list(run.dataset_version.metrics)
         self._as_started = copy(run)
 
     def record(self, graded: Sequence[Attempt]) -> dict[str, object]:
         """Stores the results of the cases that now have all their attempts. Returns the run's new counters."""
         run = self._run
-        rows = [attempt_row(run, attempt) for attempt in graded]
+        rows = [attempt_row(run, attempt, self._metrics) for attempt in graded]
         error_kinds: ErrorKindByJob
         if run.repeats > 1:
             insert_rows(AttemptResult, rows)
@@ -54,9 +55,23 @@ class Recorder:
         insert_rows(Result, results)
         return {
             **tally.count_results(run, results),
+            **self._record_metrics(results),
             "breakdown": breakdown,
             "ungraded_attempts": run.ungraded_attempts + sum(row["outcome"] == "ungraded" for row in rows),
         }
+
+    def _record_metrics(self, results: list[ResultRow]) -> dict[str, object]:
+        """Stores the results' values of named metrics, and returns the run's new totals of them."""
+        if not self._metrics or not results:
+            return {}
+        run = self._run
+        metric_records.insert_values(run, results)
+        columns: dict[str, object] = {"metric_totals": metric_records.updated_totals(run, results)}
+        if self._baseline:
+            columns["metric_differences"] = metric_records.updated_changes(
+                run, self._as_started, self._baseline, results
+            )
+        return columns
 
     def _read_finished_cases(self, positions: set[int]) -> tuple[list[list[AttemptRow]], ErrorKindByJob]:
         """The stored attempts of those of these cases that have all their repeats, and their jobs' kinds of error."""

@@ -1,6 +1,6 @@
 """The rows that are inserted for graded attempts. They are dicts, since thousands are written at once."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from hashlib import blake2b
 from typing import TypedDict
 from uuid import UUID
@@ -8,9 +8,11 @@ from uuid import UUID
 from evals.engine.activity import tab_outcomes, worst_by_tab
 from evals.engine.attempts import Attempt
 from evals.evaluators.scoring.cases import OUTAGE, disagree, outcome_of_attempts, standing
+from evals.evaluators.scoring.metrics import Measurements, add_up_attempts, measure
 from evals.evaluators.verdicts import StoredVerdict
 from evals.runs.models import Run
 from orchestrator.calls.failures import NOT_THE_AGENTS_OWN, ErrorKind
+from orchestrator.jobs.erased import is_erased
 
 ErrorKindByJob = dict[UUID | None, str | None]
 
@@ -32,6 +34,7 @@ class AttemptRow(TypedDict):
     tabs: str  # its worst outcome in each further tab of the run page, such as "policy:failed memory:passed"
     seconds: float | None
     output_digest: str
+    metrics: Measurements | None  # None if the dataset's version has no named metrics
 
 
 class ResultRow(AttemptRow):
@@ -45,7 +48,8 @@ class ResultRow(AttemptRow):
     change: str  # against the baseline run, such as "regressed". The Recorder fills it in.
 
 
-def attempt_row(run: Run, attempt: Attempt) -> AttemptRow:
+def attempt_row(run: Run, attempt: Attempt, metrics: Collection[str]) -> AttemptRow:
+    """An attempt's result. `metrics` has the names of all metrics of the dataset's version."""
     call = attempt.call
     grade = attempt.grade
     assert grade
@@ -68,7 +72,15 @@ def attempt_row(run: Run, attempt: Attempt) -> AttemptRow:
         "tabs": tab_outcomes(attempt),
         "seconds": call.seconds if call else None,
         "output_digest": blake2b(output.encode(errors="surrogatepass"), digest_size=8).hexdigest(),
+        "metrics": measure(_metrics_that_apply(attempt, metrics), grade) if metrics else None,
     }
+
+
+def _metrics_that_apply(attempt: Attempt, metrics: Collection[str]) -> Collection[str]:
+    if is_erased(attempt.inputs):
+        return metrics  # its own evaluators are gone, and leaving it out of one of their metrics would lift the mean
+    reported = {evaluator.reported_metric for evaluator in attempt.evaluators}
+    return [name for name in metrics if name in reported]
 
 
 def result_row(run: Run, case: Attempt, attempts: Sequence[AttemptRow], error_kinds: ErrorKindByJob) -> ResultRow:
@@ -121,4 +133,5 @@ def _combine(attempts: Sequence[AttemptRow], outcome: str) -> AttemptRow:
         "seconds": sum(seconds) / len(seconds) if seconds else None,
         "no_verdict": any(attempt["no_verdict"] for attempt in attempts),
         "spoiled": any(attempt["spoiled"] for attempt in attempts),
+        "metrics": add_up_attempts([attempt["metrics"] or {} for attempt in attempts]) or None,
     }

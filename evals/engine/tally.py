@@ -80,7 +80,16 @@ def count_results(run: Run, results: Sequence[ResultRow]) -> dict[str, object]:
         "spoiled": run.spoiled + sum(result["spoiled"] for result in results),
         "flaky": run.flaky + sum(result["flaky"] for result in results),
         "points": run.points + sum(result["points"] or 0 for result in results),
+        "cases_by_passes": _count_passes(run, results) if run.repeats > 1 else None,
     }
+
+
+def _count_passes(run: Run, results: Sequence[ResultRow]) -> list[int]:
+    """How many cases have passed in none of their attempts, in one, and so on."""
+    counts = list(run.cases_by_passes or [0] * (run.repeats + 1))
+    for result in results:
+        counts[result["passes"]] += 1
+    return counts
 
 
 def updated_breakdown(

@@ -7,8 +7,10 @@ from pydantic import Field
 
 from agents.definitions.models import Agent
 from evals.datasets.actions import open_draft
+from evals.datasets.metrics import require_metrics
 from evals.datasets.models import Dataset
 from evals.datasets.versions import NewVersion, approve_cases, publish_dataset
+from evals.evaluators.scoring.metric_gates import MetricGates, as_stored
 from evals.gates.models import PublishGate, gate_of
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
@@ -18,6 +20,7 @@ from orchestrator.schemas import Number, Schema
 class GateSetting(Schema):
     dataset_id: UUID
     min_score: Annotated[Number, Field(le=1)]
+    metric_gates: MetricGates | None = Field(None, description="A maxDrop is measured against the live version.")
 
 
 def set_gate(actor: Member, agent: Agent, data: GateSetting | None, is_only_change: bool) -> None:
@@ -45,8 +48,13 @@ def set_gate(actor: Member, agent: Agent, data: GateSetting | None, is_only_chan
         if dataset.newest is None and dataset.case_count:  # it has cases, but no published version
             # Otherwise any editor could still change the cases that the gate was set for.
             publish_dataset(actor, dataset, NewVersion())
+        require_metrics(data.metric_gates or (), dataset.newest.metrics if dataset.newest else (), str(dataset))
         after = PublishGate.objects.create(
-            agent=agent, dataset=dataset, min_score=data.min_score, approved=dataset.newest
+            agent=agent,
+            dataset=dataset,
+            min_score=data.min_score,
+            metric_gates=as_stored(data.metric_gates),
+            approved=dataset.newest,
         )
     action = "gate.changed" if after else "gate.removed"
     audit(actor, action, f"{agent.key}: from {before or 'none'} to {after or 'none'}")
@@ -55,4 +63,5 @@ def set_gate(actor: Member, agent: Agent, data: GateSetting | None, is_only_chan
 def _is_unchanged(gate: PublishGate | None, data: GateSetting | None) -> bool:
     if gate is None or data is None:
         return gate is None and data is None
-    return gate.dataset_id == data.dataset_id and gate.minimum == data.min_score
+    has_same_limits = gate.minimum == data.min_score and gate.metric_gates == as_stored(data.metric_gates)
+    return gate.dataset_id == data.dataset_id and has_same_limits

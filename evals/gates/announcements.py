@@ -1,7 +1,7 @@
 """Sends the webhook events for a run that has ended: one that it finished, and another if it failed a gate.
 
-A run's own gate is the lowest score and the most regressions that it was started with. A publish gate is the score that
-an agent's version needs on a dataset before it may be published.
+A run's own gate is made of the limits that it was started with, such as a lowest score. A publish gate is the score
+that an agent's version needs on a dataset before it may be published.
 """
 
 from evals.gates.conditions import publish_condition
@@ -23,6 +23,9 @@ def announce_end(run: Run) -> None:
         "status": str(run.status),
         "passRate": float(run.pass_rate),
         "avgScore": float(run.avg_score),
+        "metrics": {
+            name: {"mean": float(totals.mean), "missing": totals.missing} for name, totals in run.metrics.items()
+        },
         "gate": {"status": run.gate.status, "reasons": run.gate.reasons},
         "number": run.number,
         "succeeded": run.succeeded,

@@ -127,7 +127,7 @@ def _check_run(gate: PublishGate, run: Run, note: str) -> PublishCheck:
     if late:
         message = f"{run}: spans came for {late:,} of its traces after they were judged. Evaluate again. {note}"
         return PublishCheck(NAME, False, message, run.get_absolute_url())
-    # This is whether the run meets the gate's minimum score, both on all cases and on the approved ones.
+    # This is whether the run meets the gate's limits, both on all cases and on the approved ones.
     condition = publish_condition(gate, run)
     passed = condition.status == "passed"
     url = run.get_absolute_url() if passed else _url_of_its_worst_cases(run)

@@ -1,37 +1,38 @@
 """Whether a completed run scores enough for a publish gate."""
 
-from dataclasses import replace
 from fractions import Fraction
 
 from django.db.models import Count, Q, Sum
 
 from evals.datasets.models import DatasetVersion
-from evals.evaluators.scoring.gates import Condition, score_condition
+from evals.evaluators.scoring.gates import Condition, Gate, score_condition
 from evals.evaluators.scoring.outcomes import FULL_POINTS
+from evals.gates.metric_conditions import metric_conditions, on_all_and_approved
 from evals.gates.models import PublishGate
 from evals.runs.models import Run
 from evals.runs.results.models import attempts_of
 
 
 def publish_condition(gate: PublishGate, run: Run) -> Condition:
-    """Whether the run meets the gate's minimum, both on all cases and on the approved ones.
+    """Whether the run meets the gate's minimum and its limits on metrics, on all cases and on the approved ones.
 
     Approved cases are those that someone who may manage gates has accepted. So cases that others add later can only
     make a gate harder.
 
     A `Condition` has a status, such as "passed", and a reason for users.
     """
-    on_all = run.score_against(gate.minimum)
     approved = gate.approved_version
-    if on_all.status != "passed" or approved is None or approved.version >= run.dataset_version.version:
+    if approved and approved.version >= run.dataset_version.version:
+        approved = None  # the run has no other cases
+    combined = Gate([_on_score(gate, run, approved), *metric_conditions(gate, run, approved)])
+    return Condition("Publish gate", combined.status, " ".join(combined.reasons))
+
+
+def _on_score(gate: PublishGate, run: Run, approved: DatasetVersion | None) -> Condition:
+    on_all = run.score_against(gate.minimum)
+    if on_all.status != "passed" or approved is None:
         return on_all
-    on_approved = _on_cases_of(approved, gate, run)
-    if on_approved.status == "passed":
-        return on_all
-    reason = (
-        f"{on_approved.reason} That is on the approved cases, those of {approved}. Added cases cannot make up for it."
-    )
-    return replace(on_approved, reason=reason)
+    return on_all_and_approved(on_all, _on_cases_of(approved, gate, run), approved)
 
 
 def _on_cases_of(version: DatasetVersion, gate: PublishGate, run: Run) -> Condition:

@@ -4,6 +4,7 @@ from django.db import models
 
 from agents.definitions.models import Agent
 from evals.datasets.models import Dataset, DatasetVersion
+from evals.evaluators.scoring.metric_wording import describe_limits
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
 
@@ -18,6 +19,7 @@ class PublishGate(Record):
     agent = models.OneToOneField(Agent, models.CASCADE, related_name="gate")
     dataset = models.ForeignKey(Dataset, models.PROTECT, related_name="gates")
     min_score = JSONTextField()  # from 0 to 1. It is stored as JSON text, so that it stays an exact decimal.
+    metric_gates = JSONTextField(holds="object", null=True, help_text="A min, a maxDrop or both, by the metric's name.")
     approved = models.ForeignKey(
         DatasetVersion,
         models.PROTECT,
@@ -27,7 +29,12 @@ class PublishGate(Record):
     )
 
     def __str__(self) -> str:
-        return f"{self.minimum:f} on {self.dataset}"
+        metrics = f" ({', '.join(self.metric_limits)})" if self.metric_gates else ""
+        return f"{self.minimum:f} on {self.dataset}{metrics}"
+
+    @property
+    def metric_limits(self) -> list[str]:
+        return describe_limits(self.metric_gates or {})
 
     @property
     def minimum(self) -> Decimal:

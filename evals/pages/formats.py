@@ -17,8 +17,10 @@ from evals.analysis.compare.pairing import Group
 from evals.datasets.files.writing import WRITERS
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import types
+from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.pages.editor.builder import Suggestions
 from evals.runs.models import Run
+from evals.runs.results.models import Result
 from orchestrator.traces.trace import Trace, tool_name
 from orchestrator.web.pages.components import STATUSES, icon
 from orchestrator.web.pages.diffs import Right
@@ -122,6 +124,43 @@ def points(share: float) -> str:
     """A change in a rate, in percentage points."""
     rounded = round(share * 100, 1) + 0  # adding 0 turns -0.0 into 0.0
     return f"{rounded:+g}".replace("-", "−")
+
+
+@register.filter
+def metric_value(value: object) -> str:
+    """A metric's value from 0 to 1, or a dash if there is none."""
+    return show_metric(value) if isinstance(value, Fraction) else "–"
+
+
+@register.filter
+def metric_interval(interval: tuple[float, float]) -> str:
+    low, high = interval
+    return f"{low:.2f}–{high:.2f}"
+
+
+@register.filter
+def metric_change(change: Fraction | float | None) -> str:
+    return "–" if change is None else show_change(change)
+
+
+@register.filter
+def value_of_metric(result: Result, metric: str) -> str:
+    """The result's value of the metric. It is empty if the metric does not apply to the case."""
+    scores = result.metric_scores
+    return metric_value(scores[metric]) if metric in scores else ""
+
+
+@register.filter
+def metric_moves(result: Result, before: Result | None) -> list[tuple[str, str]]:
+    """The tone and the text of each metric whose value differs from the case's result in the baseline."""
+    old_scores = before.metric_scores if before else {}
+    moves = []
+    for metric, new in result.metric_scores.items():
+        old = old_scores.get(metric)
+        if old is not None and new != old:
+            tone = "good" if new and new > old else "bad"
+            moves.append((tone, f"{metric} {metric_value(old)} → {metric_value(new)}"))
+    return sorted(moves)  # those that fell come first
 
 
 @register.filter

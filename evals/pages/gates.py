@@ -5,28 +5,32 @@ the cases of the dataset's newest version. The minimum must be met on the approv
 later cannot make up for them.
 """
 
+from collections.abc import Iterable
+
 from django import forms
 from django.contrib import messages
+from django.db.models import Q
 from django.http import HttpRequest, HttpResponse
 from django.template.loader import render_to_string
 
 from agents.candidates.models import Candidate
 from agents.definitions.actions import AgentChange, change_agent
 from agents.definitions.models import Agent
+from evals.datasets.models import Dataset
 from evals.datasets.queries import datasets_of
 from evals.gates.models import gate_of
+from evals.pages.runs.metric_fields import MetricGatesForm, limit_values
 from evals.runs.queries import listed
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.conflicts import Values
-from orchestrator.web.pages.forms import Form
 from orchestrator.web.pages.views import leave_dialog, page, render
 
 RUNS_SHOWN = 10
 DATASETS_OFFERED = 5
 
 
-class GateForm(Form):
+class GateForm(MetricGatesForm):
     dataset_id = forms.ChoiceField(label="Dataset")
     min_score = forms.DecimalField(
         label="Minimum average score", help_text="From 0 to 1. Errors and ungraded cases count as 0."
@@ -39,7 +43,8 @@ def gate(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     form = GateForm.of(request, initial={"min_score": "0.9"})
     datasets = sorted(datasets_of(actor), key=lambda dataset: dataset.agent_id != agent.id)
     form.offer("dataset_id", [(dataset.id, dataset.name) for dataset in datasets])
-    form.edits([actor.workspace, agent], lambda: _stored_values(agent))
+    form.offer_metrics(_metrics_to_offer(agent))
+    form.edits([actor.workspace, agent], lambda: _stored_values(agent, form.metrics))
     removing = request.POST.get("action") == "remove"
     form.fields["min_score"].required = not removing
 
@@ -54,15 +59,25 @@ def gate(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
     return render(request, "evals/gates/form.html", context)
 
 
-def _stored_values(agent: Agent) -> Values:
+def _metrics_to_offer(agent: Agent) -> list[str]:
+    """The metrics of the agent's datasets and of its gate's dataset, and any others that the gate limits."""
+    current = gate_of(agent)
+    datasets = Dataset.objects.filter(Q(agent=agent, archived=False) | Q(gates__agent=agent)).exclude(newest=None)
+    by_dataset = datasets.order_by("name").values_list("newest__metrics", flat=True)
+    limited = current.metric_gates if current else None
+    return [*(limited or ()), *(name for metrics in by_dataset for name in metrics)]
+
+
+def _stored_values(agent: Agent, metrics: Iterable[str]) -> Values:
     current = gate_of(agent)
     if current is None:
-        return {"Gate": "Not set"}
+        return {"Gate": "Not set", **limit_values(None, metrics)}
     newest = current.dataset.newest
     return {
         "Gate": "Set",
         "dataset_id": current.dataset_id,
         "min_score": current.minimum,
+        **limit_values(current.metric_gates, metrics),
         "Version that saving approves": f"v{newest.version}" if newest else None,
     }
 

@@ -11,19 +11,19 @@ from pydantic.alias_generators import to_camel, to_snake
 
 from evals.datasets.models import Dataset
 from evals.pages.runs.forms import RunForm
+from evals.pages.runs.metric_fields import MetricGatesForm, limit_values
 from evals.production.schedules import actions
 from evals.production.schedules.models import Schedule
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.conflicts import ChangedMeanwhile, Values
-from orchestrator.web.pages.forms import Form
 from orchestrator.web.pages.views import leave_dialog, page, render
 
 HOURS_AT_FIRST = 24
 OPTIONS_IN_FORM = ("min_pass_score", "max_regressions", "max_cost")
 
 
-class ScheduleForm(Form):
+class ScheduleForm(MetricGatesForm):
     every_hours = forms.IntegerField(label="Hours between runs")
     next_run_at = forms.DateTimeField(
         label="Next run (UTC)",
@@ -42,6 +42,7 @@ def schedule(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespo
     dataset = actor.fetch(Dataset, id=dataset_id)
     runs_url = reverse("dataset-runs", args=[actor.workspace_id, dataset.id])
     form = ScheduleForm.of(request)
+    form.offer_metrics(_metrics_of(dataset))
     # The form shows the stored values. Saving and removing are refused if someone has changed them in the meantime.
     edit = form.edits([actor.workspace], lambda: _stored_values(dataset))
 
@@ -65,20 +66,28 @@ def _schedule_of(dataset: Dataset) -> Schedule | None:
     return Schedule.objects.filter(dataset=dataset).first()
 
 
+def _metrics_of(dataset: Dataset) -> list[str]:
+    """The dataset's metrics, and any that the schedule still limits though they are gone."""
+    current = _schedule_of(dataset)
+    limited = current.options.get("metricGates") if current else None
+    return [*(dataset.newest.metrics if dataset.newest else ()), *(limited or ())]
+
+
 def _other_options(dataset: Dataset) -> JSONObject:
     """The stored options that the form has no field for."""
     current = _schedule_of(dataset)
     options = current.options if current else {}
-    return {key: value for key, value in options.items() if to_snake(key) not in OPTIONS_IN_FORM}
+    return {key: value for key, value in options.items() if to_snake(key) not in (*OPTIONS_IN_FORM, "metric_gates")}
 
 
 def _stored_values(dataset: Dataset) -> Values:
     """The stored values by the names of their fields. "Schedule" has no field, and is a label for people to read."""
     current = _schedule_of(dataset)
-    options = current.options if current else {"maxRegressions": 0}
+    options: JSONObject = current.options if current else {"maxRegressions": 0}
     return {
         "Schedule": "Set" if current else "Not set",
         "every_hours": current.every_hours if current else HOURS_AT_FIRST,
         "next_run_at": current.next_run_at if current else None,
         **{name: options.get(to_camel(name)) for name in OPTIONS_IN_FORM},
+        **limit_values(options.get("metricGates"), _metrics_of(dataset)),
     }

@@ -8,6 +8,7 @@ from django.http import HttpRequest, HttpResponse
 
 from evals.analysis.trends import case_grid, cost_with_retries, trend_runs, version_changes
 from evals.datasets.models import Dataset
+from evals.evaluators.metric_names import MOST_METRICS
 from evals.pages.charts import Chart, as_floats, column, cost_label
 from evals.runs.models import Run
 from evals.runs.results.queries import ResultFilter
@@ -32,6 +33,7 @@ def trends(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespons
         "narrow_label_step": math.ceil(len(runs) / LABELS_ON_A_NARROW_CHART),
         "marks": _version_marks(runs),
         "charts": _charts(runs),
+        "metric_charts": _metric_charts(runs),
         "grid": case_grid(runs, search),
         "search": search,
     }
@@ -60,6 +62,21 @@ def _charts(runs: list[Run]) -> list[Chart]:
     latency_chart.add("Median", "quiet", p50)
     latency_chart.add("95th percentile", "busy", p95)
     return [score_chart, cost_chart, latency_chart]
+
+
+def _metric_charts(runs: list[Run]) -> list[Chart]:
+    """Returns a chart for each named metric, first those of the newest run."""
+    metrics_by_run = [run.metrics for run in runs]
+    names = dict.fromkeys(name for metrics in reversed(metrics_by_run) for name in metrics)
+    charts = []
+    for name in list(names)[:MOST_METRICS]:
+        totals = [metrics.get(name) for metrics in metrics_by_run]
+        means = [float(of_run.mean) if of_run else None for of_run in totals]
+        intervals = [of_run.interval if of_run else (0, 0) for of_run in totals]
+        chart = Chart(name, "{:.3g}".format, [], top=1)
+        chart.add("Mean, with its 95% interval", "busy", means, intervals)
+        charts.append(chart)
+    return charts
 
 
 def _version_marks(runs: list[Run]) -> list[tuple[str, str]]:

@@ -17,9 +17,11 @@ from agents.definitions import actions as agents
 from agents.invocation.targets import AgentResolver
 from evals.datasets import actions as datasets
 from evals.datasets.bindings.profiles import invocation_of
+from evals.datasets.metrics import count_cases_by_metric, require_metrics
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
 from evals.datasets.queries import has_any_tag
 from evals.datasets.versions import NewVersion, publish_dataset
+from evals.evaluators.scoring.metrics import MetricTotals, StoredTotals
 from evals.judges.resolution import current_default
 from evals.runs.baselines import live_runs
 from evals.runs.ending import end_run
@@ -116,7 +118,7 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
     first_options = data
     invocation = invocation_of(dataset, first.agent, data.profile_mode)
     if choose_baseline(actor, version, first, data, invocation) is None:
-        first_options = data.model_copy(update={"max_regressions": None})  # it has nothing to regress from
+        first_options = data.without_baseline_limits()  # it has nothing to regress from
     baseline = _start(actor, version, first, first_options, cap_group=cap_group)
     compared = [_start(actor, version, other, data, baseline, cap_group=cap_group) for other in others]
     return [baseline, *compared]
@@ -205,6 +207,7 @@ def create_run(actor: Member, version: DatasetVersion, evaluated: EvaluatedVersi
     run.items = cases_of(run).count() if run.tags else version.case_count
     if not run.items:
         raise Invalid.at("tags", f"No case of {version} has one of these tags.")
+    run.metric_totals = _empty_metric_totals(run)
     if run.makes_calls:
         # Resolving the targets fills `run.pins`, which fixes the version of each agent that a node or a hand-off calls:
         # its live version, or else a snapshot of its draft.
@@ -215,6 +218,15 @@ def create_run(actor: Member, version: DatasetVersion, evaluated: EvaluatedVersi
     run.save()
     wake_on_commit(RUN_WORK, str(run.id))
     return run
+
+
+def _empty_metric_totals(run: Run) -> dict[str, StoredTotals]:
+    """The totals with which a run starts. They say how many of its cases each named metric applies to."""
+    version = run.dataset_version
+    counts: dict[str, int] = version.metrics
+    if counts and run.tags:
+        counts = count_cases_by_metric(version.plan, cases_of(run))
+    return {name: MetricTotals(run.repeats, planned=count).as_stored() for name, count in counts.items()}
 
 
 def _refuse_archived(dataset: Dataset, evaluated: EvaluatedVersion) -> None:
@@ -249,6 +261,10 @@ def create_run_with_options(
     for tag in options.tags or ():
         if tag not in version.tags:  # a mistyped tag would shrink the run unnoticed
             raise Invalid.at("tags", f"No case of {version} has the tag {tag}.")
+    require_metrics(options.metric_gates or (), version.metrics, str(version))
+    if options.metric_gates and options.tags:
+        with_tags = count_cases_by_metric(version.plan, version.cases.filter(has_any_tag(options.tags)))
+        require_metrics(options.metric_gates, with_tags, f"The part of {version} with these tags")
     baseline = baseline or choose_baseline(actor, version, evaluated, options, columns.get("invocation"))
     if baseline is None:
         # The baseline would be a completed run of the live version. If there is one, it was passed over as spoiled.

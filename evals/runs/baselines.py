@@ -6,7 +6,7 @@ bound to one.
 A run with `tags` covers only the cases that have one of them. A `submitted` run scored answers that were made
 elsewhere. A regression is a case that passed in the baseline and no longer does, and a run's gate may allow
 `max_regressions` of them. That gate is inconclusive if the run did not complete, or if only cases that may have
-regressed stand in its way.
+regressed stand in its way. A limit is the name of such a condition: on regressions, or on the drop in one metric.
 
 Deleted runs count here like any other. Otherwise, deleting a good run would make a worse one the baseline.
 """
@@ -18,7 +18,7 @@ from django.db.models import Q, QuerySet
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.invocation import Invocation
 from evals.datasets.models import Dataset, DatasetVersion
-from evals.runs.models import NEWEST_FIRST, EvaluatedVersion, Run, Status
+from evals.runs.models import MAY_HAVE_BASELINE_LIMITS, NEWEST_FIRST, EvaluatedVersion, Run, Status
 from evals.runs.results.models import attempts_of
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.text import jsontext
@@ -30,8 +30,13 @@ def default_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: 
 
 def live_runs(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Iterator[Run]:
     """The completed runs of the agent's live version, or of the process, over the whole dataset. Newest first."""
+    return _with_profile(full_runs_of_live(dataset, evaluated), invocation)
+
+
+def full_runs_of_live(dataset: Dataset, evaluated: EvaluatedVersion) -> QuerySet[Run]:
+    """The same runs as `live_runs`, but with any profile and in no order."""
     runs = Run.with_deleted.filter(_of_live(evaluated), dataset=dataset, status=Status.COMPLETED)
-    return _with_profile(runs.filter(tags__isnull=True, submitted=False, rescore_of=None), invocation)
+    return runs.filter(tags__isnull=True, submitted=False, rescore_of=None)
 
 
 def first_unspoiled(runs: Iterable[Run]) -> Run | None:
@@ -47,25 +52,33 @@ def first_unspoiled(runs: Iterable[Run]) -> Run | None:
     return next(filter(only_timed_out, spoiled), None)
 
 
-def held_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:
-    """The baseline that a run must keep, because an earlier run had too many regressions against it. Or None.
+def held_baseline(
+    dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None, limits: Iterable[str]
+) -> Run | None:
+    """The baseline that a run with these limits must keep, because an earlier run did not meet one of them. Or None.
 
-    If a newer run took its place, simply running again would hide those regressions and open the gate.
+    If a newer run took its place, simply running again would hide what got worse, and open the gate. Where the limits
+    hold on to different baselines, the oldest is kept.
     """
-    gated = Run.with_deleted.filter(dataset=dataset, max_regressions__isnull=False)
+    held = [_held_for(limit, dataset, evaluated, invocation) for limit in limits]
+    return min(filter(None, held), key=lambda run: run.origin, default=None)
+
+
+def _held_for(limit: str, dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:
+    gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, dataset=dataset)
     gated = gated.filter(scheduled=False, submitted=False, rescore_of=None)
     gated = gated.filter(baseline__status=Status.COMPLETED).select_related("baseline")
     live_id = evaluated.agent.live_id if isinstance(evaluated, Candidate) else None
     own_gate = None
     if isinstance(evaluated, Candidate) and evaluated.id != live_id:
-        # A version that is not live keeps its own earlier baseline only after real regressions. If its gate was only
+        # A version that is not live keeps its own earlier baseline only after it really got worse. If its gate was only
         # inconclusive, a new run of the live version can settle the cases in doubt.
-        own_gate = _unmet_gate(_with_profile(gated.filter(candidate=evaluated), invocation))
-        if own_gate and own_gate.regressed <= (own_gate.max_regressions or 0):
+        own_gate = _unmet_gate(limit, _with_profile(gated.filter(candidate=evaluated), invocation))
+        if own_gate and not own_gate.has_exceeded(limit):
             own_gate = None
         # What the live version lost against an earlier version says nothing about this one.
         gated = gated.filter(baseline__candidate__in=[live_id])
-    unmet = own_gate or _unmet_gate(_with_profile(gated.filter(_of_live(evaluated)), invocation))
+    unmet = own_gate or _unmet_gate(limit, _with_profile(gated.filter(_of_live(evaluated)), invocation))
     return newest_retry(unmet.baseline) if unmet and unmet.baseline else None
 
 
@@ -85,16 +98,18 @@ def newest_retry(run: Run) -> Run:
     return Run.with_deleted.filter(dataset=run.dataset_id, origin=run.origin, status=Status.COMPLETED).latest("number")
 
 
-def _unmet_gate(newest_first: Iterable[Run]) -> Run | None:
-    """The newest run whose gate on regressions was not met, unless a later run over the same cases met it.
+def _unmet_gate(limit: str, newest_first: Iterable[Run]) -> Run | None:
+    """The newest run that had this limit and did not meet it, unless a later run over the same cases met it.
 
     A run that was stopped has not met its gate.
     """
     cleared: list[set[str]] = []  # the tags of each later run that met its gate
     for run in newest_first:
+        if limit not in run.baseline_limits:
+            continue
         if run.tags and any(set(run.tags) <= subset for subset in cleared):
             continue
-        if not run.is_completed or run.regressed_too_much:
+        if not run.has_met(limit):
             return run
         if not run.tags:
             return None

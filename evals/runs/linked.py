@@ -37,6 +37,7 @@ _INHERITED_COLUMNS = (
     "baseline",
     "min_pass_score",
     "max_regressions",
+    "metric_gates",
     "max_cost",
     "invocation",
     "pins",

@@ -1,5 +1,6 @@
 """A run, its counters, and the rows through which robots share its work."""
 
+from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
@@ -12,9 +13,12 @@ from django.utils import timezone
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.invocation import badge_of
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
-from evals.evaluators.scoring import gates
+from evals.evaluators.scoring import gates, metric_gates
+from evals.evaluators.scoring.metric_changes import MetricChange
+from evals.evaluators.scoring.metric_wording import StoredGate
+from evals.evaluators.scoring.metrics import MetricTotals
 from evals.evaluators.scoring.outcomes import FULL_POINTS
-from evals.evaluators.scoring.statistics import wilson_interval
+from evals.evaluators.scoring.statistics import pass_hat_k, wilson_interval
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.pacing.watch import Waiting
 from orchestrator.processes.models import ProcessVersion
@@ -76,6 +80,13 @@ class Counters(models.Model):
     breakdown = JSONTextField(
         holds="object", default=dict, help_text="Subtotals by tag, by evaluator and by cause of failure."
     )
+    cases_by_passes = JSONTextField(
+        null=True, help_text="With repeats: how many cases passed 0 times, once, and so on."
+    )
+    metric_totals = JSONTextField(holds="object", default=dict, help_text="The sums behind each named metric's mean.")
+    metric_differences = JSONTextField(
+        holds="object", default=dict, help_text="The sums behind each named metric's change against the baseline."
+    )
     latency = JSONTextField(
         holds="object", default=dict, help_text="Percentiles in seconds, once the run has completed."
     )
@@ -116,6 +127,16 @@ class Counters(models.Model):
         return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
 
 
+def baseline_limits(max_regressions: int | None, on_metrics: Mapping[str, StoredGate] | None) -> list[str]:
+    """The names of the conditions that need a baseline, in a gate with these settings."""
+    drops = [metric_gates.name_of_drop(metric) for metric, limits in (on_metrics or {}).items() if "maxDrop" in limits]
+    return drops if max_regressions is None else [gates.REGRESSIONS, *drops]
+
+
+# A filter that keeps every run which has `baseline_limits`, and some that have none.
+MAY_HAVE_BASELINE_LIMITS = models.Q(max_regressions__isnull=False) | models.Q(metric_gates__isnull=False)
+
+
 class VisibleRuns(models.Manager["Run"]):
     def get_queryset(self) -> models.QuerySet["Run"]:
         return super().get_queryset().filter(deleted_at=None)
@@ -153,9 +174,10 @@ class Run(Record, Counters):
         holds="texts", null=True, help_text="Only the cases with one of these. Empty for the whole dataset."
     )
     baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
-    # The run's gate is made of the next two: the lowest average score, and the most regressions, that it allows.
+    # The run's gate is made of the next three: the lowest average score, the most regressions, and limits on metrics.
     min_pass_score = JSONTextField(holds="number", null=True)
     max_regressions = models.PositiveIntegerField(null=True)
+    metric_gates = JSONTextField(holds="object", null=True, help_text="A min, a maxDrop or both, by the metric's name.")
     max_cost = JSONTextField(holds="number", null=True)
     cap_group = models.UUIDField(null=True, db_index=True, help_text="The same for runs that share one spending cap.")
 
@@ -285,6 +307,23 @@ class Run(Record, Counters):
         return Fraction(self.points, self.items * self.repeats * FULL_POINTS)
 
     @property
+    def pass_hat_k(self) -> list[Fraction] | None:
+        """For k from 1 to `repeats`, the chance that k attempts at a case all pass. None without repeats."""
+        if self.repeats == 1:
+            return None
+        return pass_hat_k(self.cases_by_passes or [0] * (self.repeats + 1), self.items)
+
+    @property
+    def metrics(self) -> dict[str, MetricTotals]:
+        """The named metrics that apply to any of its cases."""
+        return {name: MetricTotals.restored(stored, self.repeats) for name, stored in self.metric_totals.items()}
+
+    @property
+    def metric_changes(self) -> dict[str, MetricChange]:
+        """How each named metric changed against the baseline, in the results so far."""
+        return {name: MetricChange.restored(stored) for name, stored in self.metric_differences.items()}
+
+    @property
     def pass_mark(self) -> Decimal | None:
         return None if self.min_pass_score is None else Decimal(self.min_pass_score)
 
@@ -307,14 +346,52 @@ class Run(Record, Counters):
                 self.max_regressions, self.regressed, ungraded=self.ungraded, unproven=self.unproven, gone=self.gone
             )
             conditions.append(on_regressions)
+        conditions += self._metric_conditions()
         if conditions and not self.is_completed:
             return gates.UNFINISHED
         return gates.Gate(conditions)
 
+    def _metric_conditions(self) -> list[gates.Condition]:
+        conditions = []
+        for metric, limits in (self.metric_gates or {}).items():
+            if "min" in limits:
+                minimum = Decimal(limits["min"])
+                conditions.append(metric_gates.minimum_condition(metric, minimum, self.metrics.get(metric)))
+            if "maxDrop" in limits:
+                conditions.append(self._drop_condition(metric, Decimal(limits["maxDrop"])))
+        return conditions
+
+    def _drop_condition(self, metric: str, most: Decimal) -> gates.Condition:
+        name = metric_gates.name_of_drop(metric)
+        if metric not in self.metric_totals:
+            return metric_gates.vanished(name, metric)
+        if metric not in self.metric_differences:  # as in a re-score that has no baseline
+            reason = f"The drop in {metric} is not known: this version of the dataset had not scored the baseline."
+            return gates.Condition(name, "inconclusive", reason)
+        return metric_gates.drop_condition(metric, most, self.metric_changes[metric])
+
     @property
-    def regressed_too_much(self) -> bool:
-        unmet = [condition.name for condition in self.gate.conditions if condition.status != "passed"]
-        return gates.REGRESSIONS in unmet
+    def baseline_limits(self) -> list[str]:
+        """The names of its gate's conditions that compare it with the baseline."""
+        return baseline_limits(self.max_regressions, self.metric_gates)
+
+    @property
+    def unmet_drops(self) -> list[str]:
+        """The metrics whose largest drop this completed run did not keep to."""
+        limited = [metric for metric, limits in (self.metric_gates or {}).items() if "maxDrop" in limits]
+        return [
+            metric for metric in limited if self.is_completed and not self.has_met(metric_gates.name_of_drop(metric))
+        ]
+
+    def has_met(self, condition_name: str) -> bool:
+        statuses = {condition.name: condition.status for condition in self.gate.conditions}
+        return statuses.get(condition_name) == "passed"
+
+    def has_exceeded(self, limit: str) -> bool:
+        """Whether its results so far break one of its `baseline_limits`, even without the cases in doubt."""
+        if limit == gates.REGRESSIONS:
+            return self.regressed > (self.max_regressions or 0)
+        return any(condition.name == limit and condition.status == "failed" for condition in self._metric_conditions())
 
     @property
     def succeeded(self) -> bool:

@@ -1,10 +1,10 @@
 """The options with which a run can be started, and the checks that they can be met.
 
 A baseline is the earlier run that a run is compared with. A regression is a case that passed there and no longer does.
-The gate is the run's own pass mark: a lowest score, a largest number of regressions, or both.
+The gate is the run's own pass mark: a lowest score, a largest number of regressions, and limits on named metrics.
 """
 
-from typing import Annotated
+from typing import Annotated, Self
 from uuid import UUID
 
 from pydantic import Field, StrictBool, ValidationInfo, field_validator
@@ -14,9 +14,10 @@ from evals.datasets.bindings.actions import ProfileMode
 from evals.datasets.bindings.invocation import Invocation
 from evals.datasets.cases import Tags
 from evals.datasets.models import DatasetVersion
+from evals.evaluators.scoring.metric_gates import MetricGate, MetricGates, as_stored
 from evals.judges.resolution import require_price, resolve_judge
 from evals.runs.baselines import default_baseline, held_baseline
-from evals.runs.models import EvaluatedVersion, Run
+from evals.runs.models import EvaluatedVersion, Run, baseline_limits
 from evals.runs.targets import targets_of
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, Invalid, NotFound
@@ -46,6 +47,18 @@ class Attempts(Cap):
 class GateOptions(Schema):
     min_pass_score: Annotated[Number, Field(le=1)] | None = None
     max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
+    metric_gates: MetricGates | None = Field(None, description="A min, a maxDrop or both, by the metric's name.")
+
+    @property
+    def baseline_limits(self) -> list[str]:
+        """The names of the gate's conditions that need a baseline."""
+        return baseline_limits(self.max_regressions, as_stored(self.metric_gates))
+
+    def without_baseline_limits(self) -> Self:
+        """These options for a run that has nothing to be compared with."""
+        gates = self.metric_gates or {}
+        minimums = {name: MetricGate(min=gate.min) for name, gate in gates.items() if gate.min is not None}
+        return self.model_copy(update={"max_regressions": None, "metric_gates": minimums})
 
 
 class RunOptions(GateOptions, Attempts):
@@ -67,9 +80,11 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         raise Invalid.at(
             "concurrency", f"This workspace allows up to {limit}. An owner can raise that (maxConcurrency)."
         )
-    if options.max_regressions is not None and baseline is None:
-        message = "This needs a baseline. Choose one, or get a run of the live version that no outage spoiled."
-        raise Invalid.at("maxRegressions", message)
+    if options.baseline_limits and baseline is None:
+        advice = "Choose one, or get a run of the live version that no outage spoiled."
+        if options.max_regressions is None:
+            raise Invalid.at("metricGates", f"A maxDrop needs a baseline. {advice}")
+        raise Invalid.at("maxRegressions", f"This needs a baseline. {advice}")
     return {
         "concurrency": concurrency,
         "min_passes": options.min_passes or options.repeats,
@@ -79,6 +94,7 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "repeats": options.repeats,
         "min_pass_score": options.min_pass_score,
         "max_regressions": options.max_regressions,
+        "metric_gates": as_stored(options.metric_gates),
         "max_cost": options.max_cost,
     }
 
@@ -92,14 +108,12 @@ def choose_baseline(
 ) -> Run | None:
     """Returns the run to compare with. `evaluated` is the version of the agent or process that is to be run.
 
-    A baseline that the options name comes first. Next, if regressions are limited, comes the "held" one: that of an
-    earlier run which did not meet its limit. It is kept so that simply running again cannot hide the regressions. The
+    A baseline that the options name comes first. Next, if regressions or drops are limited, comes the "held" one: that
+    of an earlier run which did not meet its limit. It is kept so that simply running again cannot hide them. The
     default is the newest unspoiled run of the live version, or of the process.
     """
     if options.baseline_run_id is None:
-        held = None
-        if options.max_regressions is not None:
-            held = held_baseline(version.dataset, evaluated, invocation)
+        held = held_baseline(version.dataset, evaluated, invocation, options.baseline_limits)
         return held or default_baseline(version.dataset, evaluated, invocation)
     # A schedule or a suite names its baseline here, and keeps it when it is deleted.
     baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=options.baseline_run_id).first()

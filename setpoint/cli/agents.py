@@ -9,11 +9,13 @@ from typing import Annotated
 
 import typer
 
+from evals.evaluators.scoring.metric_wording import describe_limits
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.documents import read_document
+from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
 from setpoint.cli.terminal import NOT_PASSED, AsJson, facts, group, listing, print_json, say, show, table
 
 app = group("Agents, their versions and their gates.")
@@ -155,11 +157,15 @@ def set_gate(
     agent: Agent,
     dataset: Annotated[str, typer.Option(help="Its name or id.")],
     min_score: Annotated[str, typer.Option(metavar="NUMBER", help="From 0 to 1.")],
+    metric_minimums: MetricMinimums = None,
+    metric_drops: MetricDrops = None,
     as_json: AsJson = False,
 ) -> None:
     """Set an agent's publish gate."""
     client = connect()
-    changed = _change(client, agent, {"gate": {"datasetId": client.dataset(dataset)["id"], "minScore": min_score}})
+    metric_gates = read_metric_gates(metric_minimums, metric_drops)
+    setting = given(datasetId=client.dataset(dataset)["id"], minScore=min_score, metricGates=metric_gates)
+    changed = _change(client, agent, {"gate": setting})
     show(changed["gate"], as_json, _describe_gate(client, changed))
 
 
@@ -195,4 +201,7 @@ def _change(client: Client, agent: str, change: JSONObject) -> JSONObject:
 def _describe_gate(client: Client, agent: JSONObject) -> str:
     if agent["gate"] is None:
         return "None: any version can be published."
-    return f"At least {agent['gate']['minScore']} on {client.dataset(agent['gate']['datasetId'])['name']}."
+    setting = agent["gate"]
+    sentences = [f"At least {setting['minScore']} on {client.dataset(setting['datasetId'])['name']}."]
+    sentences += [f"The metric {limit}." for limit in describe_limits(setting.get("metricGates", {}))]
+    return " ".join(sentences)

@@ -12,6 +12,7 @@ from typing import Annotated, NoReturn
 import typer
 
 from evals.evaluators.scoring.gates import show_score
+from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from orchestrator.errors import Refusal
 from orchestrator.text.figures import count, percent
 from orchestrator.text.jsontext import JSONObject
@@ -164,6 +165,16 @@ def _print_figures(run: JSONObject) -> None:
     # The score is rounded down, with enough digits to show on which side of the minimum it lies.
     score = show_score(Decimal(str(run["avgScore"])), minimum)
     say(f"{counts}. Average score {score}, {run['durationSeconds']:.1f} s{cost}.")
+    if run["passHatK"]:
+        say(", ".join(f"pass^{k} {_show(chance)}" for k, chance in enumerate(run["passHatK"], start=1)))
+    for name, metric in run["metrics"].items():
+        low, high = metric["interval"]
+        missing = f", {metric['missing']:,} missing and counted as 0" if metric["missing"] else ""
+        say(f"{name}: {_show(metric['mean'])} (95% interval {low:.2f}–{high:.2f}{missing})")
+
+
+def _show(value: float) -> str:
+    return show_metric(Decimal(str(value)))
 
 
 def _print_verdict(run: JSONObject) -> None:
@@ -172,6 +183,8 @@ def _print_verdict(run: JSONObject) -> None:
         say(f"Gate {gate['status']}. {' '.join(gate['reasons'])}", gate["status"])
         # "unproven" counts the cases that do not pass now and have no clear outcome in the baseline, so they may be
         # regressions. A gate is "inconclusive" when such doubts leave open whether it is met.
+        if run["unmetDrops"]:
+            say(f"To accept the change in {', '.join(run['unmetDrops'])}, run again with --baseline {run['number']}.")
         if run["maxRegressions"] is None:
             return
         if (run["regressions"] or 0) > run["maxRegressions"]:
@@ -192,6 +205,9 @@ def print_comparison(comparison: JSONObject) -> set[str]:
     say(f"Against Run {baseline['number']}: {rates}. {comparison['summary']}")
     for warning in comparison["warnings"]:
         say(warning["message"], "error")
+    if any(metric["finding"] != "no change" for metric in comparison["metrics"].values()):
+        headings = ("Metric", f"Run {baseline['number']}", f"Run {run['number']}", "Change", "p", "Finding")
+        table(headings, [_metric_row(name, metric) for name, metric in comparison["metrics"].items()])
     changed = [case for case in comparison["items"] if case["change"] not in ("same", "outputChanged")]
     rows = []
     for case in changed:
@@ -201,6 +217,12 @@ def print_comparison(comparison: JSONObject) -> set[str]:
     if rows:
         table(("Case", "Change", f"Run {baseline['number']}", f"Run {run['number']}", "Why"), rows)
     return {case["name"] for case in changed}
+
+
+def _metric_row(name: str, metric: JSONObject) -> tuple[str, ...]:
+    means = ["" if mean is None else _show(mean) for mean in (metric["baseline"], metric["mean"])]
+    change = "" if metric["change"] is None else show_change(metric["change"])
+    return (name, *means, change, f"{metric['pValue']:.3f}", metric["finding"])
 
 
 def _print_cases_not_passed(client: Client, run: JSONObject, already_listed: set[str]) -> None:

@@ -14,6 +14,7 @@ from orchestrator.text.figures import percent
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
+from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_comparison, print_run
 from setpoint.cli.terminal import AsJson, group, listing, print_json, say, show, warn
 
@@ -41,6 +42,8 @@ def start(
     tags: Annotated[list[str] | None, typer.Option("--tag", help="Only cases with this tag. Repeat it.")] = None,
     min_pass_score: Annotated[str | None, typer.Option(metavar="NUMBER", help="The gate's lowest average.")] = None,
     max_regressions: Annotated[int | None, typer.Option(help="The gate's most, against the baseline.")] = None,
+    metric_minimums: MetricMinimums = None,
+    metric_drops: MetricDrops = None,
     baseline: Annotated[
         str | None, typer.Option(help="A run. By default, the live version's newest unspoiled.")
     ] = None,
@@ -66,6 +69,7 @@ def start(
         tags=tags or None,
         minPassScore=min_pass_score,
         maxRegressions=max_regressions,
+        metricGates=read_metric_gates(metric_minimums, metric_drops),
         # An empty --baseline, as from an unset variable in CI, goes to the server, which refuses it.
         baselineRunId=client.run(baseline)["id"] if baseline else baseline,
         maxCost=max_cost,

@@ -19,6 +19,7 @@ from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, credentials, given
 from setpoint.cli.documents import read_document
+from setpoint.cli.metric_gates import limits_a_drop, without_drops
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 
@@ -181,10 +182,12 @@ def _variable(match: re.Match[str]) -> str:
 def _run_options(suite: JSONObject, synced: JSONObject, chosen_baseline: str | None) -> JSONObject:
     gate = dict(suite.get("gate", {}))
     counts_regressions = gate.get("maxRegressions") is not None
-    baseline = chosen_baseline or synced["baselineRunId" if counts_regressions else "lastRunId"]
-    if counts_regressions and not baseline:
-        warn("No run of this suite has passed yet, so maxRegressions has no baseline. `--baseline RUN` accepts one.")
-        del gate["maxRegressions"]
+    needs_baseline = counts_regressions or limits_a_drop(gate.get("metricGates"))
+    baseline = chosen_baseline or synced["baselineRunId" if needs_baseline else "lastRunId"]
+    if needs_baseline and not baseline:
+        limit = "maxRegressions" if counts_regressions else "maxDrop"
+        warn(f"No run of this suite has passed yet, so {limit} has no baseline. `--baseline RUN` accepts one.")
+        gate |= {"maxRegressions": None, "metricGates": without_drops(gate.get("metricGates"))}
     elif not chosen_baseline and baseline != synced["lastRunId"]:
         warn("The last run did not pass, so regressions are counted against the last one that did.")
     options: JSONObject = {

@@ -6,7 +6,7 @@ the changes of outcome that are neither a regression nor an improvement.
 """
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import cached_property, lru_cache
 from itertools import chain
@@ -18,12 +18,15 @@ from pydantic import BeforeValidator, Field
 
 from evals.analysis.compare.labels import distinguishing_labels
 from evals.analysis.compare.likeness import Notice, agent_changes, warnings_for
+from evals.analysis.compare.metrics import MOST_IN_A_SUMMARY, ComparedMetric, news_worst_first, sum_up
 from evals.analysis.compare.pairing import GROUPS, Group, Pairing, pair_runs, read_results
 from evals.datasets.changes import Difference
 from evals.datasets.models import VersionCase
+from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.runs.actions import MOST_COMPARED
 from evals.runs.models import Run, Status
 from evals.runs.queries import listed
+from evals.runs.results.metric_pairs import compare_metrics
 from evals.runs.results.models import Result
 from evals.runs.results.queries import results_by_run_and_name
 from evals.runs.results.usage import usage_of
@@ -75,11 +78,41 @@ class Side:
     baseline: Run
     run: Run
     pairing: Pairing
+    metric_changes: dict[str, MetricChange]  # empty until both runs have completed
+
+    @cached_property
+    def metrics(self) -> list[ComparedMetric]:
+        before = self.baseline.metrics
+        now = self.run.metrics
+        changes = self.metric_changes.items()
+        return [ComparedMetric(name, before.get(name), now.get(name), change) for name, change in changes]
+
+    @property
+    def shows_metrics_at_once(self) -> bool:
+        return len(self.metrics) <= MOST_IN_A_SUMMARY and bool(news_worst_first(self.metrics))
+
+    @property
+    def finding(self) -> str:
+        """The conclusion about the pass rate, unless a metric is clearly worse or the pass rate did not change."""
+        finding = self.pairing.test.finding
+        news = news_worst_first(self.metrics)
+        if news and (finding == "no change" or news[0].change.finding == "clearly worse"):
+            return news[0].change.finding
+        return finding
 
     @property
     def summary(self) -> str:
         if not self.is_final:
             return "It cannot be told until both runs have completed."
+        about_metrics = sum_up(self.metrics)
+        if not about_metrics:
+            return self._about_outcomes
+        if self.pairing.test.finding == "no change" and not self.pairing.other_changes:
+            return f"{about_metrics} The outcomes are the same."
+        return f"{self._about_outcomes} {about_metrics}"
+
+    @property
+    def _about_outcomes(self) -> str:
         test = self.pairing.test
         if not self.pairing.other_changes:
             return test.sentence
@@ -203,6 +236,7 @@ class Comparison:
 @dataclass
 class _CacheEntry:
     pairing: Pairing | None = None
+    metric_changes: dict[str, MetricChange] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=MOST_COMPARED)
@@ -218,13 +252,16 @@ def _sides(baseline: Run, candidates: Sequence[Run]) -> list[Side]:
     baseline_results = None  # read once, and only if a pairing is not in the cache
     sides = []
     for run in candidates:
-        if baseline.is_completed and run.is_completed:
+        is_final = baseline.is_completed and run.is_completed
+        if is_final:
             entry = _cache_entry(baseline.id, run.id, (baseline.finished_at, run.finished_at))
         else:
             entry = _CacheEntry()  # the results can still change, so this one is not kept
         if entry.pairing is None:
             if baseline_results is None:
                 baseline_results = read_results(baseline)
+            if is_final:
+                entry.metric_changes = compare_metrics(baseline, run)
             entry.pairing = pair_runs(baseline, baseline_results, run)
-        sides.append(Side(baseline, run, entry.pairing))
+        sides.append(Side(baseline, run, entry.pairing, entry.metric_changes))
     return sides

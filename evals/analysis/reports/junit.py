@@ -18,7 +18,7 @@ _NOT_XML = re.compile("[^\t\n\r\x20-\ud7ff\ue000-\ufffd\U00010000-\U0010ffff]")
 
 def write_junit(report: Report) -> Iterator[str]:
     run = report.run
-    # This is the run's verdict for CI, on its score and its regressions. Its status is "none" if neither has a limit.
+    # This is the run's verdict for CI, on its score, regressions and metrics. Its status is "none" without limits.
     gate = run.gate
     has_gate = gate.status != "none"
     tests = run.items  # the number of cases
@@ -37,7 +37,7 @@ def write_junit(report: Report) -> Iterator[str]:
         f"{key}={quoteattr(_valid_in_xml(str(value)))}" for key, value in {"name": name, **counts}.items()
     )
     yield f'<?xml version="1.0" encoding="UTF-8"?>\n<testsuites {attributes}>\n<testsuite {attributes}>\n'
-    yield f'<properties><property name="evaluated" value={quoteattr(_valid_in_xml(report.title))}/></properties>\n'
+    yield _properties(report)
     group = run.dataset.name.replace(".", "_")  # Jenkins would split the name at a dot
     if has_gate:
         element = {"failed": "failure", "inconclusive": "error"}.get(gate.status)
@@ -52,6 +52,14 @@ def write_junit(report: Report) -> Iterator[str]:
     for name in unanswered:
         yield _testcase(group, name, 0, "error", f"This case has no result: the run is {run.status}.")
     yield "</testsuite>\n</testsuites>\n"
+
+
+def _properties(report: Report) -> str:
+    properties = Element("properties")
+    SubElement(properties, "property", name="evaluated", value=report.title)
+    for name, totals in report.run.metrics.items():
+        SubElement(properties, "property", name=f"metric:{name}", value=str(float(totals.mean)))
+    return _valid_in_xml(tostring(properties, "unicode")) + "\n"
 
 
 def _details(report: Report, result: Result) -> str:

@@ -11,6 +11,7 @@ from itertools import islice
 
 from evals.analysis.compare.comparison import Side
 from evals.analysis.reports.report import Report
+from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.gates.check import publishing_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
@@ -36,9 +37,10 @@ def write_markdown(report: Report) -> Iterator[str]:
     if publishing:
         yield f"Publish gate: this version {'can' if publishing.passed else 'cannot'} be published.\n\n"
     # A report can be asked for against another baseline than the one that the run was started with.
-    if run.max_regressions is not None and run.baseline and run.baseline != report.baseline:
+    if run.baseline_limits and run.baseline and run.baseline != report.baseline:
         yield f"The gate counted regressions against {run.baseline}. What follows is against {report.baseline}.\n\n"
     yield from _figures(run, report.baseline)
+    yield from _metrics(run, report.side)
     if report.side:
         yield from _comparison_summary(report.side)
     yield from _cases(report)
@@ -94,6 +96,22 @@ def _figures_row(run: Run, label: str) -> str:
         money(run.total_cost),
     ]
     return f"| {' | '.join(cells)} |\n"
+
+
+def _metrics(run: Run, side: Side | None) -> Iterator[str]:
+    if run.pass_hat_k:
+        chances = [f"pass^{k} {show_metric(chance)}" for k, chance in enumerate(run.pass_hat_k, start=1)]
+        yield f"{' · '.join(chances)}\n\n"
+    if not run.metrics:
+        return
+    changes = side.metric_changes if side else {}
+    yield "| Metric | Mean | 95% interval | Missing | Change |\n|---|--:|--:|--:|---|\n"
+    for name, totals in run.metrics.items():
+        low, high = totals.interval
+        change = changes.get(name)
+        moved = "" if change is None or change.mean is None else f"{show_change(change.mean)}, {change.finding}"
+        yield f"| {_code(name)} | {show_metric(totals.mean)} | {low:.2f}–{high:.2f} | {totals.missing:,} | {moved} |\n"
+    yield "\n"
 
 
 def _comparison_summary(side: Side) -> Iterator[str]:

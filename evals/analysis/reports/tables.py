@@ -29,14 +29,20 @@ def write_csv(report: Report) -> Iterator[str]:
 
     `change` says whether the case regressed or improved against the baseline. A flaky case is one that both passes and
     fails, though nothing was changed.
+
+    Each named metric has a column. A missing value is 0 in it, so that the column's mean is the metric's, and the cell
+    is empty if the metric does not apply to the case.
     """
-    yield f"\ufeff{csv_line(COLUMNS)}"  # the byte order mark makes Excel read it as UTF-8
+    metrics = list(report.run.metrics)
+    columns = [*COLUMNS, *(f"metric:{name}" for name in metrics)]
+    yield f"\ufeff{csv_line(columns)}"  # the byte order mark makes Excel read it as UTF-8
     unanswered = dict.fromkeys(report.unanswered())
     for result in report.results():
         job = result.job
         case = result.case
         # The run may still be going, so a case can get its result after the list above was read.
         unanswered.pop(result.name, None)
+        scores = result.metric_scores
         values = (
             result.name,
             result.outcome,
@@ -51,9 +57,10 @@ def write_csv(report: Report) -> Iterator[str]:
             result.seconds,
             job.cost if job else None,
             job.trace_id if job else None,
+            *(float(scores[name] or 0) if name in scores else None for name in metrics),
         )
         yield csv_line(_cell(value) for value in values)
-    empty_cells = [""] * (len(COLUMNS) - 2)
+    empty_cells = [""] * (len(columns) - 2)
     for name in unanswered:
         yield csv_line([_cell(name), "not run", *empty_cells])
 

@@ -49,10 +49,10 @@ NO_LIKE_BASELINE = Condition(
 )
 
 
-def show_score(value: Fraction | Decimal, mark: Decimal | None = None) -> str:
+def show_score(value: Fraction | Decimal, mark: Decimal | None = None, fewest_digits: int = 2) -> str:
     """The score as text, rounded down, with enough digits to show on which side of `mark`, the minimum, it lies."""
     digits_of_mark = -int(mark.normalize().as_tuple().exponent) if mark else 0
-    digits = max(2, digits_of_mark)
+    digits = max(fewest_digits, digits_of_mark)
     rounded_down = Decimal(math.floor(Fraction(value) * 10**digits)).scaleb(-digits)
     return f"{rounded_down:f}"
 

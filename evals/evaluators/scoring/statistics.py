@@ -1,6 +1,7 @@
 """How much a pass rate, or a change in one, can be trusted. The sample size is always cases, never attempts."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cached_property
@@ -29,6 +30,19 @@ def mcnemar(regressions: int, improvements: int) -> float:
         tail += ways
         ways = ways * (flips - heads) // (heads + 1)
     return min(1.0, float(Fraction(2 * tail, 2**flips)))
+
+
+def pass_hat_k(cases_by_passes: Sequence[int], cases: int) -> list[Fraction]:
+    """For each k from 1 to the number of repeats, the chance that k attempts at a case all pass.
+
+    `cases_by_passes[c]` is how many cases passed in exactly c attempts. Any others of the `cases` count as 0.
+    """
+    repeats = len(cases_by_passes) - 1
+    chances = []
+    for k in range(1, repeats + 1):
+        ways_to_pass = sum(count * math.comb(passes, k) for passes, count in enumerate(cases_by_passes))
+        chances.append(Fraction(ways_to_pass, cases * math.comb(repeats, k)))
+    return chances
 
 
 def percentile(ordered: list[float], share: float) -> float | None:

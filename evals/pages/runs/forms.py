@@ -15,6 +15,7 @@ from django.template.defaultfilters import pluralize
 from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.queries import has_any_tag
+from evals.pages.runs.metric_fields import MetricGatesForm, minimum_values
 from evals.runs.estimates import Estimate, estimate_run
 from evals.runs.models import EvaluatedVersion
 from evals.runs.options import MOST_REPEATS, default_concurrency
@@ -51,7 +52,7 @@ class RescoreForm(Form):
     version = forms.IntegerField()  # of the dataset
 
 
-class RunForm(CapForm):
+class RunForm(CapForm, MetricGatesForm):
     dataset_version = forms.TypedChoiceField(coerce=int)
     candidate_id = forms.ChoiceField(label="Agent version")
     candidate_ids = forms.MultipleChoiceField(
@@ -82,11 +83,12 @@ class RunForm(CapForm):
         self.offer("baseline_run_id", [("", _default_baseline_label(dataset)), *run_choices(dataset.runs.all())])
         tags = dataset.newest.tags if dataset.newest else []
         self.offer("tags", [(tag, tag) for tag in tags[:MOST_CHOICES]])
+        self.offer_metrics(dataset.newest.metrics if dataset.newest else ())
         self.fields["concurrency"].help_text = f"Cases at once, from 1 to {actor.workspace.max_concurrency}."
         self.initial = self._initial_values(actor, chosen)
 
     def _initial_values(self, actor: Member, chosen: str | None) -> dict[str, object]:
-        """The last run's settings, except that a publish gate sets the minimum score.
+        """The last run's settings, except that a publish gate sets the minimum score and those of metrics.
 
         The version at first is the chosen one, else the live one if the draft equals it, else the draft.
         """
@@ -97,12 +99,14 @@ class RunForm(CapForm):
         if last_run:
             initial["concurrency"] = min(last_run.concurrency, actor.workspace.max_concurrency)
             initial["min_pass_score"] = last_run.min_pass_score
+            initial |= minimum_values(last_run.metric_gates)
         else:
             initial["concurrency"] = default_concurrency(actor)
         gated_agent = {"agent__candidates": chosen} if chosen in self.versions else {"agent": agent}
         gate = self.dataset.gates.filter(**gated_agent).first()
         if gate:
             initial["min_pass_score"] = gate.minimum
+            initial |= minimum_values(gate.metric_gates)
         return initial
 
     def body(self) -> JSONObject:

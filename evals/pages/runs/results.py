@@ -13,9 +13,10 @@ from evals.datasets.bindings.profiles import resolved_settings
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import TABS
 from evals.gates.check import publishing_of
+from evals.pages.runs.metric_figures import metric_columns, metric_figures
 from evals.runs.models import Run
 from evals.runs.results.metrics import late_traces
-from evals.runs.results.queries import CaseName, ResultFilter, ResultPages, case_history, find_results
+from evals.runs.results.queries import CaseName, ResultFilter, case_history, results_in_order
 from evals.runs.results.usage import usage_of
 from orchestrator.access.workspaces.models import Member
 from orchestrator.schemas import Schema
@@ -31,16 +32,17 @@ class OpenCase(Schema):
 @page(get="evaluations.view")
 def run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
     run = actor.fetch(Run, id=run_id)
-    query = ResultFilter.parse(filters(request, "outcome", "search", "tag", "cause"))
+    query = ResultFilter.parse(filters(request, "outcome", "search", "tag", "cause", "sort"))
     causes = run.breakdown.get("causes", {})
     tags = run.breakdown.get("tags", {})
-    results = ResultPages(run, (find_results(run, query), _known_count(run, query)))
+    results = results_in_order(run, query, _known_count(run, query))
     causes_by_frequency = sorted(causes.items(), key=lambda item: -item[1])
     tags_worst_first = sorted(tags.items(), key=lambda item: item[1]["passed"] / item[1]["cases"])
     context = {
         "query": query,
         "chips": _outcome_chips(run),
         "rows": paginate(request, results),
+        "metric_columns": metric_columns(run, query),
         "causes": causes_by_frequency,
         "evaluators": list(run.breakdown.get("evaluators", {}).items()),
         "tags": tags_worst_first,
@@ -95,6 +97,7 @@ def heading_of(run: Run) -> dict[str, object]:
         "newer_version": None if rescore else newer_version,
         "rescore": rescore,
         "tabs": tabs,
+        "named_metrics": metric_figures(run),
         "settings": resolved_settings(run.candidate, run.invocation) if run.candidate and run.invocation else [],
         "late_traces": late_traces(run),  # how many traces gained a call after they were judged
         # A retry or a re-score reuses answers, so what they cost is not what this run spent.

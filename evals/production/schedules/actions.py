@@ -6,14 +6,16 @@ from itertools import islice
 from typing import Annotated
 
 from django.db import transaction
+from django.db.models import F, Sum
 from django.utils import timezone
 from pydantic import AwareDatetime, Field, StrictBool
 
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.profiles import invocation_of
+from evals.datasets.metrics import require_metrics
 from evals.datasets.models import Dataset
 from evals.production.schedules.models import Schedule
-from evals.runs.actions import DatasetRun, run_dataset
+from evals.runs.actions import DatasetRun, published_version, run_dataset
 from evals.runs.baselines import first_unspoiled, live_runs
 from evals.runs.models import ACTIVE, Run
 from evals.runs.options import Attempts, GateOptions
@@ -119,8 +121,12 @@ def _start(actor: Member, schedule: Schedule) -> None:
     if live is None:
         raise Conflict(f"A schedule runs the live version of the dataset's agent, and {dataset} has none.")
     baseline = _baseline(schedule, live)
-    baseline_options = {"baselineRunId": baseline.id} if baseline else {"maxRegressions": None}
-    run = run_dataset(actor, dataset, DatasetRun.parse(schedule.options | baseline_options))
+    options = DatasetRun.parse(schedule.options | {"baselineRunId": baseline.id if baseline else None})
+    if baseline is None:
+        version = published_version(dataset, None)
+        require_metrics(options.metric_gates or (), version.metrics, str(version))  # also those with only a maxDrop
+        options = options.without_baseline_limits()
+    run = run_dataset(actor, dataset, options)
     run.change(scheduled=True)
 
 
@@ -136,8 +142,12 @@ def _baseline(schedule: Schedule, live: Candidate) -> Run | None:
     if baseline is None or baseline.candidate_id != live.id:
         # A run with outages is better than no baseline. A later run may replace it: see `_fills_gaps`.
         baseline = first_unspoiled(newest_first) or next(iter(newest_first), None)
+    gates = schedule.options.get("metricGates") or {}
+    watched = [metric for metric, limits in gates.items() if limits.get("maxDrop") is not None]
     for run in reversed(newest_first):
-        if baseline and run.number > baseline.number and _fills_gaps(run, baseline):
+        if baseline is None or run.number <= baseline.number:
+            continue
+        if _fills_gaps(run, baseline) and not any(_has_dropped(metric, run, baseline) for metric in watched):
             baseline = run
     Schedule.objects.filter(id=schedule.id).update(baseline=baseline)
     return baseline
@@ -155,3 +165,12 @@ def _fills_gaps(run: Run, baseline: Run) -> bool:
         return False
     still_passing = run.results.filter(outcome="passed").values("name")
     return not baseline.results.filter(outcome="passed").exclude(name__in=still_passing).exists()
+
+
+def _has_dropped(metric: str, run: Run, baseline: Run) -> bool:
+    """Whether the run has less of the metric than the baseline, on the cases that the baseline has values for."""
+    before = baseline.metric_values.filter(metric=metric, errors__lt=baseline.repeats - F("ungraded"))
+    now = run.metric_values.filter(metric=metric, result__name__in=before.values("result__name"))
+    points_before = before.aggregate(total=Sum("points", default=0))["total"]
+    points_now = now.aggregate(total=Sum("points", default=0))["total"]
+    return bool(points_now * baseline.repeats < points_before * run.repeats)

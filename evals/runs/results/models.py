@@ -5,12 +5,15 @@ from fractions import Fraction
 from django.db import models
 
 from evals.datasets.models import VersionCase
+from evals.evaluators.metric_names import LONGEST_METRIC_NAME
 from evals.evaluators.scoring.cases import first_reason
 from evals.evaluators.scoring.gates import show_score
+from evals.evaluators.scoring.metrics import Measurement
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.runs.models import Run
 from orchestrator.jobs.models import Job
 from orchestrator.storage.content.fields import ContentField
+from orchestrator.storage.fields import JSONTextField
 
 
 class Outcome(models.TextChoices):
@@ -40,9 +43,25 @@ class Graded(models.Model):
     tabs = models.CharField(max_length=100, help_text="Its outcome in each further tab, as in policy:failed.")
     seconds = models.FloatField(null=True)
     output_digest = models.CharField(max_length=16)
+    metrics = JSONTextField(holds="object", null=True, help_text="The figures of a Measurement, by the metric's name.")
 
     class Meta:
         abstract = True
+
+    @property
+    def attempts_covered(self) -> int:
+        return 1
+
+    @property
+    def metric_scores(self) -> dict[str, Fraction | None]:
+        """The value of each metric that applies, from 0 to 1. It is None if every attempt lacks it."""
+        scores: dict[str, Fraction | None] = {}
+        for metric, figures in (self.metrics or {}).items():
+            measurement = Measurement(*figures)
+            attempts = self.attempts_covered
+            is_missing = measurement.missing == attempts
+            scores[metric] = None if is_missing else Fraction(measurement.points, FULL_POINTS * attempts)
+        return scores
 
     def outcome_in(self, tab: str) -> str | None:
         by_tab = dict(mark.split(":") for mark in self.tabs.split())
@@ -116,6 +135,10 @@ class Result(Graded):
         return None if self.points is None else Fraction(self.points, FULL_POINTS * self.run.repeats)
 
     @property
+    def attempts_covered(self) -> int:
+        return self.run.repeats
+
+    @property
     def shown_score(self) -> str | None:
         return None if self.score is None else show_score(self.score, self.run.pass_mark)
 
@@ -129,6 +152,25 @@ class Result(Graded):
     def flagged(self) -> bool:
         """Whether the case did not pass, or scored below the run's minimum score."""
         return self.outcome != Outcome.PASSED or (self.score or 0) < Fraction(self.run.pass_mark or 0)
+
+
+class MetricValue(models.Model):
+    """One of a result's `metrics` as a row, so that the database can sort by it and sum it over any cases."""
+
+    workspace_path = "run__workspace"
+
+    run = models.ForeignKey(Run, models.PROTECT, related_name="metric_values", db_index=False)
+    result = models.ForeignKey(Result, models.CASCADE, related_name="metric_values", db_index=False)
+    position = models.PositiveIntegerField()  # the result's, which orders equal values
+    metric = models.CharField(max_length=LONGEST_METRIC_NAME)
+    # Each of these is a sum over the case's attempts.
+    points = models.BigIntegerField()
+    errors = models.PositiveSmallIntegerField()
+    ungraded = models.PositiveSmallIntegerField()
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["result", "metric"], name="one_value_a_metric")]
+        indexes = [models.Index(fields=["run", "metric", "points", "position", "result"], name="metric_value_order")]
 
 
 def attempts_of(run: Run) -> models.QuerySet[Result] | models.QuerySet[AttemptResult]:

@@ -16,12 +16,15 @@ from evals.datasets.models import Dataset
 from evals.datasets.queries import has_any_tag
 from evals.runs.models import Run
 from evals.runs.queries import listed
-from evals.runs.results.models import Result, attempts_of
+from evals.runs.results.models import MetricValue, Result, attempts_of
 from orchestrator.access.workspaces.models import Member
+from orchestrator.errors import Invalid
 from orchestrator.schemas import Name
 from orchestrator.web.api.endpoints import Paging
 
 OutcomeFilter = Literal["passed", "failed", "error", "ungraded", "noVerdict", "regressed", "improved", "flaky"]
+
+ResultRows = QuerySet[Result] | QuerySet[MetricValue]  # a metric's value stands for its result
 
 HISTORY_RUNS = 50  # how many of the latest runs a case's history covers
 # The filters that are not simply an outcome.
@@ -41,6 +44,19 @@ class ResultFilter(Paging):
     tab: Literal["policy", "coordination", "memory", "trace"] | None = Field(
         None, description="Only cases with a check of this tab. `outcome` is then that of those checks."
     )
+    sort: Name | None = Field(None, description="A metric's name for the lowest first, or -NAME for the highest first.")
+
+    @property
+    def sort_metric(self) -> str | None:
+        return self.sort.removeprefix("-") if self.sort else None
+
+    @property
+    def is_descending(self) -> bool:
+        return self.sort != self.sort_metric
+
+    @property
+    def narrows(self) -> bool:
+        return any((self.outcome, self.search, self.tag, self.cause, self.tab))
 
     @property
     def tab_outcome(self) -> str:
@@ -64,7 +80,7 @@ class ResultPages:
     It finds a page's ids first, and fetches cases and jobs only for those, which keeps deep pages quick.
     """
 
-    def __init__(self, run: Run, *parts: tuple[QuerySet[Result], int | None], with_spans: bool = False) -> None:
+    def __init__(self, run: Run, *parts: tuple[ResultRows, int | None], with_spans: bool = False) -> None:
         """Each of `parts` is a queryset with its length, or with None if it has to be counted."""
         self._run = run
         self._with_spans = with_spans
@@ -77,10 +93,11 @@ class ResultPages:
         ids: list[int] = []
         in_earlier_parts = 0
         for rows, count in self._parts:
-            start = max(wanted.start - in_earlier_parts, 0)
+            start = max((wanted.start or 0) - in_earlier_parts, 0)
             stop = min(wanted.stop - in_earlier_parts, count)
             if start < stop:
-                ids += rows.values_list("id", flat=True)[start:stop]
+                id_column = "result_id" if rows.model is MetricValue else "id"
+                ids += rows.values_list(id_column, flat=True)[start:stop]
             in_earlier_parts += count
         results = with_details(Result.objects.all())
         if self._with_spans:
@@ -104,6 +121,31 @@ def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:
     if query.cause:
         results = results.filter(cause=query.cause)
     return results
+
+
+def results_in_order(run: Run, query: ResultFilter, count: int | None = None) -> ResultPages:
+    """The matching results in the order that the query asks for. `count` is their number, if that is known.
+
+    When they are sorted by a metric, the cases that it does not apply to come last.
+    """
+    results = find_results(run, query)
+    metric = query.sort_metric
+    if metric is None:
+        return ResultPages(run, (results, count))
+    if metric not in run.metrics:
+        raise Invalid.at("sort", f"{run} has no metric {metric}.")
+    order = ("-points", "-position") if query.is_descending else ("points", "position")
+    values = run.metric_values.filter(metric=metric).order_by(*order)
+    if query.narrows:
+        values = values.filter(result__in=results.values("id"))
+    if count is None:
+        count = results.count() if query.narrows else run.done
+    measured = run.metrics[metric].values.count
+    if measured == run.done:
+        return ResultPages(run, (values, count))
+    if query.narrows:
+        measured = values.count()
+    return ResultPages(run, (values, measured), (results.exclude(metric_values__metric=metric), count - measured))
 
 
 def worst_first(run: Run, count: int) -> list[Result]:

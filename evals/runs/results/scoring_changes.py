@@ -3,6 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
+from evals.datasets.models import VersionCase
+from evals.evaluators.base import Evaluator
 from evals.runs.models import Run
 from orchestrator.text import jsontext
 
@@ -62,13 +64,19 @@ def _scorings(run: Run, names: Collection[str]) -> dict[str, Scoring]:
     plan = version.plan
     scorings = {}
     for case in version.cases.filter(name__in=names):
-        checks = set()
-        for evaluator in plan.for_case(case.evaluators, case.expected is not None):
-            if evaluator.is_tracked_only:
-                continue
-            uses_default_judge = evaluator.model_to_ask is not None and evaluator.model_to_ask.is_default
-            default_judge = run.default_judge if uses_default_judge else None
-            checks.add(repr((evaluator.judging_settings, default_judge)))
-        question = jsontext.dumps([case.inputs, case.turns, case.tool_responses, case.expected])
-        scorings[case.name] = Scoring(question, frozenset(checks))
+        evaluators = plan.for_case(case.evaluators, case.expected is not None)
+        checks = [describe_check(evaluator, run) for evaluator in evaluators if not evaluator.is_tracked_only]
+        scorings[case.name] = Scoring(describe_question(case), frozenset(checks))
     return scorings
+
+
+def describe_question(case: VersionCase) -> str:
+    """A text that is equal for two cases that give the agent the same, and expect the same."""
+    return jsontext.dumps([case.inputs, case.turns, case.tool_responses, case.expected])
+
+
+def describe_check(evaluator: Evaluator, run: Run) -> str:
+    """A text that is equal for two evaluators that have the same settings, and in their runs the same judge."""
+    uses_default_judge = evaluator.model_to_ask is not None and evaluator.model_to_ask.is_default
+    default_judge = run.default_judge if uses_default_judge else None
+    return repr((evaluator.judging_settings, default_judge))

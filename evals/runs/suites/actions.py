@@ -18,6 +18,7 @@ from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, 
 from evals.datasets.imports.actions import cases_in
 from evals.datasets.imports.preview import open_file, preview_table
 from evals.datasets.imports.scoring import scoring_of
+from evals.datasets.metrics import require_metrics
 from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.runs.baselines import first_unspoiled
@@ -45,6 +46,7 @@ def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
         notes = _add_connections(actor, document)
         candidate = _candidate(actor, suite, document.agent)
         version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases, notes)
+        _require_gated_metrics(document, version)
     # A run with `tags` covered only the cases that have one of them, so it is left out.
     runs = Run.with_deleted.filter(dataset=suite.dataset, status=Status.COMPLETED, from_suite=True, tags__isnull=True)
     newest_first = runs.defer("breakdown").order_by(*NEWEST_FIRST)
@@ -52,6 +54,14 @@ def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
     baseline = _best_to_compare_with(run for run in newest_first.iterator(50) if run.succeeded)
     last_run = _best_to_compare_with(newest_first.iterator(50))
     return Synced(version, candidate, last_run, baseline, [*file_notes, *notes, *version.warnings])
+
+
+def _require_gated_metrics(document: SuiteDocument, version: DatasetVersion) -> None:
+    """A suite's first run is started without its `maxDrop`, so a mistyped name there would go unnoticed."""
+    try:
+        require_metrics(document.gate.metric_gates or (), version.metrics, "The suite")
+    except Invalid as refusal:
+        raise refusal.under("gate") from None
 
 
 def _best_to_compare_with(newest_first: Iterator[Run]) -> Run | None:

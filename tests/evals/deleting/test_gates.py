@@ -2,6 +2,7 @@
 
 import random
 import time
+from functools import partial
 
 import pytest
 
@@ -236,7 +237,8 @@ class History:
 
         dataset = Dataset.objects.get(id=self.dataset["id"])
         versions = Candidate.objects.filter(agent=self.agent["id"]).order_by("version")
-        runs = [choose(dataset, version, None) for version in versions for choose in (default_baseline, held_baseline)]
+        choices = (default_baseline, partial(held_baseline, limits=["Regressions"]))
+        runs = [choose(dataset, version, None) for version in versions for choose in choices]
         return [run and (run.id, list(run.results.order_by("name").values_list("name", "standing"))) for run in runs]
 
 

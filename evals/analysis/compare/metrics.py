@@ -1,0 +1,59 @@
+"""A named metric in a run and in its baseline, and the sentence that sums up how a run's metrics moved."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from evals.evaluators.scoring.metric_changes import MetricChange
+from evals.evaluators.scoring.metric_wording import show_change
+from evals.evaluators.scoring.metrics import MetricTotals
+
+MOST_IN_A_SUMMARY = 3
+_WORST_FIRST = ("clearly worse", "cannot be told", "could be noise", "clearly better", "no change")
+
+
+@dataclass(frozen=True)
+class ComparedMetric:
+    name: str
+    before: MetricTotals | None  # None if the baseline has no such metric
+    now: MetricTotals | None
+    change: MetricChange
+
+    @property
+    def details(self) -> str:
+        if self.before is None or self.now is None:
+            return "in one run only"
+        counts = {
+            "fell": self.change.fell,
+            "rose": self.change.rose,
+            "missing, as 0": self.now.missing,
+            "not paired": self.change.cases_in_doubt + self.change.added.count,
+        }
+        return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "every case is the same"
+
+    @property
+    def is_news(self) -> bool:
+        """Whether it moved, or may have. A metric that the baseline did not have yet is no news."""
+        return self.before is not None and self.change.finding != "no change"
+
+    @property
+    def sentence(self) -> str:
+        mean = self.change.mean
+        if self.now is None:
+            return f"The metric {self.name} is gone."
+        if mean is None or not self.change.has_moved:
+            return f"Whether {self.name} changed cannot be told."
+        return f"The metric {self.name} changed by {show_change(mean)} ({self.change.finding})."
+
+
+def news_worst_first(metrics: Sequence[ComparedMetric]) -> list[ComparedMetric]:
+    news = [metric for metric in metrics if metric.is_news]
+    return sorted(news, key=lambda metric: (_WORST_FIRST.index(metric.change.finding), metric.change.mean or 0))
+
+
+def sum_up(metrics: Sequence[ComparedMetric]) -> str:
+    """A sentence for each of the first few metrics that moved. Empty if none did."""
+    news = news_worst_first(metrics)
+    sentences = [metric.sentence for metric in news[:MOST_IN_A_SUMMARY]]
+    if len(news) > MOST_IN_A_SUMMARY:
+        sentences.append(f"Other metrics that moved: {len(news) - MOST_IN_A_SUMMARY}.")
+    return " ".join(sentences)
