@@ -34,8 +34,21 @@ class NewAgent(Schema):
 
 def _describe_settings(schema: JSONObject) -> None:
     for name, setting in settings.items():
-        schema["properties"][name] = {"anyOf": [setting.schema.model_json_schema(), {"type": "null"}]}
+        own_schema = setting.schema.model_json_schema()
+        definitions = own_schema.pop("$defs", {})
+        schema["properties"][name] = {"anyOf": [_inlined(own_schema, definitions), {"type": "null"}]}
     schema["additionalProperties"] = False
+
+
+def _inlined(part: object, definitions: JSONObject) -> object:
+    """A part of a JSON Schema with each `$ref` replaced by its definition, so that it can stand in another schema."""
+    if isinstance(part, list):
+        return [_inlined(entry, definitions) for entry in part]
+    if not isinstance(part, dict):
+        return part
+    if "$ref" in part:
+        return _inlined(definitions[part["$ref"].rpartition("/")[2]], definitions)
+    return {key: _inlined(value, definitions) for key, value in part.items()}
 
 
 class AgentChange(Change):
