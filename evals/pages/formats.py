@@ -157,8 +157,8 @@ def metric_moves(result: Result, before: Result | None) -> list[tuple[str, str]]
     moves = []
     for metric, new in result.metric_scores.items():
         old = old_scores.get(metric)
-        if old is not None and new != old:
-            tone = "good" if new and new > old else "bad"
+        if old is not None and new is not None and new != old:
+            tone = "good" if new > old else "bad"
             moves.append((tone, f"{metric} {metric_value(old)} → {metric_value(new)}"))
     return sorted(moves)  # those that fell come first
 

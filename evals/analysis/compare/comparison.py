@@ -18,7 +18,7 @@ from pydantic import BeforeValidator, Field
 
 from evals.analysis.compare.labels import distinguishing_labels
 from evals.analysis.compare.likeness import Notice, agent_changes, warnings_for
-from evals.analysis.compare.metrics import MOST_IN_A_SUMMARY, ComparedMetric, news_worst_first, sum_up
+from evals.analysis.compare.metrics import ComparedMetric, news_worst_first
 from evals.analysis.compare.pairing import GROUPS, Group, Pairing, pair_runs, read_results
 from evals.datasets.changes import Difference
 from evals.datasets.models import VersionCase
@@ -88,10 +88,6 @@ class Side:
         return [ComparedMetric(name, before.get(name), now.get(name), change) for name, change in changes]
 
     @property
-    def shows_metrics_at_once(self) -> bool:
-        return len(self.metrics) <= MOST_IN_A_SUMMARY and bool(news_worst_first(self.metrics))
-
-    @property
     def finding(self) -> str:
         """The conclusion about the pass rate, unless a metric is clearly worse or the pass rate did not change."""
         finding = self.pairing.test.finding
@@ -104,12 +100,12 @@ class Side:
     def summary(self) -> str:
         if not self.is_final:
             return "It cannot be told until both runs have completed."
-        about_metrics = sum_up(self.metrics)
-        if not about_metrics:
+        news = news_worst_first(self.metrics)
+        if not news:
             return self._about_outcomes
         if self.pairing.test.finding == "no change" and not self.pairing.other_changes:
-            return f"{about_metrics} The outcomes are the same."
-        return f"{self._about_outcomes} {about_metrics}"
+            return f"{news[0].sentence} The outcomes are the same."
+        return f"{self._about_outcomes} {news[0].sentence}"
 
     @property
     def _about_outcomes(self) -> str:

@@ -1,4 +1,4 @@
-"""A named metric in a run and in its baseline, and the sentence that sums up how a run's metrics moved."""
+"""A named metric in a run and in its baseline, and the words for how it moved."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,7 +7,6 @@ from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_wording import show_change
 from evals.evaluators.scoring.metrics import MetricTotals
 
-MOST_IN_A_SUMMARY = 3
 _WORST_FIRST = ("clearly worse", "cannot be told", "could be noise", "clearly better", "no change")
 
 
@@ -48,12 +47,3 @@ class ComparedMetric:
 def news_worst_first(metrics: Sequence[ComparedMetric]) -> list[ComparedMetric]:
     news = [metric for metric in metrics if metric.is_news]
     return sorted(news, key=lambda metric: (_WORST_FIRST.index(metric.change.finding), metric.change.mean or 0))
-
-
-def sum_up(metrics: Sequence[ComparedMetric]) -> str:
-    """A sentence for each of the first few metrics that moved. Empty if none did."""
-    news = news_worst_first(metrics)
-    sentences = [metric.sentence for metric in news[:MOST_IN_A_SUMMARY]]
-    if len(news) > MOST_IN_A_SUMMARY:
-        sentences.append(f"Other metrics that moved: {len(news) - MOST_IN_A_SUMMARY}.")
-    return " ".join(sentences)
