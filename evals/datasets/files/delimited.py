@@ -7,7 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 
-from evals.datasets.files.grids import Row, holds_a_known_header
+from evals.datasets.files.grids import WIDEST_ROW, Row, holds_a_known_header
 from evals.datasets.files.tables import MAX_CELLS, TooManyCells, unreadable
 from orchestrator.text import jsontext
 
@@ -62,10 +62,17 @@ def _lines(text: str) -> Iterator[str]:
 
 
 def _refuse_too_many_cells(text: str, separator: str) -> None:
-    """Counts the separators outside quotes. The csv module would build a whole row first, however long it is."""
-    separators = sum(piece.count(separator) for piece in jsontext.outside_quotes(text))
-    if separators > MAX_CELLS:
-        raise TooManyCells
+    """Counts the separators outside quotes. The csv module would build a whole row first, however long it is.
+
+    Those at the end of a line do not count, since Excel pads rows up to the last cell that was ever formatted.
+    """
+    escaped = re.escape(separator)
+    padding = re.compile(rf"{escaped}(?<!{escaped}{escaped}){escaped}{{0,{WIDEST_ROW}}}+(?=[\r\n])")
+    separators = 0
+    for piece in jsontext.outside_quotes(text):
+        separators += padding.sub("", piece).count(separator)
+        if separators > MAX_CELLS:
+            raise TooManyCells
 
 
 def _separator_score(text: str, separator: str, known_headers: Collection[str]) -> tuple[bool, int, bool]:

@@ -73,11 +73,12 @@ def _within_limits(rows: Iterable[Row]) -> Iterator[Row]:
     for number, cells in rows:
         if len(cells) > WIDEST_ROW:
             raise TooLarge(f"Row {number} has {len(cells):,} cells. A file may have up to {MAX_COLUMNS:,} columns.")
-        cell_count += len(cells) or 1
+        filled = list(filter(None, cells))
+        cell_count += len(filled) or 1
         if cell_count > MAX_CELLS:
             raise TooManyCells
-        size.add(characters=sum(map(len, cells)))
-        for cell in filter(_STARTS_LIKE_JSON.match, cells):
+        size.add(characters=sum(map(len, filled)))
+        for cell in filter(_STARTS_LIKE_JSON.match, filled):
             size.add_json_text(cell)
         yield number, cells
 

@@ -65,6 +65,11 @@ def test_a_row_past_excels_last_is_named_as_the_reason():
         preview("cases.xlsx", workbook_with('<row r="99999999"><c><v>1</v></c></row>'))
 
 
+def test_the_empty_rows_with_which_excel_pads_a_csv_file_do_not_count():
+    text = "question,answer\r\n" + "a,b\r\n" * 400 + f"{',' * 100}\r\n" * 60_000
+    assert preview("cases.csv", text).rows == 400
+
+
 def config(**parts):
     return json.dumps({"prompts": ["{{a}}"], "tests": [{}], **parts})
 
