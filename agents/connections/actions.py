@@ -18,6 +18,7 @@ from orchestrator.errors import Invalid
 from orchestrator.outbound.guard import OutboundURL
 from orchestrator.schemas import Count, Number, Schema, Slug
 from orchestrator.storage.fields import seal
+from orchestrator.text.redaction import REDACTED
 
 RESERVED_NAMES = {"judge"}  # in the model name `judge:default`, it stands for the default judge
 
@@ -79,7 +80,7 @@ def _save(actor: Member, connection: Connection, data: ConnectionChange, action:
     before = Before(connection)  # remembers the values, so that the audit log can say what changed
     old_address = connection.address
     if "base_url" in data.given():
-        connection.base_url = data.base_url or ""
+        _set_base_url(connection, data.base_url or "")
     if not connection.address:
         raise Invalid.at("baseUrl", "This provider needs the server's URL.")
     if "api_key" in data.given():
@@ -101,6 +102,14 @@ def _save(actor: Member, connection: Connection, data: ConnectionChange, action:
     if has_new_limits:
         connection.change(booked_until=None)  # time that was booked under a lower limit would hold up the next calls
     return connection
+
+
+def _set_base_url(connection: Connection, url: str) -> None:
+    """A key in a URL is shown as REDACTED. Sending back the URL as it was shown keeps that key."""
+    if REDACTED not in url:
+        connection.base_url = url
+    elif url != connection.shown_address:
+        raise Invalid.at("baseUrl", f"Enter the key in this URL again, in place of {REDACTED}.")
 
 
 def _set_limits(connection: Connection, data: ConnectionChange) -> bool:

@@ -15,7 +15,7 @@ from orchestrator.web.api.rendering import Shape
 
 class ConnectionShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
-    base_url = serializers.CharField(source="address")
+    base_url = serializers.CharField(source="shown_address")
     has_api_key = serializers.BooleanField()
 
     class Meta:

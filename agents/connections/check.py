@@ -47,7 +47,7 @@ async def _check(endpoint: Endpoint, model: str | None) -> Check:
             return await _ask(endpoint, model, network)
         return await _list(endpoint, network)
     except Exception as error:  # reporting what goes wrong is the point of the test
-        return Check(False, redact(f"The connection cannot be used: {error}", [endpoint.key]))
+        return Check(False, redact(f"The connection cannot be used: {error}", endpoint.credentials))
     finally:
         await network.close()
 
@@ -78,5 +78,6 @@ async def _list(endpoint: Endpoint, network: Network) -> Check:
     except TimeoutError:
         return Check(False, f"The server did not answer within {TIME_LIMIT_SECONDS} s.")
     except Failure as failure:
-        return Check(False, redact(failure.message, [endpoint.key]))
-    return Check(True, f"Connected. Models listed: {len(models)}.", [redact(name, [endpoint.key]) for name in models])
+        return Check(False, redact(failure.message, endpoint.credentials))
+    names = [redact(name, endpoint.credentials) for name in models]
+    return Check(True, f"Connected. Models listed: {len(models)}.", names)

@@ -4,6 +4,7 @@ from django.urls import reverse
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
+from orchestrator.text.redaction import without_keys_in_urls
 
 
 class Provider(models.TextChoices):
@@ -63,6 +64,11 @@ class Connection(Record):
     @property
     def address(self) -> str:
         return self.base_url or DEFAULT_URLS.get(self.provider, "")
+
+    @property
+    def shown_address(self) -> str:
+        """The address for pages and the API, without a key that its query may hold."""
+        return without_keys_in_urls(self.address)
 
     @property
     def has_api_key(self) -> bool:

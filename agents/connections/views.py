@@ -17,6 +17,7 @@ from agents.connections.models import WITH_A_CHOICE_OF_API, Connection, ModelApi
 from orchestrator.access.workspaces.models import Member
 from orchestrator.outbound.actions import destination
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.redaction import without_keys_in_urls
 from orchestrator.web.pages.conflicts import Unshown, Values
 from orchestrator.web.pages.forms import Form
 from orchestrator.web.pages.views import go, page, render
@@ -95,7 +96,7 @@ def connection(request: HttpRequest, actor: Member, connection_id: UUID) -> Http
     form.edits([connection], lambda: _stored_values(connection))
     context = {
         "connection": connection,
-        "url": connection.address,
+        "url": connection.shown_address,
         "destination": destination(actor.workspace_id, connection.address),
         "form": form,
     }
@@ -117,7 +118,7 @@ def test(request: HttpRequest, actor: Member, connection_id: UUID) -> HttpRespon
         "connection": connection,
         "check": check_connection(connection, data),
         "model": data.model,
-        "url": connection.address,
+        "url": connection.shown_address,
         "destination": destination(actor.workspace_id, connection.address),
     }
     return render(request, "agents/connections/check.html", context)
@@ -137,7 +138,7 @@ def _stored_values(connection: Connection) -> Values:
     """
     prices = connection.prices or {}
     return {
-        "base_url": connection.base_url,
+        "base_url": without_keys_in_urls(connection.base_url),
         "api": connection.api,
         "API key": Unshown(connection.sealed_key),
         "input": prices.get("input"),

@@ -28,6 +28,7 @@ from orchestrator.outbound.client import Network
 from orchestrator.outbound.guard import Destination
 from orchestrator.storage.fields import unseal
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.redaction import keys_in_query
 
 DEEPEST_HANDOFF = 5
 
@@ -44,6 +45,11 @@ class Endpoint:
     prices: tuple[Decimal, Decimal] | None = None  # dollars for a million input tokens, and for a million output tokens
     api: str | None = None  # which of OpenAI's APIs the server speaks, or None to let Setpoint choose
     limits: StatedLimits | None = None
+
+    @property
+    def credentials(self) -> list[str]:
+        """The values that must not come back in an answer or an error: the key, and any in the URL's query."""
+        return [self.key, *keys_in_query(self.url)]
 
 
 def endpoint_of(connection: Connection) -> Endpoint:

@@ -8,6 +8,7 @@ from contextlib import ExitStack, contextmanager, suppress
 
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.redaction import without_keys_in_urls
 from setpoint.cli.client import Client
 from setpoint.cli.startup import open_installation
 from setpoint.cli.terminal import warn
@@ -33,13 +34,14 @@ class EmbeddedClient(Client):
 
     def _update_connection(self, wanted: JSONObject) -> None:
         stored = next(connection for connection in self.all("/connections") if connection["name"] == wanted["name"])
-        address_changes = "baseUrl" in wanted and (wanted["baseUrl"] or "") != (stored["baseUrl"] or "")
+        address = without_keys_in_urls(wanted.get("baseUrl") or "")  # as the API shows it
+        address_changes = "baseUrl" in wanted and address != (stored["baseUrl"] or "")
         if address_changes and stored["hasApiKey"] and "apiKey" not in wanted:
             raise Refusal(f"Another address would drop the key of {stored['name']}. Give its apiKey, or another name.")
         change = {key: value for key, value in wanted.items() if key not in ("name", "provider")}
         self.send("PATCH", f"/connections/{stored['id']}", change)
         if address_changes:
-            warn(f"It now goes to {wanted['baseUrl']}.")
+            warn(f"It now goes to {address}.")
 
 
 @contextmanager

@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from orchestrator.text.redaction import SureSecret, redact, without_keys, without_keys_in_urls
 from tests.support.api import fields, numbered
 from tests.support.models import in_steps, tool_call
-from tests.support.servers import Reply
+from tests.support.servers import Reply, provider_error
 
 STARS = "********"
 
@@ -142,6 +142,33 @@ def test_a_key_that_is_typed_into_the_query_or_the_body_becomes_a_secret(api, se
     api.trial(agent)
     assert server.requests[0].path == f"/?api_key={quote(key)}&key=name&code=EUR"
     assert server.requests[0].json == body
+
+
+@pytest.mark.parametrize(
+    "query", ["token=ethereum", "key=customer_support_faq", "include_signature=true", "with_credentials=0"]
+)
+def test_an_ordinary_value_is_not_taken_for_a_key(api, serve, query):
+    server = serve(lambda request: f"{request.path} {request.json['eos_token']}")
+    typed = {"url": f"{server.url}/?{query}", "body": {"eos_token": "<|end_of_sentence|>"}}
+    agent = api.http_agent(server, **typed)
+    assert not agent["config"].get("secrets")
+    assert api.trial(agent)["output"] == f"/?{query} <|end_of_sentence|>"
+
+
+def test_a_key_in_a_connections_url_is_sent_and_never_shown(api, serve):
+    key = "Zq7" + secrets.token_hex(10)
+    server = serve(lambda request: provider_error(400, f"Bad request to {request.path}"))
+    connection = api.connection(server, baseUrl=f"{server.url}/v1?api-version=1&code={key}")
+    path = f"/connections/{connection['id']}"
+    assert connection["baseUrl"] == f"{server.url}/v1?api-version=1&code=[redacted]"
+    assert api.patch(path, {"baseUrl": connection["baseUrl"]}) == connection
+    api.submit(connection["url"], {"base_url": connection["baseUrl"]})
+    assert fields(api.patch(path, {"baseUrl": f"{server.url}/other?code=[redacted]"}, expect=400)) == ["baseUrl"]
+    job = api.trial(api.prompt_agent(server, connection=connection))
+    assert server.requests[-1].path.endswith(key)
+    assert "code=[redacted]" in job["error"]
+    shown = [job, api.post(f"{path}/test", {}), api.html(connection["url"]), api.html(connection["url"][:-37])]
+    assert key not in str(shown)
 
 
 def test_a_stored_secret_cannot_be_led_elsewhere(api, serve, key):

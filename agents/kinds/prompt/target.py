@@ -50,7 +50,7 @@ class PromptTarget(Target):
 
     @property
     def credentials(self) -> list[str]:
-        return [self.endpoint.key]
+        return self.endpoint.credentials
 
     @property
     def input_names(self) -> list[str]:

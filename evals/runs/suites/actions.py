@@ -112,7 +112,7 @@ def _add_connections(actor: Member, document: SuiteDocument) -> list[str]:
             message = f"The connection {existing.name} exists, and is to {existing.provider}. Choose another name."
             raise Invalid.at(f"connections.{index}.provider", message)
         elif existing.base_url != (wanted.base_url or ""):
-            notes.append(f"The connection {existing.name} exists with another address, {existing.address}.")
+            notes.append(f"The connection {existing.name} exists with another address, {existing.shown_address}.")
         elif wanted.api and existing.api != wanted.api:
             notes.append(f"The connection {existing.name} exists, and its api is not {wanted.api}.")
         elif _has_other_limits(existing, wanted):
