@@ -83,7 +83,8 @@ class ModelCaller:
             outage = outage_in_reply(response, raw)  # a provider may break down after it has sent HTTP 200
             if not outage or response.usage.total_tokens:
                 self._record_usage(call, span, response, raw)
-            usage.reported = response.usage.total_tokens or None
+            tokens = response.usage.total_tokens
+            usage.reported = tokens if 0 < tokens <= MOST_TOKENS else None
             if outage:
                 raise outage
             return response, self._read(span, response, raw)

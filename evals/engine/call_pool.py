@@ -13,6 +13,7 @@ import threading
 from collections import deque
 
 from evals.engine.attempts import Attempt, State
+from evals.engine.dropped_costs import DroppedCosts
 from evals.judges.budget import Budget
 from orchestrator.calls.call import Invoke
 from orchestrator.calls.failures import ErrorKind
@@ -42,6 +43,7 @@ class CallPool:
     ) -> None:
         self.stop_reason: str | None = None  # why the whole run has to stop
         self.budget = Budget()
+        self.dropped_costs = DroppedCosts()
         self.has_an_outage = False
         self._invoke = invoke
         self._lease = lease
@@ -115,7 +117,7 @@ class CallPool:
 
     def step_aside(self) -> None:
         self._aside.add(_this_worker())
-        self.budget.settle([])
+        self.budget.pause(self._calls[_this_worker()].cost_so_far)
 
     async def step_back_in(self) -> None:
         self._stepping_back_in += 1
@@ -125,7 +127,7 @@ class CallPool:
         finally:
             self._stepping_back_in -= 1
         self._aside.remove(_this_worker())
-        self.budget.reserve()
+        self.budget.resume(self._calls[_this_worker()].cost_so_far)
 
     @property
     def _workers_with_a_slot(self) -> int:
@@ -139,7 +141,7 @@ class CallPool:
         """Drops the calls that wait for a service, so that their cases stay pending. The others are left to finish."""
         drops_held_calls = self.has_an_outage or bool(self.stop_reason)
         for worker, call in self._calls.items():
-            if (call.is_held and drops_held_calls) or (call.is_throttled and not call.has_been_served):
+            if (call.is_held and drops_held_calls) or call.has_only_waited:
                 worker.cancel()
         if not drops_held_calls:
             self._watch.stop_holding()
@@ -196,23 +198,32 @@ class CallPool:
         self._calls[_this_worker()] = watched
         watched_call.set(watched)  # for this worker alone, since each task has a context of its own
         if attempt.state is State.NEEDS_JUDGES:
-            await self._ask_judges(attempt)
+            await self._ask_judges(attempt, watched)
         else:
-            await self._ask_agent(attempt)
+            await self._ask_agent(attempt, watched)
 
-    async def _ask_judges(self, attempt: Attempt) -> None:
+    async def _ask_judges(self, attempt: Attempt, watched: WatchedCall) -> None:
         assert attempt.grading
-        await attempt.ask_judges()
+        try:
+            await attempt.ask_judges()
+        except asyncio.CancelledError:
+            self.dropped_costs.of_judges += watched.cost_so_far
+            raise
         self.budget.settle(attempt.grading.costs)
         self._finished.append(attempt)
 
-    async def _ask_agent(self, attempt: Attempt) -> None:
+    async def _ask_agent(self, attempt: Attempt, watched: WatchedCall) -> None:
         call = attempt.new_call()
-        await self._invoke(call)
+        try:
+            await self._invoke(call)
+        except asyncio.CancelledError:
+            self.dropped_costs.of_the_agent += watched.cost_so_far
+            raise
         was_answered = call.is_unpriced or call.cost is not None  # unpriced means answered, at a cost that is not known
         self.budget.settle([call.cost] if was_answered else [])
         if call.error_kind == ErrorKind.SETUP:  # such as a bad key, with which every other call would fail too
             self.stop_reason = call.error  # the case stays pending, for when the run is resumed
+            self.dropped_costs.of_the_agent += watched.cost_so_far
         else:
             attempt.take_answer(call)
             self._finished.append(attempt)

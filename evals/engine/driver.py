@@ -66,7 +66,7 @@ class Driver:
             self._feed_the_pool()
             while not self._is_finished():
                 self._tick()
-            with_database_retries(lambda: self._store.leave(self._pool.stop_reason))
+            with_database_retries(lambda: self._store.leave(self._pool.stop_reason, self._pool.dropped_costs))
         finally:
             self._pool.cancel_calls()
             self._stop_trying_alone()

@@ -19,6 +19,7 @@ from django.utils import timezone
 from evals.engine import tally
 from evals.engine.attempts import Attempt, State
 from evals.engine.closing import closing_figures
+from evals.engine.dropped_costs import DroppedCosts
 from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
@@ -193,9 +194,11 @@ class RunStore:
         return attempts
 
     @transaction.atomic
-    def leave(self, stop_reason: str | None = None) -> None:
+    def leave(self, stop_reason: str | None = None, dropped_costs: DroppedCosts | None = None) -> None:
         """Gives up this robot's share and its cases. With a `stop_reason`, it ends the whole run as failed."""
         self.lock()
+        if dropped_costs:
+            dropped_costs.add_to(self._run)
         if stop_reason:
             end_run(self._run, Status.FAILED, stop_reason)
         else:

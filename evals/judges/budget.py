@@ -51,6 +51,16 @@ class Budget:
         """Notes that a model call has started."""
         self.in_flight += 1
 
+    def pause(self, cost_so_far: Decimal) -> None:
+        """Notes that a reserved call waits for a service. Until it goes on, only what it has cost so far counts."""
+        self.in_flight -= 1
+        self.spent += cost_so_far
+
+    def resume(self, cost_so_far: Decimal) -> None:
+        """Reserves for a paused call again. `settle` will count all of its cost."""
+        self.in_flight += 1
+        self.spent -= cost_so_far
+
     def settle(self, costs: Costs) -> None:
         """Notes that a reserved call has ended, and what it cost."""
         self.in_flight -= 1

@@ -40,6 +40,8 @@ class Call:
     cost: Decimal | None = None
     is_unpriced: bool = False  # a request was answered, but its cost is not known
     had_a_key_removed: bool = False  # from what a tool or a node replied
+    has_been_served: bool = False  # a service may have worked on one of its requests
+    is_throttled: bool = False  # it waits for a rate limit
 
     session: str = ""  # the id of the conversation that the call belongs to, if it has one
     turns: Sequence[JSONObject] = ()  # the inputs of earlier turns, which are sent first
@@ -54,6 +56,11 @@ class Call:
     @property
     def is_evaluation(self) -> bool:
         return self.traffic == "evaluation"
+
+    @property
+    def has_only_waited(self) -> bool:
+        """Whether the call waits for a rate limit and has had no effect, so that it can be dropped and made anew."""
+        return self.is_throttled and not self.has_been_served
 
     @property
     def session_id(self) -> str:

@@ -9,7 +9,7 @@ import logging
 import random
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
 from functools import partial
 from typing import TypeVar
@@ -33,6 +33,7 @@ log = logging.getLogger(__name__)
 FREE_REFUSALS = 16
 SECONDS_OF_FREE_REFUSALS = 130
 MOST_SECONDS_OF_FREE_REFUSALS = 300  # however few they were
+MOST_FREE_REFUSALS = 100  # even while waiting helps other requests, which on a busy service it may do for ever
 REFUSALS_WITHOUT_BACKOFF = 2  # up to here, the service's pace alone spaces out a request's tries
 LONGEST_BACKOFF = 5  # seconds
 LONGEST_WAIT_OUTSIDE_A_RUN = 120  # seconds, for a refusal's Retry-After
@@ -72,6 +73,7 @@ class RetryPolicy:
             try:
                 result = await self._try(call, step)
             except Failure as failure:
+                call.has_been_served |= failure.may_have_acted
                 if not failure.transient:  # a transient failure is one that may not recur
                     waits.note_the_end(sent, timeout=failure if failure.kind == ErrorKind.TIMEOUT else None)
                     raise
@@ -79,6 +81,7 @@ class RetryPolicy:
                     raise
                 await waits.after_a_failure(sent, failure)
             else:
+                call.has_been_served = True
                 waits.note_the_end(sent)
                 return result
 
@@ -126,6 +129,8 @@ class _Waits:
         self._tries = 0
         self._refusals = 0
         self._first_refused_at = 0.0
+        if self._watched:
+            self._watched.calls[call.id] = call
 
     async def until_its_turn(self) -> Sent:
         if self._watched and await self._watched.wait_out_an_outage(self._service, self._request):
@@ -146,7 +151,6 @@ class _Waits:
             self._pace.note_cure()
         if not self._watched:
             return
-        self._watched.has_been_served = True
         health = self._watched.watch.health_of(self._service)
         if timeout:
             health.note_failure(self._request, timeout)
@@ -178,8 +182,10 @@ class _Waits:
     def _is_refusal_free(self) -> bool:
         """False once waiting seems to be no cure, because the service refuses this request alone, or all of them."""
         seconds = now() - self._first_refused_at
-        if seconds < SECONDS_OF_FREE_REFUSALS or self._pace.is_cured_by_waiting:
+        if seconds < SECONDS_OF_FREE_REFUSALS:
             return True
+        if self._pace.is_cured_by_waiting:
+            return self._refusals <= MOST_FREE_REFUSALS
         return self._refusals <= FREE_REFUSALS and seconds < MOST_SECONDS_OF_FREE_REFUSALS
 
     def _use_up_a_try(self, failure: Failure) -> float:
@@ -191,7 +197,6 @@ class _Waits:
             raise _too_long(failure)
         is_used_up = True
         if self._watched:
-            self._watched.has_been_served |= failure.may_have_acted
             is_used_up = self._watched.watch.health_of(self._service).note_failure(request, failure)
         if not is_used_up:
             return 0  # the service is down, so the request will be held
@@ -205,11 +210,13 @@ class _Waits:
 
     @contextmanager
     def _throttled(self, *, is_stated: bool) -> Iterator[None]:
-        if self._watched:
-            with self._watched.throttled(self._service, is_stated=is_stated):
+        shown = self._watched.throttled(self._service, is_stated=is_stated) if self._watched else nullcontext()
+        self._call.is_throttled = True
+        try:
+            with shown:
                 yield
-        else:
-            yield
+        finally:
+            self._call.is_throttled = False
 
 
 def _backoff(failures: int) -> float:

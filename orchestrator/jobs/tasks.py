@@ -33,6 +33,7 @@ from orchestrator.traces.usage import count_usage_of_calls
 # A job's `target_type` says whether it calls an agent or a process. For each type, this has a function that returns the
 # way to invoke a job, or raises if it cannot be invoked.
 targets: dict[str, Callable[[Job], Invoke]] = {}
+SECONDS_BETWEEN_CHECKS_FOR_A_STOP = 0.5
 _UNFINISHED = (Job.Status.QUEUED, Job.Status.RUNNING)
 _MILLISECOND = 1 << 80  # a version 7 UUID has its time in milliseconds above the lowest 80 bits
 
@@ -135,10 +136,16 @@ class Jobs(Queue[Job]):
             return store_only(partial(_store, row, call))
 
     async def _run(self, job: Job, invoke: Invoke, call: Call) -> Store:
+        calling = asyncio.ensure_future(invoke(call))
         watcher = asyncio.create_task(self._progress.watch(call))
         try:
-            await invoke(call)
+            while not calling.done():
+                if call.has_only_waited and this_robot().stopping.is_set():
+                    return partial(_queue_again, job)
+                await asyncio.wait([calling], timeout=SECONDS_BETWEEN_CHECKS_FOR_A_STOP)
+            calling.result()  # raises what the call has raised
         finally:
+            calling.cancel()
             watcher.cancel()
         return partial(_store, job, call)
 
@@ -154,6 +161,11 @@ class Jobs(Queue[Job]):
     def fail(self, row: Job) -> None:
         row.change(status=Job.Status.FAILED, error_kind=ErrorKind.INTERNAL, error=INTERNAL_ERROR)
         _release_the_next_job(row)
+
+
+def _queue_again(job: Job) -> None:
+    """Leaves a job to another robot. It was waiting for a rate limit, and no service has worked on it."""
+    job.change(status=Job.Status.QUEUED, robot="", spans=[])
 
 
 def _store(job: Job, call: Call) -> None:

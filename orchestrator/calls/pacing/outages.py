@@ -101,6 +101,8 @@ class Health:
             self._last_probe_at = now()
         is_used_up = not request.is_spare_probe and not self._went_out_of_reach
         request.is_spare_probe = False
+        if not is_used_up:  # it has to be held again, or it would be sent over and over without a pause
+            request.waits_no_more = False
         request.failed_at = now()
         return is_used_up
 

@@ -52,8 +52,8 @@ LONGEST_ROUNDED_WAIT = 1
 REFUSALS_THAT_SINGLE_OUT = 2
 
 WELL_BELOW = 0.5  # of the highest rate that the service has accepted
-MOST_REFUSED_BY_CHANCE = 0.45  # a limit that takes every other request must still count as one
-REFUSED_UNDER_A_LOWER_LIMIT = 0.7  # from this share on, rates that were accepted earlier are forgotten
+MOST_TOLERATED_AT_FIRST = 0.45  # of the requests. A limit that refuses every other one must still count as a limit.
+MOST_REFUSED_BY_CHANCE = 0.9  # a larger share means that a limit has fallen, so earlier accepted rates are forgotten
 MARGIN_FOR_CHANCE = 0.15  # a share of refusals is tolerated up to twice its size plus this
 
 REMEMBERED_REQUESTS = 1000
@@ -89,6 +89,8 @@ class Pace:
         self._last_rise = 0.0
         self._highest_accepted_rate = 0.0
         self._tolerated_share = 0.0  # of refusals, while they are put down to chance
+        self._most_tolerated = MOST_TOLERATED_AT_FIRST
+        self._highest_rate_of_chance = 0.0  # at which refusals were put down to chance
         self._seconds_to_refuse = 0.0  # how long the last refusal took to come back
 
     @property
@@ -209,21 +211,28 @@ class Pace:
 
         If the limit has fallen instead, the share of refusals soon grows, and they count again.
         """
-        if refused_share >= REFUSED_UNDER_A_LOWER_LIMIT:
+        if refused_share >= MOST_REFUSED_BY_CHANCE:
             self._highest_accepted_rate = accepted_rate
         elif refused.rate < self._highest_accepted_rate * WELL_BELOW and not refused.refusals_before:
-            self._highest_accepted_rate = 0
-            self._tolerated_share = min(2 * refused_share + MARGIN_FOR_CHANCE, MOST_REFUSED_BY_CHANCE)
-            self._rise = MOST_RISE
+            self._put_down_to_chance(refused, refused_share)
         else:
             self._highest_accepted_rate = max(self._highest_accepted_rate, accepted_rate)
 
+    def _put_down_to_chance(self, refused: Sent, refused_share: float) -> None:
+        """Tolerates a share of refusals. If the rate has gone on falling since that was last done, it may be larger."""
+        if refused.rate < self._highest_rate_of_chance * WELL_BELOW:
+            self._most_tolerated = MOST_REFUSED_BY_CHANCE
+        self._highest_rate_of_chance = max(self._highest_rate_of_chance, refused.rate)
+        self._highest_accepted_rate = 0
+        self._tolerated_share = min(2 * refused_share + MARGIN_FOR_CHANCE, self._most_tolerated)
+        self._rise = MOST_RISE
+
     def _pause_after(self, refused: Sent, retry_after: float) -> None:
-        """Holds all requests back if the service asks for that, or has refused several in a row."""
+        """Holds all requests back if the service asks for that, or has refused several in a row and not by chance."""
         seconds = 0.0
         if retry_after > LONGEST_ROUNDED_WAIT:
             seconds = min(retry_after, WINDOW_SECONDS)
-        elif refused.refusals_before:
+        elif refused.refusals_before and self._tolerated_share <= MOST_TOLERATED_AT_FIRST:
             doubled_gap = 2 ** min(refused.refusals_before, 20) / refused.rate
             seconds = min(doubled_gap, LONGEST_BACKOFF_SECONDS)
             # Without this, one robot could keep coming just after another had taken the last of the allowance.

@@ -56,7 +56,9 @@ class Allowance:
         """Waits until the request's time has come."""
         async with self._line.front(rank):
             further = FIRST_GUESS_OF_REPLY_TOKENS if self._further_tokens is None else self._further_tokens
-            usage.booked = max(usage.in_the_prompt + further, 1)
+            # A huge prompt may well be rejected, and must not have booked hours. If it is answered, `settle` counts it.
+            most_tokens = self._limits.tokens_per_minute or math.inf
+            usage.booked = min(max(usage.in_the_prompt + further, 1), most_tokens)
             seconds = self._limits.seconds_for(usage.booked)
             if now() > self._next_at + LONGEST_BOOKING_SECONDS:  # time that passed unused cannot be used later
                 self._seconds_left = min(self._seconds_left, 0)

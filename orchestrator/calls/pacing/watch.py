@@ -10,8 +10,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
+from decimal import Decimal
 from typing import Literal, Protocol, TypedDict
+from uuid import UUID
 
+from orchestrator.calls.call import Call
 from orchestrator.calls.pacing.line import now
 from orchestrator.calls.pacing.outages import Health, Patience, Request
 from orchestrator.calls.pacing.services import PacedService
@@ -114,9 +117,16 @@ class WatchedCall:
     watch: Watch
     slots: Slots
     case: object  # the same for the repeats of a case
-    has_been_served: bool = False  # a service may have worked on one of its requests
+    calls: dict[UUID, Call] = field(default_factory=dict)  # by id: the agent's call, or one for each question so far
     is_held: bool = False  # by an outage
-    is_throttled: bool = False  # it waits for a rate limit
+
+    @property
+    def has_only_waited(self) -> bool:
+        return bool(self.calls) and all(call.has_only_waited for call in self.calls.values())
+
+    @property
+    def cost_so_far(self) -> Decimal:
+        return sum((call.cost or Decimal(0) for call in self.calls.values()), Decimal(0))
 
     @contextmanager
     def throttled(self, service: PacedService, *, is_stated: bool) -> Iterator[None]:
@@ -124,11 +134,9 @@ class WatchedCall:
         throttling = self.watch.throttling_of(service)
         throttling.is_stated = is_stated
         throttling.waiting_since[self] = now()
-        self.is_throttled = True
         try:
             yield
         finally:
-            self.is_throttled = False
             if now() - throttling.waiting_since.pop(self) > SHORTEST_SHOWN_WAIT:
                 throttling.last_wait_ended_at = now()
 

@@ -4,6 +4,7 @@ import asyncio
 import random
 from collections import Counter
 from decimal import Decimal
+from unittest.mock import Mock
 
 import pytest
 
@@ -212,3 +213,53 @@ def test_calls_that_waited_out_an_outage_keep_to_the_spending_cap(simulate):
     Agent(simulation, down(503, 0.1, 20))
     run = simulation.drive()
     assert (run.error, run.passed, run.errors) == ("It reached its spending cap.", 6, 0)
+
+
+class AgentWithATool(Agent):
+    """It pays a model $0.10 for each case, and then calls the service that may be down."""
+
+    def __init__(self, simulation, fault):
+        super().__init__(simulation, fault)
+        self.paid = Decimal(0)
+        self._model = policy(key="its model")
+
+    async def _answer(self, call, inputs):
+        await self._model.run(call, lambda span: self._pay(call))
+        return await self._retries.run(call, lambda span: self._try(Mock(), inputs["n"]))
+
+    async def _pay(self, call):
+        await asyncio.sleep(0.05)
+        self.paid += Decimal("0.1")
+        call.add_usage((1, 1), Decimal("0.1"))
+
+
+def test_calls_that_have_cost_money_and_wait_for_a_tool_keep_to_the_spending_cap(simulate):
+    simulation = simulate(100, concurrency=2, max_cost=Decimal("0.95"))
+    agent = AgentWithATool(simulation, down(503, 0.2, 100))
+    run = simulation.drive()
+    assert run.error == "It reached its spending cap."
+    assert run.spent == agent.paid <= Decimal("1.1")
+
+
+def test_what_dropped_calls_have_cost_counts_after_a_robot_leaves_during_an_outage(simulate):
+    simulation = simulate(30, concurrency=5)
+    agent = AgentWithATool(simulation, down(503, 0.2, 6))
+    simulation.clock.at(5, lambda: setattr(simulation, "should_leave", True))
+    simulation.drive()
+    simulation.should_leave = False
+    run = simulation.drive()
+    assert (run.passed, run.spent) == (30, agent.paid)
+
+
+def test_a_service_that_goes_out_of_reach_after_the_last_cases_failed_is_waited_for(simulate):
+    """A service that restarts first answers 503, and then takes no connection."""
+    simulation = simulate(3, concurrency=1)
+
+    def restart(number, now):
+        if number < 2 or now > 40:
+            return None
+        return 503 if agent.tries[number] <= 2 else UNREACHABLE
+
+    agent = Agent(simulation, restart)
+    assert simulation.drive().passed == 3
+    assert agent.failed < 25

@@ -88,6 +88,13 @@ def test_a_connections_limit_spaces_out_its_requests_and_is_no_time_out(api, ser
     assert server.requests[-1].at - server.requests[0].at > 1.7
 
 
+def test_a_reply_with_a_nonsensical_count_of_tokens_books_no_time(api, serve):
+    reply = completion("OK") | {"usage": {"prompt_tokens": 10**12, "completion_tokens": 1, "total_tokens": 10**12 + 1}}
+    server = serve(reply)
+    agent = api.prompt_agent(server, connection=api.connection(server, tokensPerMinute=1_000_000))
+    assert api.evaluate(agent, numbered(3), concurrency=1)["passed"] == 3
+
+
 def test_bookings_of_a_connections_time_follow_each_other_until_its_limits_change(api, serve):
     import asyncio
 

@@ -8,7 +8,7 @@ from uuid import uuid4
 import pytest
 
 from orchestrator.calls.call import Call
-from orchestrator.calls.failures import Failure
+from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.calls.pacing.line import now
 from orchestrator.calls.pacing.stated import StatedLimits, Usage
 from tests.orchestrator.calls.simulation import (
@@ -93,6 +93,12 @@ def test_refusals_that_come_by_chance_do_not_slow_requests_down_without_end(shar
     assert on_a_fake_clock(send_all(provider, 1000, 10), seed) < 1.6 * seconds_without_refusals
 
 
+@pytest.mark.parametrize("seed", range(4))
+@pytest.mark.parametrize(("share", "most_seconds"), [(0.4, 200), (0.5, 250), (0.7, 500)])
+def test_a_service_that_refuses_most_requests_by_chance_answers_them_all(share, most_seconds, seed):
+    assert on_a_fake_clock(send_all(Provider(Chance(share), latency=1), 300, 10), seed) < most_seconds
+
+
 def test_a_service_that_refuses_nothing_is_never_waited_for():
     provider = Provider(Bucket(1e9, 1e9), latency=0, travel=0)
     assert on_a_fake_clock(send_all(provider, 500, 10)) == 0
@@ -138,6 +144,27 @@ def test_a_request_that_is_always_refused_ends_as_an_error_and_holds_up_no_other
     seconds = on_a_fake_clock(send())
     assert 130 < seconds < 150
     assert len(provider.accepted) > 0.85 * 5 / 0.102 * seconds
+
+
+def test_a_request_that_is_always_refused_ends_though_waiting_helps_the_others():
+    provider = Provider(Bucket(2, 3), latency=0.1)
+    retries = policy()
+
+    async def refuse(span):
+        await asyncio.sleep(0.01)
+        raise http_failure(429)
+
+    async def keep_sending():
+        while True:
+            await retries.run(Call({}, "production"), provider.answer)
+
+    async def send():
+        others = asyncio.gather(*(keep_sending() for _ in range(5)))
+        with pytest.raises(Failure, match="Gave up"):
+            await asyncio.wait_for(retries.run(Call({}, "production"), refuse), 900)
+        others.cancel()
+
+    on_a_fake_clock(send())
 
 
 def stated(requests_per_minute=None, tokens_per_minute=None):
@@ -196,3 +223,18 @@ def test_stated_tokens_a_minute_hold_though_replies_differ_from_their_estimates(
         used = sum(tokens for at, tokens in sent if minute <= at / 60 < minute + 1)
         assert 0.9 * limit < used < 1.1 * limit
     assert 0.97 < sent[-1][0] / 300 < 1.05
+
+
+def test_a_huge_prompt_that_is_rejected_holds_up_its_connection_for_a_minute_at_most():
+    retries = policy(stated(tokens_per_minute=30_000))
+
+    async def reject(span):
+        raise Failure(ErrorKind.BAD_REQUEST, "The prompt is too long.")
+
+    async def send():
+        with pytest.raises(Failure):
+            await retries.run(Call({}, "evaluation"), reject, usage=Usage(in_the_prompt=2_000_000))
+        await retries.run(Call({}, "production"), lambda span: asyncio.sleep(0), usage=Usage(in_the_prompt=100))
+        return now()
+
+    assert on_a_fake_clock(send()) < 61

@@ -4,7 +4,7 @@ from unittest import mock
 import pytest
 
 from tests.support.api import agent_node
-from tests.support.servers import completion
+from tests.support.servers import Reply, completion
 from tests.support.waiting import until
 
 
@@ -132,3 +132,18 @@ def test_work_that_raises_anything_ends_in_a_failed_job(shared):
     cancelled.cancel()
     broken.set_exception(RuntimeError())
     assert [JOBS._store_from(job, future).func for future in (cancelled, broken)] == [JOBS.fail, JOBS.fail]
+
+
+def test_jobs_that_only_wait_for_a_rate_limit_outlive_their_robot(installation, serve, release):
+    installation.serve("--no-robot")
+    first = installation.robot()
+    api = installation.workspace()
+    service = serve(lambda request: "OK" if release.is_set() else Reply("Wait", 429, {"Retry_After": 30}))
+    api.publish(agent := api.http_agent(service))
+    jobs = [queue(api, agent, str(number)) for number in range(3)]
+    until(lambda: service.requests and all(api.get(f"/jobs/{job['id']}")["status"] == "running" for job in jobs))
+    first.terminate()
+    first.wait(20)
+    release.set()
+    installation.robot()
+    assert [api.job(job)["output"] for job in jobs] == ["OK"] * 3
