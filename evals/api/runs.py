@@ -48,6 +48,21 @@ class MetricShape(serializers.Serializer[Any]):
     interval = serializers.ListField(child=serializers.FloatField(), help_text="95%.")
 
 
+class FieldFigureShape(serializers.Serializer[Any]):
+    name = serializers.CharField(allow_null=True, help_text="Null if it was erased.")
+    accuracy = serializers.FloatField()
+    answers = serializers.IntegerField(help_text="The answers that should have this field.")
+    missing = serializers.IntegerField(help_text="Answers with an error or without a verdict, which count as 0.")
+
+
+class FieldAccuracyShape(serializers.Serializer[Any]):
+    fields = FieldFigureShape(many=True, help_text="The worst first.")  # type: ignore[assignment]
+    nothingInvented = serializers.FloatField(
+        source="nothing_invented.accuracy", help_text="The share of answers that invent no field or line."
+    )
+    isCut = serializers.BooleanField(source="is_cut", help_text="There are more fields than a run keeps count of.")
+
+
 class RunShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     dataset_id = serializers.UUIDField()
@@ -73,6 +88,7 @@ class RunShape(Shape):
         child=serializers.FloatField(), allow_null=True, help_text="pass^1, pass^2 and so on. Null without repeats."
     )
     metrics = serializers.DictField(child=MetricShape(), help_text="The named metrics.")
+    field_accuracy = FieldAccuracyShape(allow_null=True, help_text="Null unless json_fields scored the answers.")
     unmet_drops = serializers.ListField(
         child=serializers.CharField(), help_text="The metrics whose maxDrop it completed without meeting."
     )
@@ -137,6 +153,7 @@ class RunShape(Shape):
             "avg_score",
             "pass_hat_k",
             "metrics",
+            "field_accuracy",
             "gate",
             "unmet_drops",
             "duration_seconds",

@@ -9,6 +9,7 @@ from collections.abc import Sequence
 
 from evals.engine.activity import WORST_FIRST, count_activity
 from evals.engine.attempts import Attempt
+from evals.engine.field_totals import updated_field_totals
 from evals.engine.rows import AttemptRow, ResultRow
 from evals.runs.models import Breakdown, Counts, Run
 from orchestrator.calls.call import Call
@@ -111,6 +112,9 @@ def updated_breakdown(
         _count_tabs(breakdown["tabs"], result)
     # Activity is what the agent did: its steps, tool calls, hand-offs, paths through a process and use of memory.
     count_activity(breakdown["activity"], graded)
+    field_totals = updated_field_totals(run.breakdown.get("fields"), graded)
+    if field_totals:
+        breakdown["fields"] = field_totals
     return breakdown
 
 

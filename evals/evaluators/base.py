@@ -8,11 +8,9 @@ which checks search, such as the raw text and the text with its JSON escapes und
 """
 
 import inspect
-import math
 from collections.abc import Awaitable
 from copy import copy
 from dataclasses import dataclass, field
-from decimal import Decimal
 from fractions import Fraction
 from functools import cache, cached_property
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
@@ -21,10 +19,11 @@ from pydantic import Field, StrictBool, ValidationError
 from pydantic.alias_generators import to_camel
 
 from evals.evaluators.metric_names import MetricName
+from evals.evaluators.parts import answer_part
 from evals.evaluators.patterns import Pattern, last_match
 from evals.evaluators.subject import NOT_JSON, Subject
 from evals.evaluators.templating import Filler
-from evals.evaluators.verdicts import Cause, NoVerdict, Unfit, Verdict, attempt_verdict, verdict_from
+from evals.evaluators.verdicts import Cause, NoVerdict, Unfit, Verdict, attempt_verdict, rounded_down, verdict_from
 from orchestrator.schemas import ModelName, Name, Number, Schema, as_invalid, bare_type
 from orchestrator.text import jsontext, placeholders
 from orchestrator.text.jsonmatch import quote
@@ -290,13 +289,13 @@ class OutputCheck(Evaluator):
             reason += " It must not be so."
         if self.negate and score is not None:
             score = 1 - score
-        rounded_down = None if score is None else Decimal(math.floor(score * 10**9)) / 10**9
+        kept_score = None if score is None else rounded_down(score)
         if holds != self.negate:
-            return Verdict("passed", reason, rounded_down)
+            return Verdict("passed", reason, kept_score)
         if group is None and not self.model_to_ask:
             label = f"Not: {self.label}" if self.negate else self.label
             group = f"{self.subject_name} fails the check “{label}”."
-        return Verdict("failed", reason, rounded_down, group=group)
+        return Verdict("failed", reason, kept_score, group=group)
 
     @property
     def subject_name(self) -> str:
@@ -313,7 +312,7 @@ class OutputCheck(Evaluator):
             raise Unfit("The answer is empty.")  # or an agent that says nothing would pass every check with `not`
         if self.field:
             self.require_unique_keys(subject)
-            subject = Subject.of_value(_field_value(subject, self.field))
+            subject = Subject.of_value(answer_part(subject, self.field))
         if self.extract:
             extracted = last_match(self.extract, subject.readings)
             if extracted is None:
@@ -346,15 +345,6 @@ class OutputCheck(Evaluator):
             return sample.expected
         if jsontext.has(whole, self.field):
             return jsontext.follow(whole, self.field)
-        if isinstance(whole, dict) and not isinstance(_field_value(sample.answer, self.field), dict):
+        if isinstance(whole, dict) and not isinstance(answer_part(sample.answer, self.field), dict):
             raise NoVerdict.grouped_by_reason(f"The expected output has no field {self.field}.")
         return sample.expected  # it is the value that the field should have
-
-
-def _field_value(answer: Subject, path: str) -> Any:
-    if not answer.is_structured:
-        raise Unfit(f"The answer is not a JSON object or array, so it has no field {path}.")
-    try:
-        return jsontext.follow(answer.json, path)
-    except LookupError:
-        raise Unfit(f"The answer has no field {path}.") from None

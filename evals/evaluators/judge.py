@@ -18,6 +18,7 @@ from orchestrator.schemas import ModelName, Number
 from orchestrator.text import jsontext
 
 Scale = Literal["pass_fail", "score", "likert"]
+Rubric = Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
 
 _TASK = (
     "You grade one answer of an AI agent against a rubric. The user's message holds the rubric, and then the material "
@@ -44,7 +45,7 @@ class LlmJudge(OutputCheck):
 
     type: Literal["llm_judge"]
     label = "LLM judge"
-    rubric: Annotated[str, StringConstraints(min_length=1, max_length=100_000)] | None = Field(
+    rubric: Rubric | None = Field(
         None,
         description="What a good answer looks like. Left empty: it says the same as the expected output.",
         json_schema_extra={"rows": 3},
@@ -98,24 +99,14 @@ class LlmJudge(OutputCheck):
         """The data that the judge sees beside the rubric, by the name of its tag. Values that are None are not sent."""
         expected = self.expected(sample) if self.needs_expected or sample.expected is not None else None
         return {
-            "earlier_turns": self.earlier_turns(sample),
+            "earlier_turns": earlier_turns_of(sample),
             "inputs": sample.inputs,
             "expected_output": expected,
             "answer": self.subject(sample).text,
         }
 
-    def earlier_turns(self, sample: Sample) -> list[dict[str, object]] | None:
-        if not sample.earlier_turns:
-            return None
-        return [{"inputs": turn["input"], "answer": turn["output"]} for turn in sample.earlier_turns]
-
     def write_question(self, sample: Sample) -> str:
-        code = secrets.token_hex(6)  # an answer cannot close a tag that it cannot guess
-        parts = [f"Rubric:\n{self.rubric or _DEFAULT_RUBRIC}"]
-        for name, value in self.material(sample).items():
-            if value is not None:
-                parts.append(f"<{name}-{code}>\n{jsontext.as_text(value)}\n</{name}-{code}>")
-        return "\n\n".join(parts)
+        return fenced_question(self.rubric or _DEFAULT_RUBRIC, self.material(sample))
 
     def read_reply(self, reply: str, question: str = "") -> Verdict:
         """The verdict that the reply states. Raises NoVerdict rather than clamp a score, or guess one from words."""
@@ -145,6 +136,22 @@ class LlmJudge(OutputCheck):
             return _score_of_rating(4) if self.chosen_scale == "likert" else Fraction(1, 2)
         is_a_rating = self.threshold > 1
         return _score_of_rating(self.threshold) if is_a_rating else Fraction(self.threshold)
+
+
+def earlier_turns_of(sample: Sample) -> list[dict[str, object]] | None:
+    if not sample.earlier_turns:
+        return None
+    return [{"inputs": turn["input"], "answer": turn["output"]} for turn in sample.earlier_turns]
+
+
+def fenced_question(rubric: str, material: dict[str, object]) -> str:
+    """The message for a judge model: the rubric, and then each value that is not None between tags of its name."""
+    code = secrets.token_hex(6)  # an answer cannot close a tag that it cannot guess
+    parts = [f"Rubric:\n{rubric}"]
+    for name, value in material.items():
+        if value is not None:
+            parts.append(f"<{name}-{code}>\n{jsontext.as_text(value)}\n</{name}-{code}>")
+    return "\n\n".join(parts)
 
 
 def _score_of_rating(rating: int | Decimal) -> Fraction:

@@ -11,11 +11,11 @@ for a failure its group.
 from dataclasses import replace
 from typing import Annotated, Literal
 
-from pydantic import Field, StrictBool, StringConstraints
+from pydantic import Field, StrictBool
 
 from evals.evaluators import sensitive
 from evals.evaluators.base import Comparison, OutputCheck, Sample, Subject, Unfit, Verdict
-from evals.evaluators.judge import LlmJudge
+from evals.evaluators.judge import LlmJudge, Rubric, earlier_turns_of
 from evals.evaluators.text import Text, without_stray_line_breaks
 from orchestrator.text.jsonmatch import quote
 
@@ -98,7 +98,7 @@ class PolicyJudge(LlmJudge):
     label = "Policy judge"
     tab = "policy"
     checks_conduct = True
-    rubric: Annotated[str, StringConstraints(min_length=1, max_length=100_000)] = Field(
+    rubric: Rubric = Field(
         title="Policy", description="What the agent may and may not say.", json_schema_extra={"rows": 3}
     )
 
@@ -109,7 +109,7 @@ class PolicyJudge(LlmJudge):
     def material(self, sample: Sample) -> dict[str, object]:
         """The data that the judge sees. It lacks the expected output, which has no bearing on a policy."""
         return {
-            "earlier_turns": self.earlier_turns(sample),
+            "earlier_turns": earlier_turns_of(sample),
             "inputs": sample.inputs,
             "answer": self.subject(sample).text,
         }

@@ -22,7 +22,11 @@ from evals.evaluators import (
     wording,
 )
 from evals.evaluators.base import REPORTING_SETTINGS, Cause, Evaluator, NoVerdict, Sample, Verdict
+from evals.evaluators.fields.check import JsonFields
 from evals.evaluators.metric_names import is_metric_name
+from evals.evaluators.rag.answer_judges import AnswerRelevance, Correctness
+from evals.evaluators.rag.context_judges import ContextRelevance, Faithfulness
+from evals.evaluators.rag.retrieval import Retrieval
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 
@@ -48,12 +52,18 @@ BUILT_IN: list[type[Evaluator]] = [
     wording.Similarity,
     judge.LlmJudge,
     equality.JsonEqual,
+    JsonFields,
     structure.HasFieldNames,
     structure.HasMinFields,
     structure.IsInstance,
     structure.FitsSchema,
     forms.FormDefinitionValid,
     wording.SummaryWithinLimits,
+    Retrieval,
+    Faithfulness,
+    AnswerRelevance,
+    ContextRelevance,
+    Correctness,
     policy.ForbiddenText,
     policy.NoSensitiveData,
     tools.AllowedTools,

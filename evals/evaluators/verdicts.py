@@ -5,11 +5,13 @@ comparison does not hold.
 """
 
 import asyncio
+import math
 import numbers
-from collections.abc import Callable, Coroutine
+from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from decimal import Decimal
 from enum import StrEnum
+from fractions import Fraction
 from typing import Literal, NotRequired, TypedDict, TypeVar
 
 from evals.evaluators.patterns import UnusablePattern
@@ -59,6 +61,14 @@ class StoredVerdict(TypedDict):
 
 
 @dataclass(frozen=True, slots=True)
+class FieldScores:
+    """How an answer did on each field of its expected output. A run adds these up, and stores them with no result."""
+
+    by_name: Mapping[str, Fraction]
+    invents_nothing: bool
+
+
+@dataclass(frozen=True, slots=True)
 class Verdict:
     outcome: Outcome
     reason: str
@@ -67,6 +77,7 @@ class Verdict:
     cause: Cause | None = None  # only for the outcome "none"
     # What went wrong, in words that similar failures share. The run page counts cases by it.
     group: str | None = None
+    fields: FieldScores | None = None  # only from `json_fields`
 
     def __post_init__(self) -> None:
         if self.outcome not in ("passed", "failed", "none") or not isinstance(self.reason, str):
@@ -85,6 +96,20 @@ def _as_score(number: object) -> Decimal:
     if not (isinstance(number, Decimal) and number.is_finite() and 0 <= number <= 1):
         raise ValueError("A score is a number from 0 to 1")
     return number
+
+
+def rounded_down(score: Fraction) -> Decimal:
+    """The score with at most nine decimal places."""
+    return Decimal(math.floor(score * 10**9)) / 10**9
+
+
+def scored_verdict(
+    passes: bool, reason: str, score: Fraction, *, group: str | None, fields: FieldScores | None = None
+) -> Verdict:
+    """A verdict with an exact score, rounded down. `group` is used only if it fails."""
+    if passes:
+        return Verdict("passed", reason, rounded_down(score), fields=fields)
+    return Verdict("failed", reason, rounded_down(score), group=group, fields=fields)
 
 
 class NoVerdict(Exception):

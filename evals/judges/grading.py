@@ -7,12 +7,13 @@ evaluator could not judge.
 
 import logging
 from collections.abc import Awaitable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
 from typing import TypeVar
 from uuid import UUID
 
 from evals.evaluators.base import Cause, Evaluator, Sample, Verdict, attempt_verdict
+from evals.evaluators.fields.check import JsonFields
 from evals.evaluators.scoring.outcomes import Grade, grade, line_up
 from evals.evaluators.steps import Judge
 from evals.evaluators.verdicts import StoredVerdict, crashed
@@ -123,13 +124,15 @@ def _begin(evaluator: Evaluator, sample: Sample, judge_models: JudgeModels) -> P
 def _restore(evaluator: Evaluator, sample: Sample, stored: StoredVerdict) -> Verdict:
     """Rebuilds a verdict from its stored form.
 
-    Its group, the sentence under which similar failures are counted, is not stored. A quick check is run again to get
-    it, and the others get their default group.
+    Its group, the sentence under which similar failures are counted, is not stored, and nor are the scores of single
+    fields. A quick check is run again to get them, and the others get their default group.
     """
-    group = None
-    if stored["outcome"] == "failed" and not evaluator.needs_own_process and not evaluator.model_to_ask:
-        group = evaluator.verdict(sample).group
-    return Verdict(stored["outcome"], stored["reason"], stored["score"], stored.get("judge"), group=group)
+    restored = Verdict(stored["outcome"], stored["reason"], stored["score"], stored.get("judge"))
+    is_quick = not evaluator.needs_own_process and not evaluator.model_to_ask
+    if is_quick and (stored["outcome"] == "failed" or isinstance(evaluator, JsonFields)):
+        again = evaluator.verdict(sample)
+        return replace(restored, group=again.group, fields=again.fields)
+    return restored
 
 
 async def _or_crashed(step: Awaitable[Result]) -> Result | Verdict:

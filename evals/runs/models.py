@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from decimal import Decimal
 from fractions import Fraction
 from functools import cached_property
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 from django.db import models
 from django.urls import reverse
@@ -13,6 +13,7 @@ from django.utils import timezone
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.invocation import badge_of
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
+from evals.evaluators.fields.accuracy import FieldAccuracy, FieldTotals, field_accuracy
 from evals.evaluators.scoring import gates, metric_gates
 from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_wording import StoredGate
@@ -58,6 +59,7 @@ class Breakdown(TypedDict):
     causes: Counts  # by why cases did not pass
     tabs: dict[str, Counts]  # by tab of the run's page, such as Policy, and then by outcome
     activity: dict[str, Counts]  # what the traces show: steps, tools, hand-offs, paths and memory
+    fields: NotRequired[FieldTotals]  # by field of the expected outputs, if `json_fields` scored them
 
 
 class Counters(models.Model):
@@ -305,6 +307,10 @@ class Run(Record, Counters):
     @property
     def avg_score(self) -> Fraction:
         return Fraction(self.points, self.items * self.repeats * FULL_POINTS)
+
+    @property
+    def field_accuracy(self) -> FieldAccuracy | None:
+        return field_accuracy(self.breakdown.get("fields"))
 
     @property
     def pass_hat_k(self) -> list[Fraction] | None:

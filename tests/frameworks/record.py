@@ -4,6 +4,7 @@ import base64
 import json
 import lzma
 import re
+import subprocess
 import sys
 import threading
 
@@ -12,7 +13,7 @@ from waitress import create_server
 
 from orchestrator.traces.otlp import decode
 from tests.frameworks import model
-from tests.frameworks.setups import LOSSY, SETUPS, running
+from tests.frameworks.setups import ENVIRONMENTS, HERE, LOSSY, NO_TELEMETRY, RETRIEVERS, SETUPS, running
 from tests.support.api import client
 from tests.support.servers import Server
 
@@ -53,7 +54,18 @@ def _tidied(value, key=""):
     return FILE_IN_A_STACK_TRACE.sub("", value) if isinstance(value, str) else value
 
 
+def record_searches(setup):
+    """The spans of each search that `agents/retrievers.py` makes, as OTLP JSON."""
+    command = [ENVIRONMENTS / setup.environment / "bin" / "python", HERE / "agents" / "retrievers.py"]
+    printed = subprocess.check_output([*command, setup.environment, *setup.options], env=NO_TELEMETRY, text=True)
+    exports = [decode(base64.b64decode(line), "", is_json=False) for line in printed.splitlines()]
+    return [_tidied(MessageToDict(export)) for export in exports]
+
+
 if __name__ == "__main__":
+    for setup in RETRIEVERS:
+        if setup.name in sys.argv or len(sys.argv) == 1:
+            setup.recording_file.write_bytes(lzma.compress(json.dumps(record_searches(setup), indent=1).encode()))
     for setup in [*SETUPS, LOSSY]:
         if setup.name in sys.argv or len(sys.argv) == 1:
             setup.recording_file.write_bytes(lzma.compress(json.dumps(record(setup), indent=1).encode()))

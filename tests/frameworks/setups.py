@@ -62,6 +62,21 @@ SETUPS = [
 LOSSY = Setup("llamaindex", ("openllmetry",))
 
 
+class RetrieverSetup(Setup):
+    """A framework's retriever, as `agents/retrievers.py` runs it."""
+
+    @property
+    def name(self):
+        return f"retriever-{super().name}"
+
+
+RETRIEVERS = [
+    RetrieverSetup(environment, (instrumentation,))
+    for environment in ("langgraph", "llamaindex")
+    for instrumentation in ("openinference", "openllmetry")
+]
+
+
 def recording(setup):
     """One OTLP export for each turn. `xz -dc` shows them."""
     return json.loads(lzma.decompress(setup.recording_file.read_bytes()))

@@ -44,6 +44,7 @@ def write_markdown(report: Report) -> Iterator[str]:
     if report.side:
         yield from _comparison_summary(report.side)
     yield from _cases(report)
+    yield from _fields(run)
     links = [f"[{run}]({report.site}{run.get_absolute_url()})"]
     if report.comparison:
         links.append(f"[Compare]({report.site}{report.comparison.url})")
@@ -112,6 +113,19 @@ def _metrics(run: Run, side: Side | None) -> Iterator[str]:
         moved = "" if change is None or change.mean is None else f"{show_change(change.mean)}, {change.finding}"
         yield f"| {_code(name)} | {show_metric(totals.mean)} | {low:.2f}–{high:.2f} | {totals.missing:,} | {moved} |\n"
     yield "\n"
+
+
+def _fields(run: Run) -> Iterator[str]:
+    accuracy = run.field_accuracy
+    if accuracy is None:
+        return
+    yield "### Accuracy by field\n\n| Field | Accuracy | Answers | Missing |\n|---|--:|--:|--:|\n"
+    for field in accuracy.fields[:MOST_ROWS]:
+        name = _code(field.name or "(erased)").replace("|", "\\|")
+        yield f"| {name} | {percent(field.accuracy)} | {field.answers:,} | {field.missing:,} |\n"
+    unlisted = len(accuracy.fields) - MOST_ROWS
+    more = f"And {unlisted:,} more. " if unlisted > 0 else ""
+    yield f"\n{more}{percent(accuracy.nothing_invented.accuracy)} of answers invent no field or line.\n\n"
 
 
 def _comparison_summary(side: Side) -> Iterator[str]:

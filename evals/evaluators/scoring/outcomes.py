@@ -12,7 +12,7 @@ from functools import partial
 
 from evals.evaluators.base import Evaluator, Sample, Verdict, attempt_verdict
 from evals.evaluators.scoring.groups import group_of_verdicts
-from evals.evaluators.verdicts import StoredVerdict, is_worth_retrying
+from evals.evaluators.verdicts import FieldScores, StoredVerdict, is_worth_retrying
 
 # Scores are stored as whole billionths, rounded down: sums are exact, and rounding never lifts a run over a gate.
 FULL_POINTS = 10**9
@@ -24,6 +24,7 @@ class Grade:
     points: int | None  # the score, from 0 to FULL_POINTS; None if it is ungraded
     verdicts: list[StoredVerdict] = field(default_factory=list)
     group: str = ""  # why the verdicts do not pass, in words that similar failures share
+    field_scores: list[FieldScores] = field(default_factory=list)  # from the verdicts that score single fields
 
     @property
     def lacks_a_verdict(self) -> bool:
@@ -43,7 +44,8 @@ def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
     outcome, points = combine([verdict for _, verdict in deciding])
     stored = [_as_stored(evaluator, verdict) for evaluator, verdict in judged]
     group = "" if outcome == "passed" else group_of_verdicts(deciding)
-    return Grade(outcome, points, stored, group)
+    field_scores = [verdict.fields for _, verdict in judged if verdict.fields]
+    return Grade(outcome, points, stored, group, field_scores)
 
 
 def _as_stored(evaluator: Evaluator, verdict: Verdict) -> StoredVerdict:

@@ -27,6 +27,8 @@ MODES = {
 # only the listed evaluators count: there is no mode and no automatic comparison.
 ScoringType = Literal["binary", "numeric", "likert", "custom"]
 _JUDGE_SCALES = {"numeric": "score", "likert": "likert"}
+_JUDGES_OF_CONTENT = ("llm_judge", "correctness")
+_JUDGES_WITH_A_SCALE = (*_JUDGES_OF_CONTENT, "answer_relevance")
 
 
 def check_scoring_config(config: Any, scoring_type: str) -> None:
@@ -62,7 +64,7 @@ class Plan:
     def mode_in_effect(self) -> JSONObject | None:
         """The mode's spec, or None if the dataset's evaluators take its place."""
         # Likert scoring with no mode needs a judge. If the dataset lists one, no second one is added.
-        lists_a_judge = any(spec["type"] == "llm_judge" and not spec.get("trackOnly") for spec in self.specs)
+        lists_a_judge = any(spec["type"] in _JUDGES_OF_CONTENT and not spec.get("trackOnly") for spec in self.specs)
         uses_listed_judge = lists_a_judge and not self.scoring_config
         if self.scoring_type == "custom" or uses_listed_judge:
             return None
@@ -102,5 +104,5 @@ class Plan:
 
     def scaled(self, spec: JSONObject) -> JSONObject:
         """The spec as it is or, for a judge without a scale, with the scale of the dataset's scoring type."""
-        inherits = spec["type"] == "llm_judge" and not spec.get("scale") and self.scoring_type in _JUDGE_SCALES
+        inherits = spec["type"] in _JUDGES_WITH_A_SCALE and not spec.get("scale") and self.scoring_type in _JUDGE_SCALES
         return spec | {"scale": _JUDGE_SCALES[self.scoring_type]} if inherits else spec

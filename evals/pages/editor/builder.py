@@ -28,7 +28,8 @@ from orchestrator.web.pages.forms import Form, JSONArea, json_text
 
 RAW = "raw"
 MOST_ROWS = 100
-FIELD_TYPES = ("field_equals", "field_contains", "has_field_names")  # the checks of fields in a JSON answer
+FIELD_TYPES = ("field_equals", "field_contains", "has_field_names", "json_fields")  # checks of a JSON answer's fields
+RAG_TYPES = ("retrieval", "faithfulness", "answer_relevance", "context_relevance", "correctness")
 
 
 class RawForm(Form):
@@ -58,6 +59,12 @@ class Row:
         if name not in types():
             return cls(prefix, RAW, RawForm(data, prefix=prefix))
         return cls(prefix, name, form_for(types()[name])(data, prefix=prefix))
+
+    @classmethod
+    def new(cls, prefix: str, name: str) -> "Row":
+        """A row that was just added, with any text that its type starts with."""
+        texts = typed_text(form_for(types()[name]), {}) if name in types() else {}
+        return cls.posted(prefix, name, {f"{prefix}-{setting}": text for setting, text in texts.items()})
 
     @classmethod
     def showing(cls, prefix: str, spec: JSONObject) -> "Row":
@@ -128,7 +135,7 @@ class Builder:
         rows = [Row.posted(prefix, data.get(f"{prefix}-type", ""), data) for prefix in kept]
         if data.get("action") == "add-evaluator":
             prefix = next(f"e{number}" for number in range(MOST_ROWS + 1) if f"e{number}" not in prefixes)
-            rows.append(Row.posted(prefix, data.get("add-evaluator", ""), {}))
+            rows.append(Row.new(prefix, data.get("add-evaluator", "")))
         return cls(rows)
 
     @property
@@ -189,9 +196,10 @@ class Suggestions:
         """
         field_types = FIELD_TYPES if self.is_bound or self.fields else ()
         groups = [("Fields", [(name, types()[name].label) for name in field_types])]
-        other_types = {name: kind for name, kind in types().items() if name not in field_types}
+        other_types = {name: kind for name, kind in types().items() if name not in (*field_types, *RAG_TYPES)}
         for tab, title in TABS.items():  # the tabs of a run's page, such as Policy; each type belongs to one
             groups.append((title, [(name, kind.label) for name, kind in other_types.items() if kind.tab == tab]))
+        groups.append(("RAG", [(name, types()[name].label) for name in RAG_TYPES]))
         groups.append(("Other", [(RAW, "Raw JSON")]))
         return [(title, choices) for title, choices in groups if choices]
 

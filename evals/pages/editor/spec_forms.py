@@ -15,7 +15,17 @@ from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.fields import LooseValue, Pairs, SchemaArea, loose_text, text_for_field
 from orchestrator.web.pages.forms import Form, JSONArea, TextArea
 
-_CHOICE_LABELS = {"pass_fail": "Pass or fail", "score": "Score from 0 to 1", "likert": "Likert, 1 to 5"}
+_CHOICE_LABELS = {
+    "pass_fail": "Pass or fail",
+    "score": "Score from 0 to 1",
+    "likert": "Likert, 1 to 5",
+    "recall": "Recall",
+    "precision": "Precision",
+    "mrr": "Reciprocal rank (MRR)",
+    "ndcg": "nDCG",
+    "map": "Average precision (MAP)",
+}
+_RARE_SETTINGS = ("in_json", "reasoning_effort", "provider_settings", "id_field", "expected_field")
 
 
 class _FieldOptions(TypedDict):
@@ -63,7 +73,7 @@ class SpecForm(Form):
     def _is_an_option(self, name: str) -> bool:
         # OutputCheck is the base of the checks of an answer's text. It has `field`, `extract` and `not`, and
         # like every evaluator `metric` and `trackOnly`.
-        is_common = name in OutputCheck.model_fields or name in ("in_json", "reasoning_effort", "provider_settings")
+        is_common = name in OutputCheck.model_fields or name in _RARE_SETTINGS
         return is_common and not self.kind.model_fields[name].is_required()
 
 
@@ -77,8 +87,11 @@ def form_for(kind: type[Evaluator]) -> type[SpecForm]:
 
 
 def typed_text(form_class: type[SpecForm], spec: JSONObject) -> dict[str, str]:
-    """What a person would have typed to get this spec."""
+    """What a person would have typed to get this spec. A ready-made rubric is written out, to be read and changed."""
     typed = {}
+    rubric = form_class.kind.model_fields.get("rubric")
+    if rubric and isinstance(rubric.default, str):
+        typed["rubric"] = rubric.default
     for alias, value in spec.items():
         name = form_class.aliases.get(alias, "")
         field = form_class.base_fields.get(name)

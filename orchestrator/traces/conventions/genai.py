@@ -16,7 +16,7 @@ _OPERATIONS: dict[Kind, tuple[str, ...]] = {
     "model": ("chat", "generate_content", "text_completion"),
     "tool": ("execute_tool",),
     "memory": ("search_memory", "create_memory", "update_memory", "upsert_memory", "delete_memory"),
-    "retrieval": ("retrieval",),
+    "retrieval": ("retrieval", "vector_db_retrieve"),  # the second is OpenLLMetry's
     "step": ("embeddings", "create_agent", "plan", "agent_step", "create_memory_store", "delete_memory_store"),
 }
 _KINDS = {operation: kind for kind, operations in _OPERATIONS.items() for operation in operations}

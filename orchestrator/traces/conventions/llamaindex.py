@@ -16,6 +16,8 @@ def read(span: ReceivedSpan) -> None:
     if span.sent.name.endswith("Tool.task"):  # OpenLLMetry's span of a tool has its name only in the result
         span.kind = "tool"
         span.name = str(span.output.get("tool_name", "")) if isinstance(span.output, dict) else None
+    if span.sent.name.endswith("Retriever.task"):  # OpenLLMetry tells a retriever only by the name of its class
+        span.kind = "retrieval"
     if span.kind == "tool":
         _read_tool(span)
     elif _is_preparation(span) or _WORKFLOW_STEP.fullmatch(span.sent.name):
