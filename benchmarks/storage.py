@@ -17,7 +17,8 @@ from orchestrator.text.jsontext import JSONObject
 CASE_BYTES = 200_000
 CASES_PER_REQUEST = 250
 ROUNDS = 10
-_LETTERS = bytes.maketrans(bytes(range(256)), ((string.ascii_lowercase + "     ") * 9)[:255].encode() + b"\n")
+# In capitals, random text spells none of the words to which the model server has another answer.
+_LETTERS = bytes.maketrans(bytes(range(256)), ((string.ascii_uppercase + "     ") * 9)[:255].encode() + b"\n")
 
 
 def large_case(number: int) -> JSONObject:

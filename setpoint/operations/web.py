@@ -73,6 +73,8 @@ def serve_until_stopped(listener: socket.socket, scheme: str) -> None:
         url_scheme=scheme,
         # A quarter above Django's own limit. By default, Waitress would buffer up to 1 GB for anyone.
         max_request_body_size=settings.DATA_UPLOAD_MAX_MEMORY_SIZE * 5 // 4,
+        # Each read waits for its turn behind busy threads, so a large body should take few. The default is 8 KiB.
+        recv_bytes=2**18,
         connection_limit=500,
     )
     server.channel_class = Channel

@@ -13,6 +13,7 @@ from orchestrator.traces.evidence import decoded, is_broken_json, is_only_a_mask
 from orchestrator.traces.received import Message, ToolCall, ToolResult
 
 _ROLES = {"human": "user", "ai": "assistant", "model": "assistant"}
+_CALL_KEYS = ("tool_calls", "function_call", "function_call_name")
 _MESSAGE_KEYS = {
     "role",
     "type",
@@ -110,6 +111,8 @@ def _message(fields: Any, role: str) -> Message:
         content = fields
     for part in _as_list(content):
         _add_part(message, part)
+    if fields.keys().isdisjoint(_CALL_KEYS):
+        return message
     # Some libraries record a call both as a part of the content and in a field of its own.
     listed_calls = _listed_tool_calls(fields)
     listed_ids = {call.id for call in listed_calls}

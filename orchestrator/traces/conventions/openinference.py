@@ -34,7 +34,7 @@ def read(span: ReceivedSpan) -> None:
     span.answering_model = span.answering_model or span.text("llm.response.model_name")
     span.finish_reason += span.text("llm.finish_reason") or ""
     span.take_input_and_output(("input.value",), ("output.value",))
-    if span.kind == "model":
+    if span.kind == "model" and span.output is not None:
         span.response_id = span.response_id or _response_id(span.output)
     prompt = take_flattened(span.attributes, "llm.input_messages", "user")
     replies = take_flattened(span.attributes, "llm.output_messages", "assistant")
