@@ -3,16 +3,19 @@
 from collections.abc import Collection, Iterator
 from uuid import UUID
 
-from django.db import transaction
+from django.db import IntegrityError, OperationalError, transaction
 from django.db.models import QuerySet
 
 from agents.tools.models import Memory
+from evals.production.monitoring.models import Score
 from evals.review.agreement.models import Check, Opinion
 from evals.review.models import ReviewItem
 from orchestrator.jobs.models import Job
 from orchestrator.storage.batches import ids_until_none_is_left
 from orchestrator.traces.deleting import delete_spans
 from orchestrator.traces.models import ReceivedTrace
+
+MOST_TRIES = 5
 
 
 def delete_jobs(workspace_id: UUID, jobs: QuerySet[Job], *, with_memory: bool = True) -> Iterator[None]:
@@ -27,12 +30,28 @@ def delete_jobs(workspace_id: UUID, jobs: QuerySet[Job], *, with_memory: bool = 
             forget_sessions(workspace_id, {session for _, _, session in rows if session})
             forget_shared_facts(workspace_id, batch)
         yield from delete_spans(workspace_id, trace_ids)
-        with transaction.atomic():
-            # Storing spans locks a trace before its job, so this does too.
-            ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=trace_ids).only("id").delete()
-            delete_review_items(ReviewItem.objects.filter(job__in=ids))
-            batch.only("id").delete()
+        _delete_despite_robots(workspace_id, ids, trace_ids)
         yield
+
+
+def _delete_despite_robots(workspace_id: UUID, job_ids: list[UUID], trace_ids: list[UUID]) -> None:
+    """Tries again if a monitor gave one of the jobs a score or a review item meanwhile, as it can on PostgreSQL."""
+    for try_number in range(1, MOST_TRIES + 1):
+        try:
+            Score.objects.filter(job__in=job_ids).delete()  # robots drop their work on these, and queue no more items
+            _delete_rows(workspace_id, job_ids, trace_ids)
+            return
+        except (IntegrityError, OperationalError):  # the second is for a deadlock
+            if try_number == MOST_TRIES:
+                raise
+
+
+@transaction.atomic
+def _delete_rows(workspace_id: UUID, job_ids: list[UUID], trace_ids: list[UUID]) -> None:
+    # Storing spans locks a trace before its job, so this does too.
+    ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=trace_ids).only("id").delete()
+    delete_review_items(ReviewItem.objects.filter(job__in=job_ids))
+    Job.objects.filter(id__in=job_ids).only("id").delete()
 
 
 def delete_review_items(items: QuerySet[ReviewItem]) -> None:

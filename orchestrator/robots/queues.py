@@ -200,7 +200,9 @@ class Queue(Generic[Row]):
         try:
             return with_database_retries(begin)
         except Exception:  # one row's fault must not end the others
-            log.exception("Work on %s %s could not begin.", row._meta.verbose_name, row.pk)
+            still_exists = with_database_retries(self.model._base_manager.filter(pk=row.pk).exists)
+            if still_exists:  # an owner may have deleted it, which is no fault
+                log.exception("Work on %s %s could not begin.", row._meta.verbose_name, row.pk)
             return store_only(partial(self.fail, row))
 
     def _store_from(self, row: Row, future: StepFuture) -> Store | NextStep:

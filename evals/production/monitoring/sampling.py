@@ -6,12 +6,13 @@ A production run is one job. A monitor's `since` is when it was switched on, and
 have come. A `Score` row queues one job for scoring: its `not_before` is when it is due, and is None once it is scored.
 """
 
+from contextlib import suppress
 from datetime import timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from uuid import UUID
 
-from django.db import transaction
+from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef
 from django.utils import timezone
 
@@ -36,7 +37,8 @@ def is_sampled(job_id: UUID, rate: Decimal) -> bool:
 
 def sample_production_runs() -> None:
     for monitor in Monitor.objects.filter(enabled=True).select_related("agent"):
-        _sample(monitor)
+        with suppress(IntegrityError):  # a sampled job was deleted just now, so the next pass covers the period again
+            _sample(monitor)
 
 
 def _sample(monitor: Monitor) -> None:

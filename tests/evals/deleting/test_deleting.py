@@ -4,9 +4,11 @@ import os
 import pty
 import re
 import secrets
+from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import pytest
+from django.db import connection, transaction
 from django.utils import timezone
 
 from tests.support.api import numbered
@@ -138,6 +140,23 @@ def test_an_end_user_is_found_by_the_id_that_their_spans_gave(api, user):
     export(api, model_span(secrets.token_hex(16), None, user__id=user))
     api.post("/deletions", {"userId": str(user)})
     assert api.all("/jobs") == []
+
+
+def test_a_job_is_deleted_though_it_is_queued_for_review_at_that_moment(api, serve, shared):
+    from evals.models import ReviewItem
+    from orchestrator.models import Job
+
+    if connection.vendor != "postgresql":
+        pytest.skip("SQLite has only one writer at a time")
+    job = api.trial(api.http_agent(serve("OK")))
+    with ThreadPoolExecutor(1) as pool:
+        with transaction.atomic():
+            Job.objects.select_for_update().get(id=job["id"])
+            deletion = pool.submit(api.post, "/deletions", {"traceId": job["traceId"]})
+            until(lambda: shared.query("SELECT 1 FROM pg_locks WHERE NOT granted"))
+            ReviewItem.objects.create(workspace_id=api.id, job_id=job["id"], chosen_by_verdict=True)
+        deletion.result()
+    assert (api.all("/jobs"), api.all("/review/items")) == ([], [])
 
 
 def test_only_owners_are_offered_to_erase_a_case_of_a_version(api, run, new_member):
