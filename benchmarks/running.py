@@ -15,6 +15,7 @@ from benchmarks.timing import seconds_of, watching_memory
 from orchestrator.text.jsontext import JSONObject
 
 SAYS_OK = {"type": "contains", "value": "OK"}
+CODE_SAYS_OK = {"type": "python", "code": 'def evaluate(output):\n    return "OK" in output'}
 
 
 def questions(count: int, words: str = "") -> list[JSONObject]:
@@ -33,6 +34,7 @@ def kinds(url: str) -> dict[str, tuple[JSONObject, str, list[JSONObject]]]:
     judge = {"type": "llm_judge", "rubric": "It says whether the invoice is in order.", "model": f"model:{MODEL}"}
     return {
         "plain": ({}, "", [SAYS_OK]),
+        "python": ({}, "", [CODE_SAYS_OK]),
         "long-answers": ({}, "Answer at length.", [SAYS_OK]),
         "long-answers-and-policies": (
             {},
@@ -83,6 +85,19 @@ def time_kinds(setpoint: Setpoint, url: str, cases: int) -> None:
         print(f"{name:52} {rate(setpoint, start, 3):8,.0f}", flush=True)
 
 
+def time_python_check(setpoint: Setpoint, cases: int, rounds: int = 5) -> None:
+    """Runs with the two checks take turns, so that a change in the machine's load meets both."""
+    agent = setpoint.agent("compared")
+    plain = setpoint.dataset(agent, questions(cases), evaluators=[SAYS_OK])
+    coded = setpoint.dataset(agent, questions(cases), evaluators=[CODE_SAYS_OK])
+    ratios = []
+    for _ in range(rounds):
+        with_contains = rate(setpoint, partial(setpoint.start, plain), 1)
+        with_python = rate(setpoint, partial(setpoint.start, coded), 1)
+        ratios.append(with_contains / with_python)
+    print(f"{'A run with python, against one with contains':52} {statistics.median(ratios):8.2f} times as long")
+
+
 def time_the_start(setpoint: Setpoint, url: str) -> None:
     dataset = setpoint.dataset(setpoint.agent("start"), questions(20), evaluators=[SAYS_OK])
     waits = []
@@ -118,9 +133,12 @@ def time_production(setpoint: Setpoint) -> None:
         raise RuntimeError("The monitor judged nothing.")
 
 
-def main(cases: int = 1500, small: int = 5000, large: int = 50_000) -> None:
+def main(cases: int = 1500, small: int = 5000, large: int = 50_000, only_python: bool = False) -> None:
     with model_server(0) as url, fresh_setpoint() as setpoint:
         setpoint.connect(url)
+        time_python_check(setpoint, cases)
+        if only_python:
+            return
         time_the_start(setpoint, url)
         time_production(setpoint)
         time_growth(setpoint, (small, large))

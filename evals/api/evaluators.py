@@ -5,7 +5,7 @@ from typing import Any
 from pydantic import Field
 from rest_framework import serializers
 
-from evals.datasets.cases import Inputs
+from evals.datasets.cases import Inputs, Metadata
 from evals.evaluators.base import Sample, Subject
 from evals.evaluators.registry import Specs, types
 from evals.evaluators.scoring.outcomes import Grade
@@ -21,6 +21,7 @@ class EvaluatorTrial(Schema):
     output: str
     input: Inputs = Field(default_factory=dict)
     expected_output: Any = None
+    metadata: Metadata = Field(default_factory=dict)
     scoring_type: ScoringType = "binary"
 
 
@@ -50,5 +51,5 @@ class EvaluatorTrialAPI(WorkspaceAPI):
         """Judges a sample answer and stores nothing. A judge is really called."""
         # The plan is empty, and only gives a judge without a scale the one that goes with the scoring type.
         evaluators = Plan(body.scoring_type, {}, []).read(body.evaluators)
-        sample = Sample(body.input, body.expected_output, Subject(body.output))
+        sample = Sample(body.input, body.expected_output, Subject(body.output), metadata=body.metadata)
         return try_evaluators(self.actor.workspace, evaluators, sample)

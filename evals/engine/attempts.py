@@ -58,6 +58,7 @@ class Attempt:
     tags: list[str]
     inputs: JSONObject
     expected: Any
+    metadata: JSONObject  # for evaluators, and never for the agent
     specs: list[JSONObject]  # its own evaluators, besides the dataset's
     turns: list[JSONObject]  # the inputs of the earlier turns, if it is a conversation
     tool_responses: list[JSONObject]  # its canned responses
@@ -111,7 +112,7 @@ class Attempt:
         self._finish(UNGRADED)
 
     def check(self, plan: Plan, judge_models: JudgeModels) -> None:
-        """Runs the checks that need neither a model nor a worker process.
+        """Runs the checks that need neither a model nor a worker process, and Python checks that end at once.
 
         Afterwards the attempt is graded, or needs the agent's spans, or needs its judges.
         """
@@ -141,11 +142,12 @@ class Attempt:
             self._move_to(State.NEEDS_SPANS)
             return
         self.trace = self.trace or Trace(call.spans)
-        sample = Sample(self.inputs, self.expected, Subject(call.output or ""), call.seconds, self.trace)
+        sample = Sample(self.inputs, self.expected, Subject(call.output or ""), call.seconds, self.trace, self.metadata)
         if call.error_kind or call.output is None:
             self._finish(grade_error(self.evaluators, sample))
             return
         self.grading = Grading(self.evaluators, sample, judge_models, self.earlier_verdicts)
+        self.grading.try_python_checks()
         if self.grading.is_complete:
             self._finish(self.grading.grade())
         else:

@@ -51,6 +51,7 @@ ATTEMPT_COLUMNS = {
     "tags": "case__tags",
     "inputs": "case__inputs",
     "expected": "case__expected",
+    "metadata": "case__metadata",
     "specs": "case__evaluators",
     "turns": "case__turns",
     "tool_responses": "case__tool_responses",

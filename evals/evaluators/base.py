@@ -67,6 +67,7 @@ class Sample:
     answer: Subject
     seconds: float | None = None  # how long the agent took
     trace: Trace = field(default_factory=Trace)
+    metadata: JSONObject = field(default_factory=dict)  # the case's; a production run has none
 
     @property
     def earlier_turns(self) -> list[Span]:

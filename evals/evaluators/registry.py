@@ -24,6 +24,7 @@ from evals.evaluators import (
 from evals.evaluators.base import REPORTING_SETTINGS, Cause, Evaluator, NoVerdict, Sample, Verdict
 from evals.evaluators.fields.check import JsonFields
 from evals.evaluators.metric_names import is_metric_name
+from evals.evaluators.python.check import PythonCheck
 from evals.evaluators.rag.answer_judges import AnswerRelevance, Correctness
 from evals.evaluators.rag.context_judges import ContextRelevance, Faithfulness
 from evals.evaluators.rag.retrieval import Retrieval
@@ -51,6 +52,7 @@ BUILT_IN: list[type[Evaluator]] = [
     text.Regex,
     wording.Similarity,
     judge.LlmJudge,
+    PythonCheck,
     equality.JsonEqual,
     JsonFields,
     structure.HasFieldNames,

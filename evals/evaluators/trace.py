@@ -62,14 +62,7 @@ class TraceCheck(Evaluator):
     def judge(self, sample: Sample) -> Verdict:
         """Judges the trace with and without the calls that were refused or failed, and returns the worse verdict."""
         # `readings` has the whole trace and, if something in it failed, a second view without those calls.
-        verdicts = [self._verdict_on(trace, sample) for trace in sample.trace.readings]
-        failed = [verdict for verdict in verdicts if verdict.outcome == "failed"]
-        if failed:
-            return failed[0]
-        missing = [verdict for verdict in verdicts if verdict.outcome == "none"]
-        if missing:
-            return missing[-1]
-        return verdicts[-1]
+        return worst_verdict([self._verdict_on(trace, sample) for trace in sample.trace.readings])
 
     def judge_unfinished(self, sample: Sample) -> Verdict:
         """The verdict on what the agent did before its call ended in an error. Only prohibitions are asked for it."""
@@ -84,16 +77,27 @@ class TraceCheck(Evaluator):
         try:
             finding = self.examine(trace, sample)
         except NoVerdict as no_verdict:
-            return _trace_is_partial(blind_spot, trace) if blind_spot else no_verdict.as_verdict()
+            return trace_is_partial(blind_spot, trace) if blind_spot else no_verdict.as_verdict()
         verdict = finding.as_verdict(negate=self.is_negated)
         # While spans are missing, no pass is certain: the spans that did arrive may belong to a try that failed.
         is_certain = finding.is_final and (verdict.outcome == "failed" or not trace.gap)
         if blind_spot and not is_certain:
-            return _trace_is_partial(blind_spot, trace)
+            return trace_is_partial(blind_spot, trace)
         return verdict
 
 
-def _trace_is_partial(why: str, trace: Trace) -> Verdict:
+def worst_verdict(verdicts: list[Verdict]) -> Verdict:
+    """A failure before a missing verdict, and that before a pass. Among failures or passes, the lowest score."""
+    failed = [verdict for verdict in verdicts if verdict.outcome == "failed"]
+    if failed:
+        return min(failed, key=lambda verdict: verdict.score or 0)
+    missing = [verdict for verdict in verdicts if verdict.outcome == "none"]
+    if missing:
+        return missing[-1]
+    return min(reversed(verdicts), key=lambda verdict: 1 if verdict.score is None else verdict.score)
+
+
+def trace_is_partial(why: str, trace: Trace) -> Verdict:
     cause = Cause.SPANS if trace.may_get_more_spans else Cause.CANNOT_JUDGE
     reason = f"What the agent did cannot be told. {why}"
     return Verdict("none", reason, cause=cause, group="The trace may not show all that the agent did.")
@@ -212,7 +216,7 @@ class AgentSpansPresent(Evaluator):
 
     def judge(self, sample: Sample) -> Verdict:
         if sample.trace.gap:
-            return _trace_is_partial(sample.trace.gap, sample.trace)
+            return trace_is_partial(sample.trace.gap, sample.trace)
         without_failed_tries = sample.trace.readings[-1]
         calls = without_failed_tries.of_kind("model", "tool")
         succeeded = sum("error" not in span for span in calls)

@@ -14,6 +14,8 @@ from uuid import UUID
 
 from evals.evaluators.base import Cause, Evaluator, Sample, Verdict, attempt_verdict
 from evals.evaluators.fields.check import JsonFields
+from evals.evaluators.python.check import PythonCheck
+from evals.evaluators.python.quick import quick_verdict
 from evals.evaluators.scoring.outcomes import Grade, grade, line_up
 from evals.evaluators.steps import Judge
 from evals.evaluators.verdicts import StoredVerdict, crashed
@@ -79,6 +81,12 @@ class Grading:
         """The questions that judge models have yet to be asked. If some are unwritten, call `write_questions` first."""
         assert not self.has_unwritten_questions
         return [progress for progress in self._progress if isinstance(progress, Question)]
+
+    def try_python_checks(self) -> None:
+        """Runs the Python checks that end at once, in this thread. The others are left to `complete`."""
+        for index, progress in enumerate(self._progress):
+            if isinstance(progress, WorkerCheck) and type(progress.evaluator) is PythonCheck:
+                self._progress[index] = quick_verdict(progress.evaluator, progress.sample) or progress
 
     def skip_judges(self, reason: str) -> None:
         for index, progress in enumerate(self._progress):

@@ -5,16 +5,17 @@ from typing import Any
 
 from evals.evaluators.base import Sample, Subject
 from orchestrator.jobs.models import Job
+from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.queries import trace_of
 from orchestrator.traces.trace import Span, Trace
 
 CALLER = "caller"
 
 
-def sample_of(job: Job, expected: Any = None) -> Sample:
+def sample_of(job: Job, expected: Any = None, metadata: JSONObject | None = None) -> Sample:
     # `external_trace` is set if Setpoint did not make the call, and only received the agent's spans.
     trace = _under_a_request_span(trace_of(job)) if job.external_trace else trace_of(job)
-    return Sample(job.inputs, expected, Subject(job.output or ""), job.seconds, trace)
+    return Sample(job.inputs, expected, Subject(job.output or ""), job.seconds, trace, metadata or {})
 
 
 def _under_a_request_span(trace: Trace) -> Trace:

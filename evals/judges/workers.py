@@ -2,6 +2,7 @@
 
 A step is one call of an evaluator's own code. It returns a verdict or, as text, the question for a judge model. A
 verdict with the outcome "none" means that the check could not judge. The child process runs the module `worker`.
+A Python check starts its own child process, the sandbox, so it only needs a thread to wait in.
 """
 
 import asyncio
@@ -19,16 +20,19 @@ from uuid import UUID
 
 from evals.evaluators import worker
 from evals.evaluators.base import Cause, Evaluator, Verdict
+from evals.evaluators.python.check import PythonCheck
 from evals.evaluators.steps import Step
 from orchestrator.robots.slots import Lane, Slots
 from orchestrator.robots.threads import FairThreads
 
 WORKER_SLOTS = Slots(shared=8, assured=2, spare=16)  # for each robot or web server
+SANDBOX_SLOTS = Slots(shared=4, assured=1, spare=8)  # fewer, since users' code can only compute, and never waits
 # A worker ends itself with SIGALRM at its check's time limit. A check can turn that alarm off, so the worker is killed
 # if it has not replied this much later.
 GRACE_SECONDS = 2
 
 _threads = FairThreads(WORKER_SLOTS, "check")  # each waits for one worker
+_sandbox_threads = FairThreads(SANDBOX_SLOTS, "sandbox")
 _idle: LifoQueue["Worker"] = LifoQueue()
 
 
@@ -36,6 +40,9 @@ async def run_step(evaluator: Evaluator, step: Step, workspace_id: UUID) -> Verd
     """Runs a step of the evaluator's code, in a worker process if the evaluator needs one."""
     if not evaluator.needs_own_process:
         return step.run(evaluator)
+    if type(evaluator) is PythonCheck:
+        lane = Lane(workspace_id, evaluator.code)
+        return await asyncio.wrap_future(_sandbox_threads.submit(lane, partial(step.run, evaluator)))
     cancelled = threading.Event()
     lane = Lane(workspace_id, type(evaluator))
     try:

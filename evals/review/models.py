@@ -17,6 +17,7 @@ from orchestrator.access.workspaces.models import Member, Workspace
 from orchestrator.jobs.models import Job
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
+from orchestrator.text.jsontext import JSONObject
 
 
 class Label(models.TextChoices):
@@ -64,6 +65,10 @@ class ReviewItem(Record):
     @property
     def expected(self) -> Any:
         return self.result.case.expected if self.result else None
+
+    @property
+    def metadata(self) -> JSONObject:
+        return self.result.case.metadata if self.result else {}
 
     @cached_property
     def case_in_draft(self) -> Case | None:

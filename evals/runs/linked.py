@@ -196,7 +196,8 @@ def _judge_question(evaluator: Evaluator, case: VersionCase, run: Run) -> int | 
     if evaluator.model_to_ask is None:
         return None
     default_judge = run.default_judge if evaluator.model_to_ask.is_default else None
-    return hash(repr((evaluator.judging_settings, case.expected, default_judge)))
+    metadata = None if evaluator.is_built_in else case.metadata  # only a package's judge may read it
+    return hash(repr((evaluator.judging_settings, case.expected, metadata, default_judge)))
 
 
 def _inherited_columns(run: Run) -> dict[str, object]:

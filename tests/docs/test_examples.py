@@ -54,6 +54,12 @@ def test_the_metrics_example_passes_its_gate(api, shell, tmp_path):
     assert api.all("/evaluations/runs")[0]["gate"]["reasons"][1] == "The metric closeness did not drop."
 
 
+def test_the_python_example_passes(api, shell, tmp_path):
+    (tmp_path / "suite.yaml").write_text(blocks("python.md", "yaml")[0])
+    shell("sp evals run suite.yaml", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
+    assert api.all("/evaluations/runs")[0]["metrics"]["total"]["mean"] == 1
+
+
 def test_the_suite_examples_and_the_ci_jobs_run(api, shell, tmp_path):
     server = {"SETPOINT_URL": api.url, "SETPOINT_TOKEN": api.token}
     shell(blocks("suites.md", "sh")[0], **server)

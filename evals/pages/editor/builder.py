@@ -97,6 +97,8 @@ class Row:
         if self.type != RAW:
             if typed.get(f"{self.prefix}-is_tracked_only"):
                 return False
+            if self.type == "python":  # it depends on the parameters that the code takes
+                return stored_spec({"type": self.type, "code": typed.get(f"{self.prefix}-code")}).judges_content
             settings: JSONObject = {"not": bool(typed.get(f"{self.prefix}-negate"))}
             return types()[self.type].model_construct(None, **settings).judges_content
         spec = jsontext.structure(typed.get(f"{self.prefix}-spec", ""))

@@ -167,7 +167,7 @@ class CaseForm(Form):
         parts = self.parts()
         if parts is None:
             return
-        sample = picker.sample_for_case(parts["input"], parts["expectedOutput"])
+        sample = picker.sample_for_case(parts["input"], parts["expectedOutput"], parts.get("metadata", {}))
         picker.grade = try_as_a_case(dataset.workspace, dataset.plan, parts["evaluators"], sample)
 
 

@@ -62,17 +62,19 @@ class SamplePicker:
         return is_stored_answer and self.expected in ("", _in_a_text_box(self._stored_expected))
 
     def sample(self) -> Sample:
-        """The answer, with the chosen result's inputs and the expected output that is shown in the picker."""
+        """The answer, with the chosen result's inputs and metadata, and the expected output shown in the picker."""
         inputs = self.chosen.case.inputs if self.chosen else {}
         if self.expected == _in_a_text_box(self._stored_expected):
-            return self.sample_for_case(inputs, self._stored_expected)  # its text would not tell 42 from "42"
-        # `read_answer` reads the typed text as JSON if it can, and otherwise keeps it as text.
-        return self.sample_for_case(inputs, read_answer(self.expected) if self.expected else None)
+            expected = self._stored_expected  # its text would not tell 42 from "42"
+        else:
+            # `read_answer` reads the typed text as JSON if it can, and otherwise keeps it as text.
+            expected = read_answer(self.expected) if self.expected else None
+        return self.sample_for_case(inputs, expected, self._stored_metadata)
 
-    def sample_for_case(self, inputs: JSONObject, expected: object) -> Sample:
+    def sample_for_case(self, inputs: JSONObject, expected: object, metadata: JSONObject) -> Sample:
         if self.chosen is None or self.chosen.job is None:
-            return Sample(inputs, expected, Subject(self.answer))
-        stored = replace(sample_of(self.chosen.job, expected), inputs=inputs)
+            return Sample(inputs, expected, Subject(self.answer), metadata=metadata)
+        stored = replace(sample_of(self.chosen.job, expected, metadata), inputs=inputs)
         if self.answer == _in_a_text_box(self._stored_answer):
             return stored
         return replace(stored, answer=Subject(self.answer))
@@ -86,6 +88,11 @@ class SamplePicker:
         if self.draft_case:
             return self.draft_case.expected
         return self.chosen.case.expected if self.chosen else None
+
+    @property
+    def _stored_metadata(self) -> JSONObject:
+        case = self.draft_case or (self.chosen.case if self.chosen else None)
+        return case.metadata if case else {}
 
 
 def _in_a_text_box(value: object) -> str:

@@ -46,6 +46,15 @@ class Lines(JSONArea):
         return [jsontext.loosely(line) if self.loose else line for line in lines] or None
 
 
+class CodeArea(TextArea):
+    """A box for Python code, which `static/code-box.js` helps to indent. A new one holds the `example`."""
+
+    def __init__(self, *, example: str, **options: Any) -> None:
+        super().__init__(rows=8, **options)
+        self.example = example
+        self.widget.attrs |= {"data-code": True, "wrap": "off", "autocapitalize": "off", "autocorrect": "off"}
+
+
 class SpecForm(Form):
     """The base of these forms. Common and rarely used settings are its options, which are shown apart from its own."""
 
@@ -92,6 +101,9 @@ def typed_text(form_class: type[SpecForm], spec: JSONObject) -> dict[str, str]:
     rubric = form_class.kind.model_fields.get("rubric")
     if rubric and isinstance(rubric.default, str):
         typed["rubric"] = rubric.default
+    for name, box in form_class.base_fields.items():
+        if isinstance(box, CodeArea):
+            typed[name] = box.example
     for alias, value in spec.items():
         name = form_class.aliases.get(alias, "")
         field = form_class.base_fields.get(name)
@@ -126,6 +138,8 @@ def _field(name: str, info: FieldInfo) -> forms.Field:
     # "answer-fields" and "tool-names" are <datalist>s of suggestions, in templates/evals/editor/suggestions.html.
     if name == "field":
         return forms.CharField(strip=False, widget=forms.TextInput({"list": "answer-fields"}), **options)
+    if isinstance(info.json_schema_extra, dict) and info.json_schema_extra.get("contentMediaType") == "text/x-python":
+        return CodeArea(example=info.examples[0] if info.examples else "", **options)
     if name == "reported_metric":
         return forms.CharField(**options)
     if name == "name":

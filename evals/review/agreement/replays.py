@@ -62,7 +62,9 @@ def estimate_replay(actor: Member, old: Check, data: Replay) -> ReplayEstimate:
     sampled_items = items[:: math.ceil(len(items) / SAMPLED_FOR_AN_ESTIMATE)]
     judge_models = JudgeModels(actor.workspace, default, REPLAYS.network)
     sampled = ReviewItem.objects.filter(id__in=sampled_items).select_related("job", "result__case")
-    gradings = [Grading([evaluator], sample_of(item.job, item.expected), judge_models) for item in sampled]
+    gradings = [
+        Grading([evaluator], sample_of(item.job, item.expected, item.metadata), judge_models) for item in sampled
+    ]
     if any(grading.has_unwritten_questions for grading in gradings):
         wait_for(partial(_write_questions, gradings))
     questions = [question for grading in gradings for question in grading.questions]
@@ -149,7 +151,7 @@ class Replays(Queue[Opinion]):
         check = row.of
         item = row.item
         judge_models = JudgeModels(check.workspace, check.default_judge, self.network)
-        grading = Grading([check.evaluator], sample_of(item.job, item.expected), judge_models)
+        grading = Grading([check.evaluator], sample_of(item.job, item.expected, item.metadata), judge_models)
         begin_judging = partial(self._begin_judging, row, grading)
         if grading.has_unwritten_questions:
             return wait_then(grading.write_questions, begin_judging)

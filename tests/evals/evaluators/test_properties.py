@@ -26,6 +26,7 @@ SETTINGS = {
     "one_of": [{}, {"values": [4, "four", None, [1], {"a": 1}], "ignoreCase": True}, {"values": ["{{ q }}"]}],
     "regex": [{}, {"pattern": "{{ q }}"}],
     "has_field_names": [{"names": ["a", "b.0"]}],
+    "python": [{"code": "def evaluate(input, output, expected, metadata, trace): return output == expected"}],
     "has_min_fields": [{"count": 1}],
     "is_instance": [{"value": "integer"}],
     "json_schema": [{"schema": {"items": {"multipleOf": 3, "format": "date"}, "required": ["a"], "maxLength": 3}}],
