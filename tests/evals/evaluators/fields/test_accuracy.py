@@ -15,6 +15,8 @@ from evals.evaluators.scoring.outcomes import grade, grade_error
 from orchestrator.jobs.erased import ERASED_INPUTS
 from tests.evals.deleting.searching import delete, new_marker, tables_with
 from tests.evals.evaluators.fields.test_check import small_values
+from tests.setpoint.cli.test_suites import write
+from tests.support.cli import Terminal
 from tests.support.scripts import OUTAGE, Script, follow_up, rerun
 
 CHECK = {"type": "json_fields", "fields": {"lines": "any_order"}}
@@ -100,3 +102,18 @@ def test_erasing_a_case_erases_the_names_that_only_it_had_and_raises_no_figure(a
     assert [figure[:3] for figure in figures(api.run(run))] == [(None, 0, 2), ("total", 0.5, 4)]
     assert "(erased) <strong>0%</strong>" in api.html(run["url"])
     assert figures(rerun(api, run)) == [("total", 0.5, 2, 1)]
+
+
+def test_a_suite_file_scores_fields_and_a_ranking_and_the_export_has_both(api, tmp_path):
+    sp = Terminal(tmp_path, api)
+    answer = json.dumps({"total": "5.00", "sources": ["x", "a"]})
+    case = {"input": {"do": "say", "text": answer}, "expectedOutput": {"total": 5, "sources": ["a"]}}
+    evaluators = [
+        {"type": "json_fields", "fields": {"total": "number", "sources": "ignore"}},
+        {"type": "retrieval", "measure": "mrr", "field": "sources", "metric": "mrr"},
+    ]
+    write(sp, [case | {"name": "one"}], evaluators=evaluators)
+    sp("evals", "run")
+    (run,) = api.all("/evaluations/runs")
+    exported = api.get(f"/evaluations/runs/{run['id']}/export?format=json")["run"]
+    assert (figures(exported), exported["metrics"]["mrr"]["mean"]) == ([("total", 1, 1, 0)], 0.5)
