@@ -121,8 +121,8 @@ def test_production_goes_ahead_of_evaluations_and_its_wait_is_no_part_of_its_dur
     assert production.seconds < 0.5
 
 
-def test_a_request_that_is_always_refused_ends_as_an_error_and_holds_up_no_other():
-    provider = Provider(Bucket(1e9, 1e9), latency=0.1)
+def refuse_one_among_others(provider):
+    """Returns the seconds after which a request that is always refused fails, while five others are kept in flight."""
     retries = policy()
 
     async def refuse(span):
@@ -134,37 +134,26 @@ def test_a_request_that_is_always_refused_ends_as_an_error_and_holds_up_no_other
             await retries.run(Call({}, "production"), provider.answer)
 
     async def send():
-        others = asyncio.gather(*(keep_sending() for _ in range(5)))
+        others = [asyncio.create_task(keep_sending()) for _ in range(5)]
         await asyncio.sleep(1)
         with pytest.raises(Failure, match="Gave up"):
-            await retries.run(Call({}, "production"), refuse)
-        others.cancel()
+            await asyncio.wait_for(retries.run(Call({}, "production"), refuse), 900)
+        for other in others:
+            other.cancel()
         return now()
 
-    seconds = on_a_fake_clock(send())
+    return on_a_fake_clock(send())
+
+
+def test_a_request_that_is_always_refused_ends_as_an_error_and_holds_up_no_other():
+    provider = Provider(Bucket(1e9, 1e9), latency=0.1)
+    seconds = refuse_one_among_others(provider)
     assert 130 < seconds < 150
     assert len(provider.accepted) > 0.85 * 5 / 0.102 * seconds
 
 
 def test_a_request_that_is_always_refused_ends_though_waiting_helps_the_others():
-    provider = Provider(Bucket(2, 3), latency=0.1)
-    retries = policy()
-
-    async def refuse(span):
-        await asyncio.sleep(0.01)
-        raise http_failure(429)
-
-    async def keep_sending():
-        while True:
-            await retries.run(Call({}, "production"), provider.answer)
-
-    async def send():
-        others = asyncio.gather(*(keep_sending() for _ in range(5)))
-        with pytest.raises(Failure, match="Gave up"):
-            await asyncio.wait_for(retries.run(Call({}, "production"), refuse), 900)
-        others.cancel()
-
-    on_a_fake_clock(send())
+    assert 300 < refuse_one_among_others(Provider(Chance(0.1), latency=1)) < 600
 
 
 def stated(requests_per_minute=None, tokens_per_minute=None):
