@@ -42,7 +42,7 @@ def erase_answers(workspace: Workspace, scope: Scope) -> Iterator[None]:
         for table in (AttemptResult, Result):
             for batch in in_batches(table.objects.filter(selection).values_list("id", "job_id")):
                 yield from _erase_traces(workspace, [job_id for _, job_id in batch if job_id])
-                _erase_results(table, [row_id for row_id, _ in batch])
+                _erase_results(workspace, table, [row_id for row_id, _ in batch])
                 yield
         # The queue comes last, because a retry that starts meanwhile copies verdicts from results into it.
         queued = PendingCase.objects.filter(selection, run__workspace=workspace)
@@ -104,7 +104,8 @@ def _keep_gates_shut(job_ids: Collection[UUID]) -> None:
 
 
 @transaction.atomic
-def _erase_results(table: type[Result] | type[AttemptResult], ids: list[int]) -> None:
+def _erase_results(workspace: Workspace, table: type[Result] | type[AttemptResult], ids: list[int]) -> None:
+    workspace.lock()  # so that a retry which has copied these verdicts has committed before its queue is erased
     results = table.objects.filter(id__in=ids)
     runs = (
         Run.with_deleted.filter(id__in=results.values_list("run_id", flat=True))

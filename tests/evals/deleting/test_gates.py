@@ -100,6 +100,8 @@ def test_a_deleted_baseline_still_shows_regressions(api, serve):
     assert (run["baselineRunId"], run["regressions"], run["gate"]["status"]) == (good["id"], 1, "failed")
     for page in ("", "?case=1", "/compare", "/compare?case=case-0", "/export?format=markdown"):
         assert "Run 2 (deleted)" in api.html(f"/evaluations/runs/{run['id']}{page}")
+    compared = api.html(f"/evaluations/runs/{run['id']}/compare?case=case-0")
+    assert (f"/runs/{good['id']}" in compared, f"candidate={good['id']}" in compared) == (False, False)  # dead links
     assert api.get(f"/evaluations/compare?baseline={good['id']}&candidate={run['id']}")["baseline"]["number"] == 2
     api.get(f"/evaluations/compare?baseline={run['id']}&candidate={good['id']}", expect=404)
 
