@@ -151,16 +151,20 @@ def value_of_metric(result: Result, metric: str) -> str:
 
 
 @register.filter
-def metric_moves(result: Result, before: Result | None) -> list[tuple[str, str]]:
-    """The tone and the text of each metric whose value differs from the case's result in the baseline."""
-    old_scores = before.metric_scores if before else {}
+def worst_move(result: Result, before: Result | None) -> tuple[str, str] | None:
+    """The tone and the text of the metric that fared worst, among those that differ from the baseline's result."""
+    if before is None or not before.metrics or before.metrics == result.metrics:
+        return None
+    old_scores = before.metric_scores
     moves = []
     for metric, new in result.metric_scores.items():
         old = old_scores.get(metric)
         if old is not None and new is not None and new != old:
-            tone = "good" if new > old else "bad"
-            moves.append((tone, f"{metric} {metric_value(old)} → {metric_value(new)}"))
-    return sorted(moves)  # those that fell come first
+            moves.append((float(new) - float(old), metric, old, new))
+    if not moves:
+        return None
+    change, metric, old, new = min(moves)
+    return "good" if change > 0 else "bad", f"{metric} {show_metric(old)} → {show_metric(new)}"
 
 
 @register.filter

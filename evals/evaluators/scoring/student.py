@@ -53,6 +53,7 @@ class Sums:
         return two_sided_tail(float(self.mean) / self.standard_error, self.count - 1)
 
 
+@lru_cache(maxsize=1024)  # a page asks for the same p-value many times
 def two_sided_tail(t: float, degrees_of_freedom: int) -> float:
     """The probability of a value at least as far from 0 as `t`."""
     return _incomplete_beta(degrees_of_freedom / 2, 0.5, degrees_of_freedom / (degrees_of_freedom + t * t))

@@ -3,10 +3,12 @@
 A result's `case_digest` is a hash of its case, which changes when the case is edited.
 """
 
+import json
 from collections.abc import Collection, Iterable, Mapping
 from typing import NamedTuple
 
-from django.db.models import QuerySet
+from django.db.models import QuerySet, TextField
+from django.db.models.functions import Cast
 
 from evals.datasets.queries import has_any_tag
 from evals.evaluators.scoring.metric_changes import MetricChange
@@ -29,8 +31,9 @@ MeasuredCases = Mapping[str, MeasuredCase]  # by the case's name
 
 
 def read_measured(results: QuerySet[Result]) -> MeasuredCases:
-    rows = results.exclude(metrics=None).values_list("name", "case_digest", "metrics")
-    return {name: MeasuredCase(digest, metrics) for name, digest, metrics in rows}
+    # The column holds only whole numbers, which `json` reads much more quickly than the reader of users' JSON.
+    rows = results.exclude(metrics=None).values_list("name", "case_digest", Cast("metrics", TextField()))
+    return {name: MeasuredCase(digest, json.loads(text)) for name, digest, text in rows}
 
 
 def within_tags_of(run: Run, baseline: Run) -> QuerySet[Result]:
@@ -44,6 +47,8 @@ def compare_metrics(baseline: Run, run: Run, names: Collection[str] | None = Non
     changes = no_changes(baseline, run, [*run.metrics, *baseline.metrics])
     if not changes:
         return changes
+    if names is None and _has_counted_all_of(baseline, run):
+        return run.metric_changes
     before = read_measured(within_tags_of(run, baseline))
     now = read_measured(run.results.all())
     if names is not None:
@@ -51,6 +56,13 @@ def compare_metrics(baseline: Run, run: Run, names: Collection[str] | None = Non
         now = {name: case for name, case in now.items() if name in names}
     add_cases(changes, baseline, run, before, now)
     return changes
+
+
+def _has_counted_all_of(baseline: Run, run: Run) -> bool:
+    """Whether the changes that the run stored are against this baseline, and cover each of its values."""
+    counted = {metric: change.paired.count + change.cases_in_doubt for metric, change in run.metric_changes.items()}
+    has_all = all(counted.get(metric) == totals.values.count for metric, totals in baseline.metrics.items())
+    return run.baseline_id == baseline.id and not run.tags and has_all
 
 
 def no_changes(baseline: Run, run: Run, metrics: Iterable[str]) -> dict[str, MetricChange]:

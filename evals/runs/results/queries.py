@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from typing import Literal
 from uuid import UUID
 
-from django.db.models import Q, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from pydantic import Field
 
 from evals.datasets.models import Dataset
@@ -136,7 +136,9 @@ def results_in_order(run: Run, query: ResultFilter, count: int | None = None) ->
         raise Invalid.at("sort", f"{run} has no metric {metric}.")
     order = ("-points", "-position") if query.is_descending else ("points", "position")
     values = run.metric_values.filter(metric=metric).order_by(*order)
-    if query.narrows:
+    if query.tag:  # this way, the database stops reading cases' tags once it has a page
+        values = values.filter(Exists(results.filter(id=OuterRef("result_id"))))
+    elif query.narrows:
         values = values.filter(result__in=results.values("id"))
     if count is None:
         count = results.count() if query.narrows else run.done

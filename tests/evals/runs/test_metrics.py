@@ -110,6 +110,7 @@ def test_results_are_sorted_by_a_metric_with_the_cases_that_lack_it_last(api, me
     assert names(api, run, "sort=-near") == list("1032")
     assert names(api, run, "sort=own@5") == list("3102")
     assert names(api, run, "sort=-own@5&outcome=passed") == list("130")
+    assert names(api, run, "sort=own@5&tag=case-1") + names(api, run, "sort=own@5&tag=case-2") == list("12")
     page = api.html(f"{run['url']}?sort=-near")
     assert sorted(range(4), key=lambda n: page.index(f'id="result-{n + 1}"')) == [1, 0, 3, 2]
     assert fields(api.get(f"/evaluations/runs/{run['id']}/results?sort=far", expect=400)) == ["sort"]
@@ -127,6 +128,8 @@ def test_a_metric_that_fell_is_the_news_though_every_case_still_passes(api, serv
     assert "near 1.000 → 0.700" in api.html(comparison["url"])
     assert summary in exported(api, run, "markdown")
     assert "−0.250" in api.html(run["url"])
+    swapped = api.get(f"/evaluations/compare?baseline={run['id']}&candidate={baseline['id']}")["metrics"]["near"]
+    assert (swapped["change"], swapped["pValue"], swapped["finding"]) == (0.25, near["pValue"], "clearly better")
 
 
 def test_with_repeats_a_case_has_the_mean_of_its_attempts(api, measured):
