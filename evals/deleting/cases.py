@@ -10,7 +10,7 @@ from evals.datasets.cases import digest_of
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedDraft
 from evals.datasets.versions import draft_digest
 from evals.deleting.finding import CASE_TABLES
-from evals.deleting.names import replace_stems, replace_stems_in_audit_log, stems_made_of_inputs
+from evals.deleting.names import ERASED_PREFIX, replace_stems, replace_stems_in_audit_log, stems_made_of_inputs
 from evals.deleting.scope import Scope
 from evals.review.models import ReviewItem
 from evals.runs.results.models import Result
@@ -29,7 +29,7 @@ def erase_cases(scope: Scope) -> dict[str, str]:
     for dataset_id, names in list(scope.batches_of_names()):
         new_names = {name: name for name in names}
         for name, stem in stems_made_of_inputs(dataset_id, names).items():
-            new_stem = new_stems.setdefault(stem, f"erased-{secrets.token_hex(4)}")
+            new_stem = new_stems.setdefault(stem, ERASED_PREFIX + secrets.token_hex(4))
             new_names[name] = new_stem + name.removeprefix(stem)
             _rename_elsewhere(dataset_id, name, new_names[name])
         _overwrite(dataset_id, new_names)

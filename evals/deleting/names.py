@@ -12,15 +12,28 @@ from evals.deleting.finding import CASE_TABLES
 from orchestrator.access.audit.models import AuditEvent
 
 STEM = re.compile(r"(?<![\w-])[\w-]{1,40}-[0-9a-f]{8}(?!\w)")
+ERASED_PREFIX = "erased-"  # of the stem that takes its place
 _ACTIONS_THAT_NAME_A_CASE = ("case.corrected", "label.deleted", "label.overwritten")
 
 
 def stems_made_of_inputs(dataset_id: UUID, names: list[str]) -> dict[str, str]:
-    """Returns the stem of each of these names that was made of inputs which the case has or had."""
+    """Returns the stem of each of these names that was made of inputs which the case has or had.
+
+    Those inputs may have been edited since, so a name also counts if it ends like a hash, with a letter in it.
+    A name that ends in eight digits, such as a date, counts only if the case's inputs give that name.
+    """
     stems = {}
-    suspected = [name for name in names if STEM.match(name)]
+    ending_in_digits = []
+    for name in names:
+        match = STEM.match(name)
+        if match is None or name.startswith(ERASED_PREFIX):
+            continue
+        if match[0][-8:].isdigit():
+            ending_in_digits.append(name)
+        else:
+            stems[name] = match[0]
     for table, path in CASE_TABLES.items():
-        cases = table._default_manager.filter(name__in=suspected, **{path: dataset_id})
+        cases = table._default_manager.filter(name__in=ending_in_digits, **{path: dataset_id})
         for name, inputs in cases.values_list("name", "inputs").iterator(20):
             stem = name_from(inputs)
             if name.startswith(stem):

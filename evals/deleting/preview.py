@@ -85,6 +85,8 @@ def _cases(scope: Scope) -> Iterator[str]:
         names = sorted(scope.case_names[dataset.id])
         cases = f"the case {names[0]}" if len(names) == 1 else f"the cases {_listed(names)}"
         yield f"The content of {cases} in {dataset}: in the draft and in every version."
+    if sum(map(len, scope.case_names.values())) > 1:
+        yield "Cases go together if they have the same inputs, or were made from a trace or an answer that goes."
     results = sum(Result.objects.filter(case__in=cases).count() for cases in scope.published_cases())
     if results:
         yield f"The answers, traces and verdicts’ reasons of {count(results, 'result')} in evaluations."

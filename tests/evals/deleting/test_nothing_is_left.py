@@ -126,6 +126,18 @@ def test_an_erased_case_is_in_no_file_and_keeps_its_scores(api, serve, shared, m
     assert (again.status_code, marker in again.text) == (409, False)
 
 
+def test_a_name_that_quotes_inputs_is_replaced_though_they_were_edited_since(api):
+    cases = [{"input": {"question": "My card is 4111"}}, {"name": "order-20240101", "input": {"n": 1}}]
+    dataset = api.dataset(cases)
+    made, typed = [case["name"] for case in api.items(dataset)]
+    edit_case(api, dataset["id"], made, input={"question": "My card is lost"})
+    for name in (made, typed):
+        api.post("/deletions", {"datasetId": dataset["id"], "caseName": name})
+    replaced, kept = [case["name"] for case in api.items(dataset)]
+    assert (replaced.startswith("erased-"), kept) == (True, typed)
+    assert "My-card" not in str(api.all("/audit-events"))
+
+
 def test_a_deleted_dataset_is_in_no_file(api, serve, shared, marker, tmp_path):
     dataset, _, run = use_a_case_everywhere(api, serve, marker)
     api.patch(dataset["path"], {"description": marker})
