@@ -104,7 +104,7 @@ def test_a_quote_in_plain_tsv_is_a_character():
         ("a.json", '[{"inputs": {}}, {"inputs": "text"}]', 2, "must be a JSON object"),
         ("a.json", '[{"inputs": {}, "expected_output": 5}]', 1, "must be a JSON object"),
         ("a.json", '[{"inputs": {}}, 5]', 2, "must be an object"),
-        ("a.json", '[{"inputs": {}, "evaluators": [{"type": "python"}]}]', 1, "no evaluator type"),
+        ("a.json", '[{"inputs": {}, "evaluators": [{"type": "javascript"}]}]', 1, "no evaluator type"),
         ("a.jsonl", '{"inputs": {}}\n\n{"inputs": \n', 3, "not valid JSON"),
     ],
     ids=lambda value: value if isinstance(value, str) and len(value) < 25 else "",
