@@ -9,7 +9,7 @@ from orchestrator.errors import Refusal
 
 
 def guess_highest_cost(run: Run) -> Decimal | None:
-    """Returns the price of a very large call to each of the run's models. None without a cap, or without prices."""
+    """Returns the price of a very large call to each of the run's models. None without a cap or sure prices."""
     if run.max_cost is None:
         return None
     try:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from decimal import Decimal
 
+from agents.connections.models import DEFAULT_URLS
 from agents.invocation.targets import Endpoint
 from evals.judges.questions import Question
 from evals.judges.resolution import Default, resolve_judge
@@ -45,7 +46,7 @@ def estimate_cost(questions: Iterable[Question], workspace: Workspace, default: 
 
 
 def cost_of_large_calls(models: Iterable[tuple[str, Endpoint]]) -> Decimal | None:
-    """The price of one very large call to each model, or None if a price is not known.
+    """The price of one very large call to each model, or None if a price is not sure.
 
     A spending cap assumes this for each call, until a reply has shown what one costs.
     """
@@ -56,6 +57,9 @@ def cost_of_large_calls(models: Iterable[tuple[str, Endpoint]]) -> Decimal | Non
     usage = Usage(input_tokens=LARGE_CALL_INPUT_TOKENS, output_tokens=LARGE_CALL_OUTPUT_TOKENS)
     total = Decimal(0)
     for name, endpoint in models:
+        # A gateway may charge more than a model's name suggests, or answer with another model.
+        if not endpoint.prices and endpoint.url != DEFAULT_URLS.get(endpoint.provider):
+            return None
         prices = find_prices(endpoint, name.partition(":")[2])
         cost = prices.cost(usage) if prices else None
         if cost is None:
