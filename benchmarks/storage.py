@@ -16,7 +16,6 @@ from orchestrator.text.jsontext import JSONObject
 
 CASE_BYTES = 200_000
 CASES_PER_REQUEST = 250
-ROUNDS = 10
 # In capitals, random text spells none of the words to which the model server has another answer.
 _LETTERS = bytes.maketrans(bytes(range(256)), ((string.ascii_uppercase + "     ") * 9)[:255].encode() + b"\n")
 
@@ -52,12 +51,13 @@ def report_request(setpoint: Setpoint, label: str, path: str) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--cases", type=int, default=2000)
-    parser.add_argument("--no-prompt", action="store_true", help="send the inputs as JSON, and not through a template")
+    parser.add_argument("--rounds", type=int, default=10, help="how many versions and runs")
+    parser.add_argument("--template", action="store_true", help="send the text through a prompt, and not as JSON")
     options = parser.parse_args()
     size_of_cases = options.cases * CASE_BYTES
     with fresh_setpoint() as setpoint, model_server(0) as url:
         setpoint.connect(url)
-        agent = setpoint.agent("reader", prompt=None if options.no_prompt else "Read this: {{ question }}")
+        agent = setpoint.agent("reader", prompt="Read this: {{ question }}" if options.template else None)
         empty = database_bytes(setpoint)
         print(f"The web server holds {megabytes(setpoint.server)} MB at first")
         dataset = setpoint.dataset(agent, [large_case(0)])
@@ -69,7 +69,7 @@ def main() -> None:
         print(f"The web server holds {megabytes(setpoint.server)} MB after {options.cases:,} cases were posted")
         print(f"The draft takes {(database_bytes(setpoint) - empty) / size_of_cases:.3f} times the size of the cases")
 
-        for number in range(1, ROUNDS + 1):
+        for number in range(1, options.rounds + 1):
             if number > 1:
                 setpoint.call("POST", f"{path}/items", {"items": [large_case(-number - options.cases)]})
             publishing = seconds_of(lambda: setpoint.call("POST", f"{path}/versions"))

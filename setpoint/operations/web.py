@@ -24,6 +24,7 @@ from setpoint.wsgi import application
 THREADS = 12  # and one more for each request that waits for something outside, such as a model
 # A thread would wait for a slow client once this much of its reply is unsent. Past 1 MB, that is kept in a file.
 MOST_UNSENT_BYTES = 2**30
+MOST_BYTES_IN_ONE_BUFFER = 8 * 2**20
 QUIET_SECONDS = 0.3  # while stopping, a connection is waited for until it has been idle for this long
 _draining = threading.Event()  # set on SIGTERM; open requests then have DRAIN_SECONDS to finish
 
@@ -49,6 +50,13 @@ class Channel(HTTPChannel):
             # As if the client had asked to close. The reply says so, and a proxy sends its next request elsewhere.
             cast(dict[str, str], self.requests[0].headers)["CONNECTION"] = "close"
         super().service()
+
+    def write_soon(self, data: bytes) -> int:
+        # A buffer also keeps what was already sent, and Waitress begins a new one only at MOST_UNSENT_BYTES. So it is
+        # told that the buffer is full much sooner. Otherwise a reply to a quick client would pile up in memory.
+        if self.current_outbuf_count >= MOST_BYTES_IN_ONE_BUFFER:
+            self.current_outbuf_count = MOST_UNSENT_BYTES
+        return super().write_soon(data)
 
     @property
     def is_in_use(self) -> bool:
