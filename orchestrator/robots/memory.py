@@ -16,6 +16,11 @@ BUSY_CPU_SECONDS = 0.1  # a process that used more since the last look is busy
 # How many bytes a process may grow by before it returns memory. That takes time, so a busy one does it less often.
 GROWTH_WHEN_QUIET = 20 * 2**20
 GROWTH_WHEN_BUSY = 150 * 2**20
+# glibc's settings, by their numbers in malloc.h. Left alone, they grow until each thread keeps up to 64 MB that it has
+# freed, which malloc_trim does not reach.
+M_TRIM_THRESHOLD = -1
+M_MMAP_THRESHOLD = -3
+KEPT_BY_A_THREAD = 2 * 2**20  # bytes
 
 
 def start_returning_memory() -> None:
@@ -25,6 +30,8 @@ def start_returning_memory() -> None:
 
 def _return_memory() -> None:
     libc = ctypes.CDLL(None)
+    libc.mallopt(M_TRIM_THRESHOLD, KEPT_BY_A_THREAD)
+    libc.mallopt(M_MMAP_THRESHOLD, KEPT_BY_A_THREAD)
     size_when_quiet = _resident_bytes()
     size_after_returning = size_when_quiet
     while True:

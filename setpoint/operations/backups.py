@@ -183,7 +183,7 @@ def _copy(source: str, target: str) -> None:
 
 
 def _copy_table(model: type[models.Model], source: str, target: str) -> None:
-    columns: dict[str, Any] = {field.attname: field.attname for field in model._meta.concrete_fields}
+    columns: dict[str, str | AsStored] = {field.attname: field.attname for field in model._meta.concrete_fields}
     for field in content_fields(model):
         columns[field.name] = AsStored(field.name)  # its pieces are copied as a table of their own
     rows = model._base_manager.using(source).values_list(*columns.values()).iterator(ROWS_PER_STATEMENT)
