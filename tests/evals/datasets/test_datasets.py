@@ -30,7 +30,7 @@ def test_unnamed_cases_are_named_by_content_not_by_position(api):
         ({"input": {}, "name": "a\x00"}, "name"),
         ({"input": {}, "name": "case-0"}, "name"),
         ({"input": {}, "tags": "one"}, "tags"),
-        ({"input": {}, "evaluators": [{"type": "python"}]}, "evaluators.0"),
+        ({"input": {}, "evaluators": [{"type": "unknown"}]}, "evaluators.0"),
         ({"input": {}, "evaluators": [{"type": "regex", "pattern": "("}]}, "evaluators.0.pattern"),
     ],
 )
