@@ -214,7 +214,7 @@ def test_a_suite_never_changes_a_gate_its_dataset_or_anothers_agent(api, serve, 
         ({"agent": None}, "agent"),
         ({"agent": {"command": ["echo", 1]}}, "agent.command: Give a text"),
         ({"maxCost": 1}, "what a command costs"),
-        ({"evaluators": [{"type": "python"}]}, "evaluators.0"),
+        ({"evaluators": [{"type": "unknown"}]}, "evaluators.0"),
     ],
 )
 def test_a_mistake_is_named_and_nothing_is_saved(api, sp, change, said):
