@@ -67,6 +67,7 @@ def worlds(new_workspace, new_member, model):
                     "caseId": api.all(f"/evaluations/datasets/{run['datasetId']}/items")[0]["id"],
                     "connectionId": api.all("/connections")[0]["id"],
                     "memberId": str(new_member(api, "viewer").member_id),
+                    "deletionId": api.post("/deletions", {"datasetId": api.dataset(numbered(1))["id"]})["id"],
                     "tokenId": api.post("/tokens", {"name": "Spare"})["id"],
                     "invitationId": api.post("/invitations", {"email": "a@example.com", "role": "viewer"})["id"],
                 },
