@@ -7,7 +7,7 @@ from django.db.models.functions import Length
 from django.utils import timezone
 
 from orchestrator.storage.bulk import insert_rows, update_rows
-from orchestrator.storage.migrating import in_batches
+from orchestrator.storage.migrating import batches_with_progress
 from orchestrator.text import jsontext
 from orchestrator.traces.external_jobs import session_and_end_user
 from orchestrator.traces.outlines import LARGE_SPAN, outline_of
@@ -17,7 +17,9 @@ def move_spans(apps, schema_editor):
     alias = schema_editor.connection.alias
     traces = apps.get_model("orchestrator", "ReceivedTrace").objects.using(alias)
     # A trace has a `span_count` once its spans are moved.
-    for batch in in_batches(traces.filter(span_count=None), Length("spans"), "moving the spans of received traces"):
+    for batch in batches_with_progress(
+        traces.filter(span_count=None), Length("spans"), "moving the spans of received traces"
+    ):
         with transaction.atomic(alias):
             rows = list(batch.filter(span_count=None).select_for_update())
             if rows:

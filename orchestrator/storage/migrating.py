@@ -13,6 +13,7 @@ from django.db import models, transaction
 from django.db.models.functions import Coalesce, Length, Substr
 from django.db.models.lookups import Exact, GreaterThanOrEqual
 
+from orchestrator.storage.batches import in_batches
 from orchestrator.storage.bulk import update_rows
 from orchestrator.storage.chunks import MOST_ROWS, divide
 from orchestrator.storage.content.cutting import LARGE
@@ -23,7 +24,7 @@ log = logging.getLogger("setpoint.upgrade")
 REPORT_EVERY_SECONDS = 2
 
 
-def in_batches(rows: models.QuerySet[Any], size: Any, what: str) -> Iterator[models.QuerySet[Any]]:
+def batches_with_progress(rows: models.QuerySet[Any], size: Any, what: str) -> Iterator[models.QuerySet[Any]]:
     """Yields the rows in batches, each of which the caller changes in a transaction.
 
     `size` is an expression for a row's number of characters. `what` names the work in the progress lines.
@@ -43,12 +44,8 @@ def in_batches(rows: models.QuerySet[Any], size: Any, what: str) -> Iterator[mod
 
 
 def _batches_of_ids(rows: models.QuerySet[Any], size: Any) -> Iterator[list[object]]:
-    sizes = rows.order_by("pk").values_list("pk", size)
-    page = list(sizes[:MOST_ROWS])
-    while page:
-        yield from divide(page)
-        last_id = page[-1][0]
-        page = list(sizes.filter(pk__gt=last_id)[:MOST_ROWS])
+    for ids_and_sizes in in_batches(rows.values_list("pk", size), "pk", MOST_ROWS):
+        yield from divide(ids_and_sizes)
 
 
 def store_content_once(model: type[models.Model], alias: str) -> None:
@@ -58,6 +55,6 @@ def store_content_once(model: type[models.Model], alias: str) -> None:
         has_pieces = Exact(Substr(AsStored(field.name), 1, 1), "#")
         large = model._base_manager.using(alias).filter(GreaterThanOrEqual(size, LARGE), ~models.Q(has_pieces))
         what = f"storing the {field.verbose_name} of {model._meta.verbose_name_plural} once"
-        for batch in in_batches(large, size, what):
+        for batch in batches_with_progress(large, size, what):
             with transaction.atomic(alias):
                 update_rows(model, list(batch.values("id", field.name)), alias)
