@@ -23,6 +23,7 @@ from evals.api import review as review_api
 from evals.api import runs as runs_api
 from evals.api import schedules as schedules_api
 from evals.api import suites as suites_api
+from evals.api import summaries as summaries_api
 from evals.pages import agreement, compare, deletions, gates, judges, monitoring, review, schedules, trends
 from evals.pages.datasets import binding as bindings
 from evals.pages.datasets import views as datasets
@@ -121,6 +122,7 @@ api = [
     path(f"{DATASET}/submissions", runs_api.SubmissionsAPI.as_view()),
     path(f"{DATASET}/submissions/check", runs_api.SubmissionCheckAPI.as_view()),
     path(f"{RUN}/export", reports_api.RunExportAPI.as_view()),
+    path(f"{RUN}/summary", summaries_api.RunSummaryAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),
     path(f"{RUN}/results", results_api.ResultsAPI.as_view()),
     path(f"{RUN}/results/<int:position>/attempts", results_api.AttemptsAPI.as_view()),
@@ -129,6 +131,7 @@ api = [
     path(f"{DATASET}/history", results_api.CaseHistoryAPI.as_view()),
     path(f"{DATASET}/comparisons", compare_api.ComparisonsAPI.as_view()),
     path("evaluations/compare", compare_api.CompareAPI.as_view()),
+    path("evaluations/compare/summary", summaries_api.CompareSummaryAPI.as_view()),
     path(f"{RUN}/cancel", runs_api.RunCancelAPI.as_view()),
     path(f"{RUN}/resume", runs_api.RunResumeAPI.as_view()),
     path(f"{DATASET}/schedule", schedules_api.ScheduleAPI.as_view()),

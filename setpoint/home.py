@@ -6,11 +6,11 @@ import secrets
 import tempfile
 from pathlib import Path
 
-import platformdirs
+from setpoint_sdk.credentials import home_folder
 
 
 def data_folder() -> Path:
-    folder = Path(os.environ.get("SETPOINT_HOME") or platformdirs.user_data_dir("setpoint")).expanduser().resolve()
+    folder = home_folder()
     folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     return folder
 

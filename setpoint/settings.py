@@ -9,9 +9,9 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
-from orchestrator.outbound.certificates import authority_file, trusting_context
 from setpoint.home import data_folder, private_file, stored_secret
 from setpoint.operations.logs import without_links
+from setpoint_sdk.certificates import authority_file, trusting_context
 
 django_stubs_ext.monkeypatch()
 

@@ -15,7 +15,7 @@ from evals.api.results import ResultShape
 from evals.api.runs import RunShape
 from evals.runs.models import Run
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Invalid
+from orchestrator.errors import Invalid, NotFound
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
@@ -59,16 +59,25 @@ class RunExport(Schema):
     baseline: UUID | None = Field(None, description="The run to compare it with. By default, its own baseline.")
 
 
-def export_run(request: HttpRequest, actor: Member, run_id: UUID, query: RunExport) -> StreamingHttpResponse:
+def report_of(request: HttpRequest, actor: Member, run_id: UUID, baseline_id: UUID | None) -> Report:
     run = actor.fetch(Run, id=run_id)
-    is_own_baseline = query.baseline in (None, run.baseline_id)  # that one may have been deleted
-    baseline = run.baseline if is_own_baseline else actor.fetch(Run, id=query.baseline)
+    if baseline_id in (None, run.baseline_id):
+        baseline = run.baseline
+    else:  # a deleted run still has its cases' outcomes, and serves as a baseline
+        baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=baseline_id).first()
+        if baseline is None:
+            raise NotFound("No such run.")
     if baseline and baseline.dataset_id != run.dataset_id:
         raise Invalid.at("baseline", "Only runs of one dataset can be compared.")
-    file_format = FORMATS[query.format]
     site = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
-    content = file_format.write(Report(run, baseline, site))
-    return download(content, f"{run.dataset} {run}", file_format.extension, file_format.content_type)
+    return Report(run, baseline, site)
+
+
+def export_run(request: HttpRequest, actor: Member, run_id: UUID, query: RunExport) -> StreamingHttpResponse:
+    report = report_of(request, actor, run_id, query.baseline)
+    file_format = FORMATS[query.format]
+    name = f"{report.run.dataset} {report.run}"
+    return download(file_format.write(report), name, file_format.extension, file_format.content_type)
 
 
 class RunExportAPI(WorkspaceAPI):

@@ -16,10 +16,10 @@ from http import HTTPStatus
 import aiohttp
 from yarl import URL
 
-from orchestrator.outbound.certificates import VARIABLE, authority_file, trusting_context
 from orchestrator.outbound.guard import Blocked, Destination
 from orchestrator.outbound.lookups import Resolver
 from orchestrator.outbound.proxies import ProxyGuard, proxy_for
+from setpoint_sdk.certificates import VARIABLE, authority_file, trusting_context
 
 MAX_REPLY_BYTES = 8 * 2**20
 CONNECT_SECONDS = 10

@@ -8,6 +8,7 @@ import typer
 from orchestrator.errors import Refusal
 from setpoint.cli import agents, datasets, deleting, login, review, runs, server, suites, traces
 from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
+from setpoint_sdk.errors import SetpointError
 
 app = typer.Typer(
     help="Run AI agents over known cases and score the answers.",
@@ -36,7 +37,7 @@ def main() -> None:
     try:
         status = app(prog_name="sp", standalone_mode=False) or 0
         sys.exit(min(status, COULD_NOT_RUN))  # Ctrl-C comes as 130
-    except Refusal as refusal:
+    except (Refusal, SetpointError) as refusal:
         _print_refusal(refusal)
     except (typer.Abort, KeyboardInterrupt):
         warn("Interrupted.")
@@ -50,7 +51,7 @@ def main() -> None:
     sys.exit(COULD_NOT_RUN)
 
 
-def _print_refusal(refusal: Refusal) -> None:
+def _print_refusal(refusal: Refusal | SetpointError) -> None:
     warn(f"Error: {refusal.message}")
     if len(refusal.details) > 1:  # a single one is in the message already
         for detail in refusal.details[:20]:

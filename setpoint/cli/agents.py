@@ -10,13 +10,13 @@ from typing import Annotated
 import typer
 
 from evals.evaluators.scoring.metric_wording import describe_limits
-from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.documents import read_document
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
 from setpoint.cli.terminal import NOT_PASSED, AsJson, facts, group, listing, print_json, say, show, table
+from setpoint_sdk.errors import SetpointError
 
 app = group("Agents, their versions and their gates.")
 candidates = group("An agent's numbered versions.")
@@ -108,7 +108,7 @@ def publish(
     try:
         candidate = client.candidate(stored_agent, version)
         live = client.post(f"/agents/{stored_agent['key']}/candidates/{candidate['id']}/publish")
-    except Refusal as refusal:
+    except SetpointError as refusal:
         checks = refusal.extra.get("checks")
         if not isinstance(checks, list):
             raise

@@ -1,243 +1,30 @@
-"""The HTTP client through which `sp` commands use a server's API, and the login that they use it with."""
+"""The connection through which `sp` commands use a server's API."""
 
-import json
-import os
-import time
-from collections.abc import Iterator
-from contextlib import contextmanager
-from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from orchestrator.errors import NotFound, Refusal
+from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from setpoint_sdk.connection import Connection
+from setpoint_sdk.credentials import credentials
+from setpoint_sdk.values import given
 
-if TYPE_CHECKING:
-    import ssl
-
-    import httpx2
-
-RETRY_PAUSES_SECONDS = (0.5, 1, 2, 4)
+__all__ = ["Client", "connect", "given"]
 
 
-class Unreachable(Refusal):
-    """The server did not answer. It may do so on another try."""
+class Client(Connection):
+    """It passes users' JSON on with all of its digits, where the Python client has floats."""
+
+    def encode(self, body: JSONObject) -> str:
+        return jsontext.dumps(body)
+
+    def decode(self, text: str) -> Any:
+        return jsontext.loads(text, max_depth=None)
 
 
-def login_file() -> Path:
-    from setpoint.home import data_folder
-
-    return data_folder() / "login.json"
-
-
-def credentials() -> tuple[str, str] | None:
-    """Returns the URL and the token, or None if no server is configured. The environment overrides a stored login."""
-    url = os.environ.get("SETPOINT_URL")
-    token = os.environ.get("SETPOINT_TOKEN")
-    stored = {} if url and token else _stored_login()
-    if url is None and token is None and not stored:
-        return None
-    if url is None:
-        url = stored.get("url", "")
-    url = url.strip().rstrip("/")
-    if token is None and url == stored.get("url"):  # a stored token goes only to its own server
-        token = stored.get("token", "")
-    token = (token or "").strip()
-    if not url or not token:  # such as a CI secret that a fork's job does not get
-        missing = "SETPOINT_TOKEN" if url else "SETPOINT_URL"
-        raise Refusal(f"{missing} is empty or not set. Set both, or use `sp login`.")
-    return url, token
-
-
-def _stored_login() -> dict[str, str]:
-    if not login_file().exists():
-        return {}
-    try:
-        return dict(json.loads(login_file().read_text()))
-    except (ValueError, TypeError):
-        raise Refusal(f"{login_file()} is damaged. Run `sp login` again.") from None
-
-
-def connect() -> "Client":
+def connect() -> Client:
     server = credentials()
     if server is None:
         raise Refusal("No server is configured. Run `sp login URL`, or set SETPOINT_URL and SETPOINT_TOKEN.")
     url, token = server
     return Client(url, token)
-
-
-def _tls() -> "ssl.SSLContext":
-    import httpx2
-
-    from orchestrator.outbound.certificates import with_authority
-
-    try:
-        return with_authority(httpx2.create_ssl_context())
-    except ValueError as error:
-        raise Refusal(str(error)) from None
-
-
-class Client:
-    def __init__(self, url: str, token: str, transport: "httpx2.BaseTransport | None" = None) -> None:
-        import httpx2
-
-        if not url.startswith(("http://", "https://")):
-            raise Refusal(f"{url} is not a URL. Start it with http:// or https://.")
-        if not (token and token.isascii() and token.isprintable()):
-            raise Refusal("The token is empty, or has characters that no token has. Copy it again.")
-        self.url = url
-        verify = _tls() if url.startswith("https://") else False  # plain HTTP needs no certificates loaded
-        self._http = httpx2.Client(
-            headers={"Authorization": f"Bearer {token}"},
-            timeout=httpx2.Timeout(300, connect=10),
-            transport=transport,
-            verify=verify,
-        )
-        self._base = f"{url}/api/v1"
-        self.me = self.get("/me")
-        self._base += f"/tenants/{self.me['tenantId']}/workspaces/{self.me['workspaceId']}"
-
-    def get(self, path: str, **query: Any) -> Any:
-        return self.call("GET", path, params=given(**query))
-
-    def most_cases(self) -> int:
-        """Returns how many cases the workspace takes at once."""
-        return int(self.get("/settings")["maxImportCases"])
-
-    def send(self, method: str, path: str, body: JSONObject | None = None) -> Any:
-
-        return self.call(method, path, content=jsontext.dumps(body or {}), headers={"Content-Type": "application/json"})
-
-    def post(self, path: str, body: JSONObject | None = None) -> Any:
-        return self.send("POST", path, body)
-
-    def call(self, method: str, path: str, **options: Any) -> Any:
-        # A POST is tried again only if the server keeps idempotency keys, which "idempotencyHours" in /me says.
-        # A server of an earlier release ignores the key, and would carry out a second try too.
-        if method == "POST" and self.me.get("idempotencyHours"):
-            return self._post_until_answered(path, **options)
-        return self._call_once(method, path, **options)
-
-    def _post_until_answered(self, path: str, **options: Any) -> Any:
-        """Every try has the same Idempotency-Key, so the request takes effect once even if a reply is lost."""
-        options["headers"] = {**options.get("headers", {}), "Idempotency-Key": os.urandom(16).hex()}
-        for pause in RETRY_PAUSES_SECONDS:
-            try:
-                return self._call_once("POST", path, **options)
-            except Unreachable:
-                time.sleep(pause)
-        return self._call_once("POST", path, **options)
-
-    def _call_once(self, method: str, path: str, **options: Any) -> Any:
-        with self._request(method, path, **options) as reply:
-            return self._read(reply) if reply.read() else None
-
-    def all(self, path: str, **query: Any) -> list[JSONObject]:
-        """Returns the items of a list, from all of its pages."""
-        items: list[JSONObject] = []
-        while True:
-            page = self.get(path, **query, limit=1000, offset=len(items))
-            items += page["items"]
-            if not page["next"]:
-                return items
-
-    def download(self, path: str, target: Path | None, **query: Any) -> None:
-        """Writes the reply to a file, or to stdout. The file is replaced only once the whole reply has arrived."""
-        import shutil
-        import sys
-        import tempfile
-
-        parameters = {name: value for name, value in query.items() if value}
-        with tempfile.TemporaryFile() as received:
-            with self._request("GET", path, params=parameters) as reply:
-                received.writelines(reply.iter_bytes())
-            received.seek(0)
-            if target is None:
-                shutil.copyfileobj(received, sys.stdout.buffer)
-                return
-            target.parent.mkdir(parents=True, exist_ok=True)
-            with target.open("wb") as file:
-                shutil.copyfileobj(received, file)
-
-    def page(self, path: str) -> str:
-        """Returns the text that tells the user where to find a page: its full URL. A subclass words it differently."""
-        return self.url + path
-
-    def dataset(self, wanted: str) -> JSONObject:
-        return self._find("dataset", "/evaluations/datasets", wanted, "id", "name")
-
-    def agent(self, wanted: str) -> JSONObject:
-        return self._find("agent", "/agents", wanted, "id", "key", "name")
-
-    def process(self, wanted: str) -> JSONObject:
-        return self._find("process", "/processes", wanted, "id", "name")
-
-    def candidate(self, agent: JSONObject, wanted: str) -> JSONObject:
-        """Finds a version of the agent by its id, as 3 or "v3", or as "live"."""
-        for candidate in self.all(f"/agents/{agent['key']}/candidates"):
-            names = [candidate["id"], str(candidate["version"]), f"v{candidate['version']}"]
-            if candidate["status"] == "live":
-                names.append("live")
-            if wanted in names:
-                return candidate
-        raise NotFound(f"{agent['name']} has no version {wanted}.")
-
-    def run(self, wanted: str) -> JSONObject:
-        """Finds a run by its id, or by its number: 12, or "Run 12"."""
-        from urllib.parse import quote
-
-        number = wanted.lower().removeprefix("run").strip(" #")
-        if not number.isdecimal():
-            return dict(self.get(f"/evaluations/runs/{quote(wanted, safe='')}"))
-        runs = self.get("/evaluations/runs", number=number)["items"]
-        if not runs:
-            raise NotFound(f"There is no run {number}.")
-        return dict(runs[0])
-
-    def _find(self, noun: str, path: str, wanted: str, *keys: str) -> JSONObject:
-        """Returns the one item that has `wanted` under one of `keys`.
-
-        The keys are tried in order. Archived items are searched only if no other item matches.
-        """
-        for archived in ("false", "true"):
-            items = self.all(path, archived=archived)
-            for key in keys:
-                matches = [item for item in items if item[key] == wanted]
-                if len(matches) > 1:
-                    ids = ", ".join(match["id"] for match in matches)
-                    raise Refusal(f"Several are named {wanted}. Give the id: {ids}.")
-                if matches:
-                    return matches[0]
-        raise NotFound(f"There is no {noun} {wanted} in the workspace {self.me['workspace']}.")
-
-    @contextmanager
-    def _request(self, method: str, path: str, **options: Any) -> Iterator["httpx2.Response"]:
-        import httpx2
-
-        try:
-            with self._http.stream(method, self._base + path, **options) as reply:
-                if not reply.is_success:
-                    raise self._refusal(reply)
-                yield reply
-        except (httpx2.HTTPError, httpx2.InvalidURL) as error:
-            raise Unreachable(f"{self.url} cannot be reached: {error}") from None
-
-    def _refusal(self, reply: "httpx2.Response") -> Refusal:
-        if reply.status_code >= 500 or reply.status_code == 429:
-            return Unreachable(f"{self.url} answered HTTP {reply.status_code}.")
-        reply.read()
-        body = self._read(reply)
-        return Refusal(str(body.pop("message", f"HTTP {reply.status_code}")), **body)
-
-    def _read(self, reply: "httpx2.Response") -> JSONObject:
-
-        try:
-            return dict(jsontext.loads(reply.text, max_depth=None))
-        except (ValueError, TypeError):
-            moved = f" It points to {reply.headers['location']}." if "location" in reply.headers else ""
-            raise Refusal(f"{self.url} does not answer as Setpoint does (HTTP {reply.status_code}).{moved}") from None
-
-
-def given(**options: Any) -> JSONObject:
-    """Returns the options that are not None."""
-    return {name: value for name, value in options.items() if value is not None}

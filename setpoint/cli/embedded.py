@@ -12,6 +12,7 @@ from orchestrator.text.redaction import without_keys_in_urls
 from setpoint.cli.client import Client
 from setpoint.cli.startup import open_installation
 from setpoint.cli.terminal import warn
+from setpoint_sdk.errors import SetpointError
 
 
 class EmbeddedClient(Client):
@@ -29,7 +30,7 @@ class EmbeddedClient(Client):
             url = part.get("url") or part.get("baseUrl")
             if url:
                 before_placeholders = url.partition("{")[0]
-                with suppress(Refusal):  # if the address can never be allowed, the run reports that
+                with suppress(SetpointError):  # if the address can never be allowed, the run reports that
                     self.post("/approved-addresses", {"url": before_placeholders})
 
     def _update_connection(self, wanted: JSONObject) -> None:

@@ -6,16 +6,18 @@ from typing import Annotated
 
 import typer
 
-from setpoint.cli.client import Client, connect, login_file
+from setpoint.cli.client import Client, connect
 from setpoint.cli.terminal import AsJson, facts, say
+from setpoint_sdk.credentials import login_file
 
 
 def login(url: Annotated[str, typer.Argument(help="The server's address.")] = "http://localhost:8000") -> None:
     """Keep a token for a server. It is asked for, or read from stdin."""
-    from setpoint.home import private_file
+    from setpoint.home import data_folder, private_file
 
     token = typer.prompt("Token (from Settings ▸ Tokens)", hide_input=True) if sys.stdin.isatty() else sys.stdin.read()
     client = Client(url.rstrip("/"), token.strip())
+    data_folder()  # creates it
     private_file(login_file()).write_text(json.dumps({"url": client.url, "token": token.strip()}))
     say(f"Signed in to {client.me['workspace']} as {client.me['email']}.")
 

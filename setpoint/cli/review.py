@@ -9,7 +9,8 @@ from orchestrator.text import jsontext
 from orchestrator.text.figures import count
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
-from setpoint.cli.terminal import AsJson, group, listing, plain, show
+from setpoint.cli.terminal import AsJson, group, listing, show
+from setpoint_sdk.printing import plain
 
 app = group("The review queue.")
 

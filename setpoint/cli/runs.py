@@ -15,8 +15,9 @@ from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
-from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_comparison, print_run
-from setpoint.cli.terminal import AsJson, group, listing, print_json, say, show, warn
+from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_run, print_summary
+from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
+from setpoint_sdk.summaries import comparison_summary
 
 app = group("Evaluation runs.")
 
@@ -162,12 +163,10 @@ def compare(
     """Set a run against another, regressions first."""
     client = connect()
     ids = {"baseline": client.run(baseline)["id"], "candidate": client.run(candidate)["id"]}
-    comparison = client.get("/evaluations/compare", **ids, limit=limit)
     if as_json:
-        print_json(comparison)
+        print_json(client.get("/evaluations/compare", **ids, limit=limit))
     else:
-        print_comparison(comparison)
-        say(client.page(comparison["url"]))
+        print_summary(comparison_summary(client, ids["baseline"], ids["candidate"], limit))
 
 
 @app.command()

@@ -17,11 +17,13 @@ import typer
 
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
-from setpoint.cli.client import Client, credentials, given
+from setpoint.cli.client import Client, given
 from setpoint.cli.documents import read_document
 from setpoint.cli.metric_gates import limits_a_drop, without_drops
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
+from setpoint_sdk.credentials import credentials
+from setpoint_sdk.errors import SetpointError
 
 PACKAGE = Path(__file__).parents[1]
 FILES_TO_EDIT = [PACKAGE / "starter" / "suite.yaml", PACKAGE / "starter" / "agent.py"]
@@ -90,7 +92,7 @@ def run(
         try:
             reporting.finish(client, started, body.get("baselineRunId"))
         except KeyboardInterrupt:
-            with suppress(Refusal):
+            with suppress(SetpointError):
                 client.post(f"/evaluations/runs/{started['id']}/cancel")
             raise
 

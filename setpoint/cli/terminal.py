@@ -8,6 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from orchestrator.text import jsontext
+from setpoint_sdk.printing import plain
 
 # Exit statuses
 PASSED = 0
@@ -29,19 +30,6 @@ _COLOURS = {
 
 def group(about: str) -> typer.Typer:
     return typer.Typer(help=about, no_args_is_help=True, rich_markup_mode=None)
-
-
-def plain(value: object, most: int = 1000) -> str:
-    """Returns the value as one harmless line. An answer could hold a terminal's escape sequences, or CI commands."""
-    if value is None:
-        return ""
-    one_line = " ".join(str(value).split())
-    text = "".join(filter(str.isprintable, one_line))
-    # GitHub Actions and Azure Pipelines obey these markers in a log.
-    text = text.replace("##[", "## [").replace("##vso[", "## vso[")
-    if text.startswith("::"):
-        text = f"'{text}"
-    return text if len(text) <= most else f"{text[:most]}…"
 
 
 def say(line: object = "", tone: str = "") -> None:

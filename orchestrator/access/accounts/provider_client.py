@@ -6,7 +6,7 @@ from authlib.integrations.django_client import DjangoOAuth2App
 from authlib.integrations.requests_client import OAuth2Session
 from requests.adapters import HTTPAdapter
 
-from orchestrator.outbound.certificates import trusting_context
+from setpoint_sdk.certificates import trusting_context
 
 
 class TrustingAdapter(HTTPAdapter):

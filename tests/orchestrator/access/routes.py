@@ -41,6 +41,7 @@ API = {
     f"{DATASET}/submissions": {"POST": E},
     f"{DATASET}/submissions/check": {"POST": E},
     f"{RUN}/export": {"GET": V},
+    f"{RUN}/summary": {"GET": V},
     "processes": {"GET": V, "POST": E},
     PROCESS: {"GET": V, "PUT": E},
     f"{PROCESS}/jobs": {"GET": V, "POST": E},
@@ -102,6 +103,7 @@ API = {
     f"{DATASET}/history": {"GET": V},
     f"{DATASET}/comparisons": {"POST": E},
     "evaluations/compare": {"GET": V},
+    "evaluations/compare/summary": {"GET": V},
     f"{RUN}/cancel": {"POST": E},
     f"{RUN}/resume": {"POST": E},
 }
@@ -199,6 +201,7 @@ PAGES = {
 QUERIES = {
     "settings/deletions/new": "?runId={run_id}",
     "evaluations/capture": "?job={job_id}",
+    "evaluations/compare/summary": "?baseline={run_id}&candidate={run_id}",
     "evaluations/compare": "?baseline={run_id}&candidate={run_id}",
     f"{DATASET}/history": "?name=case-0",
 }

@@ -6,6 +6,7 @@ import pytest
 
 from orchestrator.errors import Conflict
 from setpoint.cli import client as cli
+from setpoint_sdk import Unreachable
 from tests.support.api import numbered
 from tests.support.servers import Reply
 
@@ -102,6 +103,6 @@ def test_sp_tries_again_after_a_lost_reply_and_starts_one_run(api, runs_path):
 def test_sp_does_not_try_again_on_a_server_that_knows_no_keys(serve):
     me = {"tenantId": "tenant", "workspaceId": "workspace"}
     server = serve(lambda request: me if request.path.endswith("/me") else Reply("", 502))
-    with pytest.raises(cli.Unreachable):
+    with pytest.raises(Unreachable):
         cli.Client(server.url, "token").post("/runs")
     assert len(server.requests) == 2

@@ -1,4 +1,4 @@
-"""Trusts a private certificate authority beside the system's. The `sp` client uses this too, without Django."""
+"""Trusts a private certificate authority beside the system's. The server's own requests use this too."""
 
 import os
 import ssl

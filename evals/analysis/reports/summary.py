@@ -1,0 +1,150 @@
+"""Words what `sp`, the Python client and pytest print of a run: lines of text, and a few tables.
+
+A line's tone chooses its colour. A run's `items` is its number of cases.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from evals.analysis.compare.comparison import Comparison, Side
+from evals.analysis.compare.metrics import ComparedMetric
+from evals.analysis.reports.report import Report
+from evals.evaluators.scoring.metric_wording import show_change, show_metric
+from evals.gates.check import publishing_of
+from evals.runs.models import Run
+from evals.runs.results.models import Result
+from evals.runs.results.queries import with_details
+from orchestrator.text.figures import count, percent
+
+CASES_SHOWN = 20
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str = ""
+    tone: str = ""
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    rows: list[list[str]]
+
+
+Block = Line | Table
+
+
+def summarise_run(report: Report) -> Iterator[Block]:
+    run = report.run
+    yield from _figures(run)
+    for notice in [run.error, *run.notices]:
+        if notice:
+            yield Line(notice, "error")
+    listed_cases: list[str] = []
+    if report.comparison and run.is_completed:
+        yield Line()
+        listed_cases = _changed_cases(report.comparison, CASES_SHOWN)
+        yield from summarise_comparison(report.comparison, CASES_SHOWN)
+    yield from _cases_not_passed(run, listed_cases)
+    yield Line()
+    yield from _verdict(run)
+    publishing = publishing_of(run)  # whether the publish gate would now let the evaluated version be published
+    if publishing:
+        yield Line(publishing.message, "passed" if publishing.passed else "failed")
+
+
+def acceptable_changes(run: Run) -> list[str]:
+    """What stands in the way of the run's gate, and would not if this run were the baseline."""
+    changes = []
+    if run.unmet_drops:
+        changes.append(f"the change in {', '.join(run.unmet_drops)}")
+    if run.max_regressions is None:
+        return changes
+    if (run.regressions or 0) > run.max_regressions:
+        changes.append("these regressions")
+    elif run.unproven and run.gate.status == "inconclusive":
+        # These cases do not pass now and have no clear outcome in the baseline, so they may be regressions.
+        changes.append("these failures")
+    return changes
+
+
+def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Block]:
+    side = comparison.sides[0]
+    before = f"Run {side.baseline.number}"
+    now = f"Run {side.run.number}"
+    yield Line(f"Against {before}: {percent(side.baseline.pass_rate)} → {percent(side.run.pass_rate)}. {side.summary}")
+    for warning in side.warnings:
+        yield Line(warning.message, "error")
+    if _has_metric_changed(side):
+        headings = ["Metric", before, now, "Change", "p", "Finding"]
+        yield Table(headings, [_metric_row(metric) for metric in side.metrics])
+    rows = []
+    for case in comparison.lines(_changed_cases(comparison, most_cases)):
+        _, result = case.candidates[0]
+        rows.append([case.name, case.group, _outcome(case.baseline), _outcome(result), result.reason if result else ""])
+    if rows:
+        yield Table(["Case", "Change", before, now, "Why"], rows)
+
+
+def _figures(run: Run) -> Iterator[Line]:
+    low, high = run.pass_rate_interval
+    rate = f"{percent(run.pass_rate)}, 95% interval {percent(low)}–{percent(high)}"
+    yield Line(f"Run {run.number} {run.status}: {run.passed:,} of {run.items:,} passed ({rate})")
+    counts = f"{run.failed:,} failed, {count(run.errors, 'error')}, {run.ungraded:,} ungraded"
+    cost = "" if run.total_cost is None else f", ${run.total_cost:.4f}"
+    yield Line(f"{counts}. Average score {run.shown_score}, {run.duration_seconds:.1f} s{cost}.")
+    if run.pass_hat_k:
+        yield Line(", ".join(f"pass^{k} {show_metric(chance)}" for k, chance in enumerate(run.pass_hat_k, start=1)))
+    for name, metric in run.metrics.items():
+        low, high = metric.interval
+        missing = f", {metric.missing:,} missing and counted as 0" if metric.missing else ""
+        yield Line(f"{name}: {show_metric(metric.mean)} (95% interval {low:.2f}–{high:.2f}{missing})")
+
+
+def _verdict(run: Run) -> Iterator[Line]:
+    if run.gate.status != "none":
+        yield Line(f"Gate {run.gate.status}. {' '.join(run.gate.reasons)}", run.gate.status)
+    elif run.succeeded:
+        yield Line("All cases passed.", "passed")
+    elif run.is_completed:
+        yield Line("Not all cases passed.", "failed")
+
+
+def _changed_cases(comparison: Comparison, most: int) -> list[str]:
+    """The names of the cases whose outcome changed, regressions first."""
+    names = []
+    for group, members in comparison.members.items():
+        if group not in ("same", "outputChanged"):
+            names += members[:most]
+    return names[:most]
+
+
+def _has_metric_changed(side: Side) -> bool:
+    return any(metric.change.finding != "no change" for metric in side.metrics)
+
+
+def _metric_row(metric: ComparedMetric) -> list[str]:
+    means = ["" if totals is None else show_metric(totals.mean) for totals in (metric.before, metric.now)]
+    change = metric.change
+    moved = "" if change.mean is None else show_change(change.mean)
+    return [metric.name, *means, moved, f"{change.p_value:.3f}", change.finding]
+
+
+def _cases_not_passed(run: Run, already_listed: list[str]) -> Iterator[Block]:
+    counts = {"failed": run.failed, "error": run.errors, "ungraded": run.ungraded}
+    results: list[Result] = []
+    for outcome, number in counts.items():
+        if number:
+            first = with_details(run.results.filter(outcome=outcome).order_by("position"))[:CASES_SHOWN]
+            results += [result for result in first if result.name not in already_listed]
+    if results:
+        yield Line()
+        rows = [[result.name, result.outcome, result.reason] for result in results[:CASES_SHOWN]]
+        yield Table(["Case", "Outcome", "Why"], rows)
+    total = sum(counts.values())
+    if total > CASES_SHOWN:
+        yield Line(f"In all, {total:,} did not pass.")
+
+
+def _outcome(result: Result | None) -> str:
+    return result.outcome if result else "not in this run"

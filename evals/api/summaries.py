@@ -1,0 +1,48 @@
+"""The API that gives clients a run or a comparison in words, ready to print."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from pydantic import Field
+from rest_framework import serializers
+
+from evals.analysis.compare.comparison import CompareQuery, Comparison
+from evals.analysis.reports.summary import Block, acceptable_changes, summarise_comparison, summarise_run
+from evals.api.reports import report_of
+from orchestrator.schemas import Schema
+from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
+from orchestrator.web.api.rendering import AnyJSON
+
+
+class SummaryShape(serializers.Serializer[Any]):
+    url = serializers.CharField()
+    blocks = AnyJSON("objects", help_text="Each is a line, as {text, tone}, or a table, as {headings, rows}.")
+    acceptable = serializers.ListField(
+        child=serializers.CharField(), help_text="What fails the gate, and would not with this run as the baseline."
+    )
+
+
+class SummaryQuery(Schema):
+    baseline: UUID | None = Field(None, description="The run to compare it with. By default, its own baseline.")
+
+
+class RunSummaryAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", SummaryShape)
+    def get(self, run_id: UUID, query: SummaryQuery) -> dict[str, object]:
+        """What `sp evals runs show` prints. The wording may change between releases."""
+        report = report_of(self.request, self.actor, run_id, query.baseline)
+        return _reply(report.run.get_absolute_url(), summarise_run(report), acceptable_changes(report.run))
+
+
+class CompareSummaryAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", SummaryShape)
+    def get(self, query: CompareQuery) -> dict[str, object]:
+        """What `sp evals runs compare` prints of the first candidate. The wording may change between releases."""
+        comparison = Comparison.of(self.actor, query.model_copy(update={"candidate": query.candidate[:1]}))
+        return _reply(comparison.url, summarise_comparison(comparison, query.limit), [])
+
+
+def _reply(url: str, blocks: Iterable[Block], acceptable: list[str]) -> dict[str, object]:
+    return {"url": url, "blocks": [asdict(block) for block in blocks], "acceptable": acceptable}

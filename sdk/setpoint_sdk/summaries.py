@@ -1,0 +1,62 @@
+"""What is said of a run or a comparison in a terminal. The server words it, so that every client says the same."""
+
+from dataclasses import dataclass
+
+from setpoint_sdk.connection import Connection
+from setpoint_sdk.printing import plain
+from setpoint_sdk.values import JSONObject
+
+MOST_CHARACTERS_IN_A_CELL = 300
+
+
+@dataclass(frozen=True)
+class Line:
+    text: str
+    tone: str = ""  # such as "passed", "failed" or "error"
+
+
+@dataclass(frozen=True)
+class Table:
+    headings: list[str]
+    rows: list[list[str]]
+
+
+Block = Line | Table
+
+
+def run_summary(connection: Connection, run: JSONObject, against: str | None, baseline_option: str) -> list[Block]:
+    """`against` is the id of a run to compare with. `baseline_option` is how this client's user names a baseline."""
+    summary = connection.get(f"/evaluations/runs/{run['id']}/summary", baseline=against)
+    blocks = _blocks(summary)
+    for change in summary["acceptable"]:
+        blocks.append(Line(f"To accept {change}, run again with {baseline_option}{run['number']}."))
+    return [*blocks, Line(connection.page(summary["url"]))]
+
+
+def comparison_summary(connection: Connection, baseline_id: str, run_id: str, most_cases: int) -> list[Block]:
+    summary = connection.get("/evaluations/compare/summary", baseline=baseline_id, candidate=run_id, limit=most_cases)
+    return [*_blocks(summary), Line(connection.page(summary["url"]))]
+
+
+def as_text(blocks: list[Block]) -> str:
+    lines = []
+    for block in blocks:
+        if isinstance(block, Table):
+            lines += _aligned(block)
+        else:
+            lines.append(plain(block.text))
+    return "\n".join(lines)
+
+
+def _blocks(summary: JSONObject) -> list[Block]:
+    return [Table(**block) if "rows" in block else Line(**block) for block in summary["blocks"]]
+
+
+def _aligned(table: Table) -> list[str]:
+    rows = [[plain(cell, MOST_CHARACTERS_IN_A_CELL) for cell in row] for row in [table.headings, *table.rows]]
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    lines = []
+    for row in rows:
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        lines.append("  ".join(cells).rstrip())
+    return lines
