@@ -3,10 +3,13 @@
 To sync a suite is to make the server's dataset and agent match the file. `Synced` has the versions that result.
 """
 
+from dataclasses import replace
 from typing import Any
 
+from django.conf import settings
 from rest_framework import serializers
 
+from evals.runs.suites import own_machine
 from evals.runs.suites.actions import Synced, sync_suite
 from evals.runs.suites.document import SuiteDocument
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
@@ -30,4 +33,9 @@ class SuitesAPI(WorkspaceAPI):
     @endpoint("evaluations.create", SyncedShape)
     def post(self, body: SuiteDocument) -> Synced:
         """Syncs a suite file into a dataset and an agent of its own, and says what to run. It starts no run."""
-        return sync_suite(self.actor, body)
+        if not settings.OWN_MACHINE:
+            return sync_suite(self.actor, body)
+        notes = own_machine.update_connections(self.actor, body)
+        synced = sync_suite(self.actor, body)
+        own_machine.approve_addresses(self.actor, body)
+        return replace(synced, warnings=[*notes, *synced.warnings])

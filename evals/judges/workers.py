@@ -86,6 +86,7 @@ class Worker:
             self._process = subprocess.Popen(
                 # With -P, a folder named `evals` in the current directory is not taken for Setpoint's.
                 [sys.executable, "-P", "-m", worker.__name__, str(workers_end.fileno())],
+                env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path)},  # in this process's order
                 stdin=subprocess.DEVNULL,
                 stdout=subprocess.DEVNULL,
                 pass_fds=[workers_end.fileno()],

@@ -57,7 +57,7 @@ def wake(work: Work, key: str) -> None:
 
 
 def wake_on_commit(name: str, key: str) -> None:
-    if settings.SHARED_BROKER:  # an in-memory broker has no robot in this process
+    if settings.SHARED_BROKER or settings.OWN_MACHINE:  # otherwise the broker is in memory, and reaches no robot
         transaction.on_commit(lambda: _wake_in_the_background(kinds[name], key))
 
 

@@ -33,7 +33,9 @@ def _tls() -> "ssl.SSLContext":
 class Connection:
     """A token's workspace on a server. Paths are relative to that workspace. Threads can share it."""
 
-    def __init__(self, url: str, token: str, transport: "httpx2.BaseTransport | None" = None) -> None:
+    def __init__(
+        self, url: str, token: str, transport: "httpx2.BaseTransport | None" = None, *, is_local: bool = False
+    ) -> None:
         import httpx2
 
         if not url.startswith(("http://", "https://")):
@@ -41,6 +43,7 @@ class Connection:
         if not (token and token.isascii() and token.isprintable()):
             raise SetpointError("The token is empty, or has characters that no token has. Copy it again.")
         self.url = url
+        self.is_local = is_local  # it is to this user's own installation, and no server answers at the URL
         verify = _tls() if url.startswith("https://") else False  # plain HTTP needs no certificates loaded
         self._http = httpx2.Client(
             headers={"Authorization": f"Bearer {token}"},
@@ -114,8 +117,8 @@ class Connection:
                 shutil.copyfileobj(received, file)
 
     def page(self, path: str) -> str:
-        """Returns the text that tells the user where to find a page: its full URL. A subclass words it differently."""
-        return self.url + path
+        """Returns the text that tells the user where to find a page."""
+        return f"`sp serve` shows it at {path}" if self.is_local else self.url + path
 
     def dataset(self, wanted: str) -> JSONObject:
         return self._find("dataset", "/evaluations/datasets", wanted, "id", "name")

@@ -23,6 +23,7 @@ evals.add_typer(runs.app, name="runs")
 
 for command in (server.serve, server.robot, login.login, login.logout, login.whoami, suites.init):
     app.command()(command)
+app.command(hidden=True)(server.local)
 app.add_typer(evals, name="evals")
 app.add_typer(agents.app, name="agents")
 app.add_typer(agents.processes, name="processes")

@@ -4,13 +4,17 @@
 that this process has the key that decrypts the stored secrets. A tenant is an organization, which has workspaces.
 """
 
+import gc
 import json
 import os
+import sys
+from contextlib import redirect_stdout
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from orchestrator.errors import Refusal
 from setpoint.cli.startup import database_errors, database_name, open_installation
 from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group
 from setpoint.home import data_folder
@@ -38,6 +42,20 @@ def robot(supervised: Annotated[bool, typer.Option(hidden=True)] = False) -> Non
     from setpoint.cli.robot import run_until_stopped
 
     run_until_stopped(supervised=supervised)
+
+
+def local() -> None:
+    """Serve the installation to the process that starts this one. The Python client does so when it has no server."""
+    gc.disable()  # starting makes many objects and hardly any garbage; `serve_locally` turns it on again
+    try:
+        with redirect_stdout(sys.stderr):  # the first line on stdout is for that process
+            open_installation(migrate=True, needs_key=True)
+    except Refusal as refusal:
+        typer.echo(json.dumps({"error": refusal.message}))
+        raise typer.Exit(COULD_NOT_RUN) from None
+    from setpoint.cli.local import serve_locally
+
+    serve_locally()
 
 
 @admin.command()

@@ -9,7 +9,7 @@ import re
 import shutil
 import signal
 import time
-from contextlib import nullcontext, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -17,12 +17,11 @@ import typer
 
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
-from setpoint.cli.client import Client, given
+from setpoint.cli.client import connect_or_work_locally, given
 from setpoint.cli.documents import read_document
 from setpoint.cli.metric_gates import limits_a_drop, without_drops
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
-from setpoint_sdk.credentials import credentials
 from setpoint_sdk.errors import SetpointError
 
 PACKAGE = Path(__file__).parents[1]
@@ -59,22 +58,16 @@ def run(
 
     With no server configured, it uses the installation that `sp serve` opens.
     """
-    from setpoint.cli.embedded import EmbeddedClient, embedded
-
     # A job that CI cancels must clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     reporting = Reporting(as_json, junit, markdown, timeout)
     suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
-    server = credentials()
-    # With no server configured, `embedded` opens the local installation and serves the API within this process.
-    with nullcontext(Client(*server)) if server else embedded() as client:
+    with connect_or_work_locally() as client:
         if suite is None:
             suite = read_suite(file, client.most_cases())
         synced = client.post("/evaluations/suites", suite)
         for warning in synced["warnings"]:
             warn(warning)
-        if isinstance(client, EmbeddedClient):
-            client.prepare(suite)  # updates the suite's connections, and approves its private addresses
         baseline_id = client.run(baseline)["id"] if baseline else None
         body = _run_options(suite, synced, baseline_id)
         path = f"/evaluations/datasets/{synced['datasetId']}"
