@@ -7,7 +7,7 @@ from agents.definitions import extensions as agents
 from agents.definitions.models import Agent
 from evals.api.gates import PublishGateShape
 from evals.datasets.capture import traces_that_cases_came_from
-from evals.datasets.models import Dataset
+from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
 from evals.deleting.progress import finish_deletions
 from evals.deleting.retention import delete_old_runs, keep_house
 from evals.engine.tasks import RUNS
@@ -26,6 +26,7 @@ from evals.review.queueing import note_score, traces_with_a_label
 from evals.runs import ending
 from evals.runs.results.queries import jobs_of_linked_run
 from evals.runs.results.usage import count_received_usage
+from orchestrator.files import freeing as files
 from orchestrator.jobs import retention
 from orchestrator.jobs.queries import linked_run_filters
 from orchestrator.processes.models import Process
@@ -60,6 +61,10 @@ def register() -> None:
     # Traces that must be kept when old jobs and traces are deleted
     retention.keepers.append(traces_that_cases_came_from)
     retention.keepers.append(traces_with_a_label)
+
+    # A file is kept while a case refers to it
+    for table in (Case, VersionCase, ReplacedCase):
+        files.holders.append((table, table.workspace_path, ("inputs", "turns")))
 
     # What keeps something from being archived or deleted
     use_finders[Agent].append(uses.schedules_of_agent)

@@ -262,6 +262,14 @@ class DeletedTraceAdmin(ReadOnlyAdmin):
     search_fields = ["workspace__name"]
 
 
+@admin.register(models.StoredFile)
+class StoredFileAdmin(ReadOnlyAdmin):
+    ordering = ["-uploaded_at"]
+    list_display = ["name", "media_type", "size", "workspace", "uploaded_at"]
+    list_filter = ["media_type", "workspace"]
+    search_fields = ["name", "=digest"]
+
+
 @admin.register(models.Piece)
 class PieceAdmin(ReadOnlyAdmin):
     ordering = ["digest"]

@@ -6,6 +6,7 @@ from orchestrator.access.invitations.models import Invitation
 from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member, Tenant, Workspace
 from orchestrator.calls.pacing.models import SharedRate
+from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
@@ -35,6 +36,7 @@ __all__ = [
     "Robot",
     "SharedRate",
     "SignInLink",
+    "StoredFile",
     "StoredSpan",
     "Tenant",
     "Token",

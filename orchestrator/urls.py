@@ -17,6 +17,8 @@ from orchestrator.access.tokens import api as tokens_api
 from orchestrator.access.tokens import views as tokens
 from orchestrator.access.workspaces import api as workspaces_api
 from orchestrator.access.workspaces import views as workspaces
+from orchestrator.files import api as files_api
+from orchestrator.files import views as files
 from orchestrator.jobs import api as jobs_api
 from orchestrator.jobs import views as jobs
 from orchestrator.outbound import api as outbound_api
@@ -48,6 +50,7 @@ pages = [
     path("agent-runs/<uuid:job_id>", jobs.job, name="agent-run"),
     path("jobs", jobs.jobs, {"of_processes": True}, name="jobs"),
     path("jobs/<uuid:job_id>", jobs.job, name="job"),
+    path("files/<uuid:file_id>", files.content, name="file"),
     path("robots", robots.robots, name="robots"),
     path("processes", processes.processes, name="processes"),
     path("processes/new", processes.design, name="process-new"),
@@ -88,6 +91,9 @@ api = [
     path(PROCESS, processes_api.ProcessAPI.as_view()),
     path(f"{PROCESS}/jobs", processes_api.ProcessJobsAPI.as_view()),
     path(f"{PROCESS}/versions", processes_api.ProcessVersionsAPI.as_view()),
+    path("files", files_api.FilesAPI.as_view()),
+    path("files/<uuid:file_id>", files_api.FileAPI.as_view()),
+    path("files/<uuid:file_id>/content", files_api.FileContentAPI.as_view()),
     path("robots", robots_api.RobotsAPI.as_view()),
     path("jobs", jobs_api.JobsAPI.as_view()),
     path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),

@@ -5,8 +5,9 @@ from django.db.models import Field
 
 from orchestrator.access.invitations.ending import end_invitations_with_memberships
 from orchestrator.calls.pacing.sharing import SECONDS_BETWEEN_SHARES, drop_old_rates, share_rates
+from orchestrator.files import freeing as files
 from orchestrator.jobs import tasks as jobs
-from orchestrator.jobs.models import PROCESS
+from orchestrator.jobs.models import PROCESS, Job
 from orchestrator.jobs.retention import apply_retention
 from orchestrator.processes.engine import process_job_invoker
 from orchestrator.robots import work
@@ -32,6 +33,8 @@ def register() -> None:
     work.add_chore(drop_old_deliveries, every_seconds=3600)
     work.add_chore(share_rates, every_seconds=SECONDS_BETWEEN_SHARES)  # of the services that limit their rate
     work.add_chore(drop_old_rates, every_seconds=3600)
+
+    files.holders.append((Job, "workspace", ("inputs",)))  # a file is kept while these columns refer to it
 
     # What a job can call
     jobs.targets[PROCESS] = process_job_invoker

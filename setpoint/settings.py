@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import django_stubs_ext
 import environ
 
+from setpoint.file_storage import file_storage
 from setpoint.home import data_folder, private_file, stored_secret
 from setpoint.operations.logs import without_links
 from setpoint_sdk.certificates import authority_file, trusting_context
@@ -134,6 +135,10 @@ FORM_RENDERER = "orchestrator.web.pages.forms.Renderer"
 STATIC_URL = "/static/"
 STATICFILES_DIRS = [ASSETS / "static"]
 WHITENOISE_USE_FINDERS = True
+STORAGES = {
+    "default": file_storage(env.str("SETPOINT_FILES", "") or str(HOME / "files"), CA_FILE),
+    "staticfiles": {"BACKEND": "django.contrib.staticfiles.storage.StaticFilesStorage"},
+}
 
 if env.str("DATABASE_URL", ""):
     DATABASES = {"default": env.db_url("DATABASE_URL")}

@@ -12,6 +12,7 @@ from hypothesis import settings
 
 from tests.support.api import Api, agent_node, numbered
 from tests.support.environment import isolated_environment
+from tests.support.files import image
 from tests.support.installation import Installation
 from tests.support.scripts import close_the_loop
 from tests.support.servers import Server, completion
@@ -141,6 +142,7 @@ def world(api, serve, new_member):
         "revision": 1,
         "invitation_id": api.post("/invitations", {"email": "new@example.com", "role": "viewer"})["id"],
         "tab": "trace",
+        "file_id": api.file(image())["$file"],
         "deletion_id": deletion.id,
         "process_id": api.process(agent_node(agent))["id"],
         "position": 1,

@@ -27,6 +27,7 @@ from evals.evaluators.registry import Specs
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.canned import ToolResponses
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
+from orchestrator.files.actions import use_files
 from orchestrator.schemas import Change, Count, Name, Schema, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows, update_rows
 from orchestrator.storage.chunks import read_each
@@ -138,7 +139,22 @@ def add_cases(dataset: Dataset, items: Sequence[NewCase]) -> list[dict[str, obje
     """Adds all of the cases to the draft, or none. Returns the new rows."""
     refuse_too_many(dataset, len(items))
     open_draft(dataset)
+    use_files_of_cases(dataset, items)
     return append_cases(dataset, contents_of(items, dataset.case_names()))
+
+
+def use_files_of_cases(dataset: Dataset, items: Sequence[NewCase]) -> None:
+    """Raises Invalid if a case refers to a file that the workspace does not have. Call it in the saving transaction."""
+    values: dict[str, object] = {}
+    for index, item in enumerate(items):
+        values[f"items.{index}.input"] = item.input
+        if item.turns:
+            values[f"items.{index}.turns"] = item.turns
+    try:
+        use_files(dataset.workspace_id, values)
+    except Invalid as refusal:
+        details = [{**detail, "row": int(detail["field"].split(".")[1]) + 1} for detail in refusal.details]
+        raise Invalid(refusal.message, code=refusal.code, details=details) from None
 
 
 def contents_of(items: Sequence[NewCase], existing: set[str]) -> list[dict[str, object]]:
@@ -184,6 +200,7 @@ def change_case(case: Case, data: CaseChange) -> Case:
         raise Conflict(message, code="stale_revision")
     if data.name and dataset.cases.filter(name=data.name).exclude(id=case.id).exists():
         raise Invalid.at("name", f"The dataset already has a case named {data.name}.")
+    use_files(dataset.workspace_id, {"input": data.input, "turns": data.turns})
     given = {_COLUMN_OF_FIELD.get(name, name): value for name, value in data.given().items()}
     content = current.content() | {name: given[name] for name in CONTENT if name in given}
     if digest_of(content) != current.digest:

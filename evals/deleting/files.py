@@ -17,7 +17,7 @@ from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
 from orchestrator.errors import Conflict
-from orchestrator.models import AuditEvent, Delivery, HandledRequest, Job, Piece, StoredSpan
+from orchestrator.models import AuditEvent, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
 from orchestrator.storage.records import new_id
 from orchestrator.storage.wiping import bytes_rewritten_at_once, empty_write_ahead_log, wipe_files
@@ -46,6 +46,7 @@ TABLES_WITH_CONTENT = (
     Job,
     Piece,
     Share,
+    StoredFile,
     StoredSpan,
 )
 TRIED_AGAIN_AFTER = timedelta(minutes=1)

@@ -20,6 +20,7 @@ from evals.deleting.models import Deletion
 from evals.deleting.runs import delete_dataset, delete_deliveries, empty_run
 from evals.deleting.scope import Scope
 from evals.runs.models import ACTIVE, Run
+from orchestrator.files.freeing import free_unused_files
 from orchestrator.traces.deleting import delete_spans_of_lost_calls
 from orchestrator.web.idempotency.models import withdraw_replies
 
@@ -72,6 +73,8 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
     yield from renew_digests(scope)
     if is_requested and (scope.run_ids or scope.dataset_id or scope.case_names):
         yield from delete_spans_of_lost_calls(scope.workspace_id, start_of_calls_in_flight(scope.workspace_id))
+    if is_requested:
+        yield from free_unused_files(scope.workspace_id, after_a_deletion=True)
 
 
 def start_of_calls_in_flight(workspace_id: UUID) -> datetime:

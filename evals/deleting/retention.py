@@ -16,6 +16,7 @@ from evals.runs.models import ACTIVE, Run
 from orchestrator.access.audit.models import AuditEvent
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.errors import Conflict
+from orchestrator.files.freeing import delete_stray_bytes, free_unused_files
 from orchestrator.storage.content.freeing import free_unused_content
 from orchestrator.traces.deleting import delete_spans_of_lost_calls, forget_old_deleted_traces
 
@@ -77,4 +78,7 @@ def clear_away_leftovers() -> None:
     for workspace_id in Workspace.objects.values_list("id", flat=True):
         for _ in delete_spans_of_lost_calls(workspace_id, start_of_calls_in_flight(workspace_id) - timedelta(hours=1)):
             time.sleep(0.1)  # leaves SQLite's lock to other writers
+        for _ in free_unused_files(workspace_id):
+            time.sleep(0.1)
+        delete_stray_bytes(workspace_id)
     free_unused_content()

@@ -16,6 +16,7 @@ from pydantic import Field, StringConstraints
 
 from orchestrator.calls.call import Call, Invoke
 from orchestrator.calls.failures import ErrorKind
+from orchestrator.files.actions import use_files
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.nested import store_nested_jobs
 from orchestrator.jobs.progress import Progress
@@ -53,6 +54,7 @@ class NewJob(Schema):
 @transaction.atomic
 def enqueue(**columns: object) -> Job:
     job = Job(id=new_trace_id(), **columns)
+    use_files(job.workspace_id, {"inputs": job.inputs})
     if job.session:
         _put_last_in_its_session(job)
     job.save(force_insert=True)

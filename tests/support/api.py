@@ -111,6 +111,12 @@ class Api:
         assert reply.status_code in (expect if isinstance(expect, tuple) else (expect,)), reply.text
         return reply.json()
 
+    def file(self, data, name="file"):
+        """Uploads an image or a PDF, and returns the reference to it."""
+        reply = self.http.post("/files", files={"file": (name, data)})
+        assert reply.status_code == 201, reply.text
+        return {"$file": reply.json()["id"]}
+
     def items(self, dataset):
         """The draft's cases, without what identifies their rows."""
         found = self.all(f"{dataset['path']}/items?limit=1000")

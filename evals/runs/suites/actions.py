@@ -14,7 +14,7 @@ from agents.definitions.actions import AgentChange, NewAgent, change_agent, conf
 from agents.definitions.models import Agent
 from agents.kinds.base import AgentConfig
 from evals.datasets.actions import SCORING, DatasetChange, NewDataset, change_dataset, create_dataset, open_draft
-from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, refuse_too_many
+from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, refuse_too_many, use_files_of_cases
 from evals.datasets.imports.actions import cases_in
 from evals.datasets.imports.preview import open_file, preview_table
 from evals.datasets.imports.scoring import scoring_of
@@ -169,6 +169,7 @@ def _sync_dataset(
     refuse_too_many(dataset, len(cases))
     try:
         contents = contents_of(cases, set())
+        use_files_of_cases(dataset, cases)
     except Invalid as refusal:
         raise refusal.under("cases", "items") from None
     changed = _changed_settings(dataset, document, agent)

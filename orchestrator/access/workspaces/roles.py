@@ -16,6 +16,7 @@ _VIEWER = frozenset(
         "agents.view",
         "connections.view",
         "evaluations.view",
+        "files.view",
         "jobs.view",
         "processes.view",
         "tokens.own",  # create and revoke one's own API tokens
@@ -28,6 +29,7 @@ _EDITOR = _REVIEWER | {
     "agents.publish",
     "connections.test",
     "evaluations.create",
+    "files.upload",
     "processes.edit",
     "processes.run",
     "traces.send",

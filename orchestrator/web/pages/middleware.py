@@ -12,7 +12,7 @@ POLICY = (
 def content_security_policy(get_response: View) -> View:
     def middleware(request: HttpRequest) -> HttpResponse:
         response = get_response(request)
-        response["Content-Security-Policy"] = POLICY
+        response.setdefault("Content-Security-Policy", POLICY)  # an uploaded file has a stricter one
         return response
 
     return middleware

@@ -36,6 +36,7 @@ REACHED_BY_DELETIONS = {
     "Run": "breakdown notices error",
     "Score": "verdicts",
     "Share": "waiting",
+    "StoredFile": "digest name media_type",
     "StoredSpan": "outline body",
     "VersionCase": CASE,
 }

@@ -7,6 +7,9 @@ CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 PROCESS = "processes/<uuid:process_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
 API = {
+    "files": {"POST": E},
+    "files/<uuid:file_id>": {"GET": V},
+    "files/<uuid:file_id>/content": {"GET": V},
     f"{DATASET}/drafts": {"GET": V},
     f"{DATASET}/drafts/<int:revision>/restore": {"POST": E},
     "agents/<key:key>/drafts": {"GET": V},
@@ -109,6 +112,7 @@ API = {
 }
 
 PAGES = {
+    "files/<uuid:file_id>": {"GET": V},
     f"{DATASET}/versions/<int:version>/cases": {"GET": V},
     f"{DATASET}/drafts/<int:revision>/restore": {"POST": E},
     "agents/<key:key>/drafts/<int:revision>/restore": {"POST": E},

@@ -15,6 +15,7 @@ from schemathesis.specs.openapi.checks import (
 )
 
 from tests.support.api import agent_node, numbered
+from tests.support.files import image
 from tests.support.scripts import close_the_loop
 from tests.support.servers import Server, completion
 
@@ -64,6 +65,7 @@ def worlds(new_workspace, new_member, model):
                     **dict.fromkeys(("baseline", "baselineRunId", "candidate"), run["id"]),
                     **dict.fromkeys(("processId", "automationId"), process),
                     "agentId": agent["id"],
+                    "fileId": api.file(image())["$file"],
                     "caseId": api.all(f"/evaluations/datasets/{run['datasetId']}/items")[0]["id"],
                     "connectionId": api.all("/connections")[0]["id"],
                     "memberId": str(new_member(api, "viewer").member_id),
