@@ -20,7 +20,7 @@ from orchestrator.storage.fields import JSONTextField
 from orchestrator.traces.conventions.stored import in_todays_format
 from orchestrator.traces.models import ReceivedTrace, StoredSpan
 from orchestrator.traces.spans import Span
-from orchestrator.traces.trace import Trace, remote_calls
+from orchestrator.traces.trace import Trace, remote_calls, submitted_spans
 
 QUIET = timedelta(seconds=1)  # a trace is settled once no span has come for this long
 
@@ -57,7 +57,9 @@ def assemble(workspace_id: UUID, own: Mapping[UUID, Sequence[Span]], *, outlines
     traces = {trace_id: Trace(own_spans) for trace_id, own_spans in own.items()}
     for row_id, trace_id, span_count, was_quiet, is_cut in rows:
         received = spans[row_id]
-        is_settled = was_quiet and len(received) == span_count  # spans may have come between the two queries
+        came_with_the_answer = span_count == submitted_spans(own[trace_id])
+        is_quiet_or_final = was_quiet or came_with_the_answer
+        is_settled = is_quiet_or_final and len(received) == span_count  # spans may come between the two queries
         traces[trace_id] = Trace(own[trace_id], received, is_settled=is_settled, is_cut=is_cut)
     return traces
 

@@ -77,6 +77,8 @@ class SpanDetails(TypedDict, total=False):
     tookOver: bool  # the agent of a hand-off began to work
     submitted: bool  # a user submitted the answers, so Setpoint did not call the agent
     traceWait: Decimal | float  # on a request to an HTTP agent: for how many seconds to wait for its spans
+    submittedSpans: int  # how many of the agent's spans were submitted with this turn's answer
+    spansMissing: str  # why those may not be all
     notices: list[str]  # about settings that the model did not take
 
     # On received spans.
@@ -120,7 +122,7 @@ class SpanDetails(TypedDict, total=False):
 class Span(SpanDetails):
     id: str
     parentId: str | None
-    kind: str  # agent, model, tool, memory, retrieval, http, process, node, conversation, turn or other
+    kind: str  # agent, model, tool, memory, retrieval, http, process, node, conversation, turn, task or other
     name: str
     start: int  # in Unix microseconds
     end: int

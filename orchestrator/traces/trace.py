@@ -31,14 +31,23 @@ __all__ = [
     "Span",
     "Trace",
     "remote_calls",
+    "submitted_spans",
     "tokens_of",
     "tool_name",
 ]
 
 
 def remote_calls(spans: Sequence[Span]) -> list[Span]:
-    """Returns the spans of requests to HTTP agents. What such an agent did shows only in the spans that it sends."""
+    """Returns the spans of requests to HTTP agents, and of answers that were submitted with a trace.
+
+    What such an agent did shows only in the spans that it sends.
+    """
     return [span for span in spans if "traceWait" in span]  # only they say how long to wait for an agent's spans
+
+
+def submitted_spans(own: Sequence[Span]) -> int:
+    """How many of the agent's spans came together with its answer."""
+    return sum(span.get("submittedSpans", 0) for span in own)
 
 
 @dataclass
@@ -136,13 +145,16 @@ class Trace:
     @cached_property
     def lost_spans(self) -> str | None:
         """A sentence for users on which spans are missing, or None if the trace has at least an outline of each."""
+        for span in self.own:
+            if "spansMissing" in span:
+                return span["spansMissing"]
         if not self.sent_by_request:
             return None if self.is_recorded else "This answer has no trace."
         if not self.received:
             return "The agent sent no spans."
         if not all(self.sent_by_request):
             return "The agent's root span did not arrive."
-        if self.is_cut or not self._is_one_tree():
+        if self.is_cut or len(self.received) < submitted_spans(self.own) or not self._is_one_tree():
             return "Some of the agent's spans are missing."
         return None
 
@@ -186,6 +198,8 @@ class Trace:
         """Whether the trace lacks something that late spans could still supply."""
         if not self.sent_by_request or self.outlined_spans:
             return False
+        if self.is_settled and any("submittedSpans" in span for span in self.own):
+            return False  # the process that answered has sent all that it had
         return self.gap is not None or any(self._missing_spans())
 
     def _missing_spans(self) -> Iterator[str]:

@@ -24,7 +24,9 @@ class SpanDeadline:
         `own_spans` are the spans that Setpoint itself recorded of the call. A request's span has, as `traceWait`, how
         many seconds after the reply its agent may still send spans.
         """
-        deadlines = [span["end"] / 1e6 + float(span["traceWait"]) for span in remote_calls(own_spans)]
+        # The spans of a submitted answer are there already, and their times are by another machine's clock.
+        requests = [span for span in remote_calls(own_spans) if "submittedSpans" not in span]
+        deadlines = [span["end"] / 1e6 + float(span["traceWait"]) for span in requests]
         usual = float(max(deadlines, default=0))
         return cls(usual, max(usual, waiting_since) + 2 * QUIET.total_seconds())
 

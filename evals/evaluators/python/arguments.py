@@ -30,6 +30,12 @@ def arguments_for(signature: Signature, sample: Sample, trace: Trace) -> JSONObj
     return {name: _plain(value) for name, value in arguments.items()}
 
 
+def trace_argument(trace: Trace, seconds: float | None) -> JSONObject:
+    """The value of the parameter `trace` alone."""
+    plain: JSONObject = _plain(_trace_as_json(trace, seconds))
+    return plain
+
+
 def _as_wanted(value: Any, *, as_text: bool) -> Any:
     """The value as text if the code wants that. Otherwise, a text that holds a JSON object or array is parsed."""
     if as_text:
