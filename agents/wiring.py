@@ -7,6 +7,7 @@ from agents.definitions.uses import agents_that_hand_off_to, processes_that_call
 from agents.kinds.command import CommandKind
 from agents.kinds.http.kind import HttpKind
 from agents.kinds.prompt.kind import PromptKind
+from agents.kinds.python import PythonKind
 from agents.kinds.registry import add_kind
 from agents.nodes.form import AgentRow
 from agents.nodes.node import AgentNode
@@ -26,6 +27,7 @@ def register() -> None:
     # Kinds of agent, in the order in which pages and schemas list them
     add_kind(PromptKind())
     add_kind(HttpKind())
+    add_kind(PythonKind())
     add_kind(CommandKind())
 
     # Jobs and processes can call agents, and a received trace can belong to one.

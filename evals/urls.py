@@ -22,6 +22,7 @@ from evals.api import results as results_api
 from evals.api import review as review_api
 from evals.api import runs as runs_api
 from evals.api import schedules as schedules_api
+from evals.api import submissions as submissions_api
 from evals.api import suites as suites_api
 from evals.api import summaries as summaries_api
 from evals.pages import agreement, compare, deletions, gates, judges, monitoring, review, schedules, trends
@@ -119,8 +120,11 @@ api = [
     path("evaluations/run", runs_api.ProcessEvaluationAPI.as_view()),
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
     path("evaluations/suites", suites_api.SuitesAPI.as_view()),
-    path(f"{DATASET}/submissions", runs_api.SubmissionsAPI.as_view()),
-    path(f"{DATASET}/submissions/check", runs_api.SubmissionCheckAPI.as_view()),
+    path(f"{DATASET}/submissions", submissions_api.SubmissionsAPI.as_view()),
+    path(f"{DATASET}/submissions/check", submissions_api.SubmissionCheckAPI.as_view()),
+    path(f"{DATASET}/recordings", submissions_api.RecordingsAPI.as_view()),
+    path(f"{RUN}/outputs", submissions_api.RunOutputsAPI.as_view()),
+    path(f"{RUN}/finish", submissions_api.RunFinishAPI.as_view()),
     path(f"{RUN}/export", reports_api.RunExportAPI.as_view()),
     path(f"{RUN}/summary", summaries_api.RunSummaryAPI.as_view()),
     path(RUN, runs_api.RunAPI.as_view()),

@@ -26,6 +26,7 @@ from evals.review.queueing import note_score, traces_with_a_label
 from evals.runs import ending
 from evals.runs.results.queries import jobs_of_linked_run
 from evals.runs.results.usage import count_received_usage
+from evals.runs.submitted.actions import end_runs_without_a_client
 from orchestrator.files import freeing as files
 from orchestrator.jobs import retention
 from orchestrator.jobs.queries import linked_run_filters
@@ -44,6 +45,7 @@ def register() -> None:
     work.add(REPLAYS.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
+    work.add_chore(end_runs_without_a_client, every_seconds=2)
     work.add_chore(finish_deletions, every_seconds=2)
     work.add_chore(delete_old_runs, every_seconds=3600)
     work.add_chore(keep_house, every_seconds=600)

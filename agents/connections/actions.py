@@ -18,7 +18,7 @@ from orchestrator.errors import Invalid
 from orchestrator.outbound.guard import OutboundURL
 from orchestrator.schemas import Count, Number, Schema, Slug
 from orchestrator.storage.fields import seal
-from orchestrator.text.redaction import REDACTED
+from setpoint_sdk.redaction import REDACTED
 
 RESERVED_NAMES = {"judge"}  # in the model name `judge:default`, it stands for the default judge
 

@@ -18,8 +18,8 @@ from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.outbound.client import Network
 from orchestrator.schemas import Name, Schema
-from orchestrator.text.redaction import redact
 from orchestrator.web.waiting import wait_for
+from setpoint_sdk.redaction import redact
 
 TIME_LIMIT_SECONDS = 30
 

@@ -19,8 +19,8 @@ from orchestrator.errors import Conflict
 from orchestrator.outbound.client import Network
 from orchestrator.text.jsonschemas import SchemaChecker
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.text.redaction import redact, without_keys
 from orchestrator.traces.spans import SpanDetails
+from setpoint_sdk.redaction import redact, without_keys
 
 # By an agent's id, the version that nodes and hand-offs call. It is recorded on the agent's span.
 Versions = Mapping[UUID, int]

@@ -5,10 +5,11 @@ from typing import Annotated, Literal
 
 from pydantic import Field, PlainValidator
 
-from agents.definitions.config import HANDLES_TOOL_RESPONSES, HandlesToolResponses
+from agents.definitions.config import HandlesToolResponses
 from agents.definitions.models import Agent, Configured
 from agents.invocation.targets import AgentResolver, Target
-from agents.kinds.base import AgentConfig, AgentKind, MissedToolResponses
+from agents.kinds.base import AgentConfig
+from agents.kinds.local import LocalKind
 from orchestrator.calls.requests import Timed
 from orchestrator.errors import Conflict
 from orchestrator.schemas import check_setting
@@ -42,12 +43,12 @@ class CommandConfig(Timed, AgentConfig):
         check_setting(partial(refuse_placeholders, where="a command, which reads stdin"), self.command, "command")
 
 
-class CommandKind(AgentKind):
+class CommandKind(LocalKind):
     name = "command"
     label = "Command"
+    noun = "command"
     config_class = CommandConfig
     identifying_key = "command"  # a suite file that has this key may leave `kind` out
-    runs_on_server = False
 
     def summary(self, config: JSONObject) -> str:
         return str(config["command"])
@@ -55,19 +56,6 @@ class CommandKind(AgentKind):
     def resolve(self, resolver: AgentResolver, agent: Agent, version: Configured, overrides: JSONObject) -> Target:
         message = f"{agent} is a local command, which the server never runs. Use `sp evals run` where it is."
         raise Conflict(message, code="agent_is_a_command")
-
-    def require_takes_settings(self, agent: Agent, version: Configured, overrides: JSONObject) -> None:
-        """Accepts anything. A node cannot call a command at all, and `resolve` refuses it with that clearer reason."""
-
-    def missed_tool_responses_in_cli(self, config: JSONObject) -> MissedToolResponses | None:
-        """Returns the words for refusing a case with canned responses, or None if such a case may run.
-
-        The command would not use those responses, and would run its real tools instead.
-        """
-        if config.get(HANDLES_TOOL_RESPONSES):
-            return None
-        advice = f"If the command keeps its tools from acting, set {HANDLES_TOOL_RESPONSES} on the agent."
-        return MissedToolResponses("a command", advice)
 
     def edit_refusal(self, agent: Agent) -> str:
         """Returns the message that the edit page shows in place of a form."""

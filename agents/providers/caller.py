@@ -26,9 +26,9 @@ from orchestrator.calls.pacing.stated import Usage
 from orchestrator.calls.tries import RetryPolicy
 from orchestrator.outbound.client import Network
 from orchestrator.text import jsontext
-from orchestrator.text.redaction import without_keys
 from orchestrator.text.thinking import split_thinking
 from orchestrator.traces.trace import INPUT_TOKENS, MOST_TOKENS, OUTPUT_TOKENS, Span
+from setpoint_sdk.redaction import without_keys
 
 BYTES_PER_TOKEN = 4
 

@@ -40,7 +40,7 @@ class GridRow:
 def trend_runs(dataset: Dataset) -> list[Run]:
     """The latest completed runs of all cases, oldest first. Re-scores are left out, and a retry replaces its run."""
     # A run with `tags` ran only the cases that have one of them.
-    runs = dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, rescore_of=None)
+    runs = dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, case_names__isnull=True, rescore_of=None)
     runs = runs.exclude(retry__status=Status.COMPLETED)
     # `listed` fetches related rows with the runs. `breakdown` holds subtotals, which are not needed here.
     newest_first = list(listed(runs).order_by(*NEWEST_FIRST).defer("breakdown")[:MOST_RUNS])

@@ -21,7 +21,6 @@ from evals.runs import actions, linked
 from evals.runs.models import Run
 from evals.runs.options import Cap
 from evals.runs.queries import RunFilter, find_runs
-from evals.runs.submitted import Submission, SubmissionOptions, check_submission, submit_outputs
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON, Shape
 
@@ -131,6 +130,7 @@ class RunShape(Shape):
             "repeats",
             "min_passes",  # how many of a case's repeats must pass
             "tags",
+            "case_names",  # null unless it runs only the cases with these names
             "baseline_run_id",
             "min_pass_score",
             "max_regressions",
@@ -227,20 +227,6 @@ class ProcessEvaluationAPI(WorkspaceAPI):
     def post(self, body: actions.ProcessRun) -> Run:
         """Runs the process once for each case."""
         return actions.evaluate_process(self.actor, body)
-
-
-class SubmissionsAPI(WorkspaceAPI):
-    @endpoint("evaluations.create", RunShape, status=201)
-    def post(self, dataset_id: UUID, body: Submission) -> Run:
-        """Scores answers that were made elsewhere. A case without one is an error. It opens no publish gate."""
-        return submit_outputs(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
-
-
-class SubmissionCheckAPI(WorkspaceAPI):
-    @endpoint("evaluations.create", None, status=204)
-    def post(self, dataset_id: UUID, body: SubmissionOptions) -> None:
-        """Checks a submission's options in advance, so that no answers are paid for and then refused."""
-        check_submission(self.actor, self.actor.fetch(Dataset, id=dataset_id), body)
 
 
 class RunAPI(WorkspaceAPI):

@@ -11,7 +11,7 @@ from rest_framework import serializers
 
 from evals.runs.suites import own_machine
 from evals.runs.suites.actions import Synced, sync_suite
-from evals.runs.suites.document import SuiteDocument
+from evals.runs.suites.document import SuiteRequest
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 
 
@@ -31,7 +31,7 @@ class SyncedShape(serializers.Serializer[Any]):
 
 class SuitesAPI(WorkspaceAPI):
     @endpoint("evaluations.create", SyncedShape)
-    def post(self, body: SuiteDocument) -> Synced:
+    def post(self, body: SuiteRequest) -> Synced:
         """Syncs a suite file into a dataset and an agent of its own, and says what to run. It starts no run."""
         if not settings.OWN_MACHINE:
             return sync_suite(self.actor, body)

@@ -41,7 +41,7 @@ def _refuse_needed_dataset(dataset: Dataset) -> None:
     refuse_if_used(dataset)  # for example by a schedule
     # The suite file would start again without a baseline, and its next run would pass with the same regressions.
     gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, dataset=dataset, from_suite=True, tags__isnull=True)
-    newest_first = gated.defer("breakdown").order_by(*NEWEST_FIRST).iterator(50)
+    newest_first = gated.filter(case_names__isnull=True).defer("breakdown").order_by(*NEWEST_FIRST).iterator(50)
     newest = next((run for run in newest_first if run.baseline_limits), None)
     if newest and not newest.is_active and not all(map(newest.has_met, newest.baseline_limits)):
         message = (

@@ -1,10 +1,10 @@
 """The figures that are worked out once, when a run has its last result."""
 
-from evals.datasets.queries import has_any_tag
 from evals.engine.flakiness import mark_flips_in_overlapping_runs
 from evals.engine.metric_records import changes_with_gone_cases
 from evals.evaluators.scoring.statistics import percentile
 from evals.runs.models import Run
+from evals.runs.results.metric_pairs import within_tags_of
 from evals.runs.results.models import attempts_of
 from orchestrator.calls.failures import ErrorKind
 
@@ -55,8 +55,6 @@ def _count_gone(run: Run) -> int:
     """How many cases passed in the baseline, and are not in this run's version of the dataset."""
     if run.baseline is None or run.baseline.dataset_version_id == run.dataset_version_id:
         return 0
-    passed = run.baseline.results.filter(outcome="passed")
-    if run.tags:
-        passed = passed.filter(has_any_tag(run.tags, "case__tags"))
+    passed = within_tags_of(run, run.baseline).filter(outcome="passed")
     passed_before = set(passed.values_list("name", flat=True))
     return len(passed_before - set(run.results.values_list("name", flat=True)))

@@ -24,6 +24,7 @@ from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
 from evals.runs.targets import job_rows
+from orchestrator.calls.call import Call
 from orchestrator.calls.failure_groups import WAS_ERASED
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.calls.pacing.watch import Waiting
@@ -114,17 +115,8 @@ class RunStore:
         insert_rows(Job, job_rows(self._as_started, calls, this_robot().name))
         self._link_answers([attempt for attempt in answered if attempt.state is not State.GRADED])
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in graded]).delete()
-        counters: dict[str, object] = {}
-        if graded:
-            counters = self._recorder.record(graded) | tally.count_judging(run, graded)
-        if calls or counters:
-            # Notices are warnings for the user, such as about a setting that the model did not take.
-            run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))
+        add_to_run(run, self._recorder, calls, graded)
         transaction.on_commit(partial(self._count_spending, run.spent - spent_before))
-        count_usage_of_calls(run.workspace_id, calls)
-        if run.done == run.items:  # both count cases, so every case has its result
-            run.change(**closing_figures(run))  # the figures that need all results, such as latency percentiles
-            end_run(run, Status.COMPLETED)
 
     def _link_answers(self, ungraded: list[Attempt]) -> None:
         """Notes each answer's job on its queue row, so that it is not asked for again if this robot dies."""
@@ -214,6 +206,20 @@ class RunStore:
         if self._lease_id not in shares:
             raise ShareLost
         return shares
+
+
+def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequence[Attempt]) -> None:
+    """Counts calls whose jobs were just inserted, and stores results. After the last case, it completes the run."""
+    counters: dict[str, object] = {}
+    if graded:
+        counters = recorder.record(graded) | tally.count_judging(run, graded)
+    if calls or counters:
+        # Notices are warnings for the user, such as about a setting that the model did not take.
+        run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))
+    count_usage_of_calls(run.workspace_id, calls)
+    if run.done == run.items:  # both count cases, so every case has its result
+        run.change(**closing_figures(run))  # the figures that need all results, such as latency percentiles
+        end_run(run, Status.COMPLETED)
 
 
 def ready_runs() -> QuerySet[Run]:

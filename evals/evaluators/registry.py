@@ -28,6 +28,7 @@ from evals.evaluators.python.check import PythonCheck
 from evals.evaluators.rag.answer_judges import AnswerRelevance, Correctness
 from evals.evaluators.rag.context_judges import ContextRelevance, Faithfulness
 from evals.evaluators.rag.retrieval import Retrieval
+from evals.evaluators.scorer import Scorer
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 
@@ -53,6 +54,7 @@ BUILT_IN: list[type[Evaluator]] = [
     wording.Similarity,
     judge.LlmJudge,
     PythonCheck,
+    Scorer,
     equality.JsonEqual,
     JsonFields,
     structure.HasFieldNames,

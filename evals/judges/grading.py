@@ -16,6 +16,7 @@ from evals.evaluators.base import Cause, Evaluator, Sample, Verdict, attempt_ver
 from evals.evaluators.fields.check import JsonFields
 from evals.evaluators.python.check import PythonCheck
 from evals.evaluators.python.quick import quick_verdict
+from evals.evaluators.scorer import Scorer
 from evals.evaluators.scoring.outcomes import Grade, grade, line_up
 from evals.evaluators.steps import Judge
 from evals.evaluators.verdicts import StoredVerdict, crashed
@@ -67,7 +68,9 @@ class Grading:
         self._evaluators = evaluators
         self._progress: list[Progress] = []  # one for each evaluator
         for evaluator, stored in zip(evaluators, line_up(evaluators, earlier or ()), strict=True):
-            if stored and stored["outcome"] != "none":
+            if stored and isinstance(evaluator, Scorer):  # it cannot be asked again, even if it gave no verdict
+                self._progress.append(evaluator.restored(stored["outcome"], stored["reason"], stored["score"]))
+            elif stored and stored["outcome"] != "none":
                 self._progress.append(_restore(evaluator, sample, stored))
             else:
                 self._progress.append(_begin(evaluator, sample, judge_models))

@@ -147,6 +147,8 @@ def cancel_run(actor: Member, run: Run) -> Run:
 def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     actor.workspace.lock()
     reload_unless_deleted(run)
+    if run.has_lost_its_client:
+        raise Conflict(f"{run} lacks answers that are made elsewhere. Start it there again.", code="run_lacks_outputs")
     if not run.can_resume:
         raise Conflict(
             f"Only a failed or cancelled run can be resumed; this one is {run.status}.", code="run_not_stopped"
@@ -204,7 +206,7 @@ def create_run(actor: Member, version: DatasetVersion, evaluated: EvaluatedVersi
         started_by=actor.user.email,
         **defaults | columns,
     )
-    run.items = cases_of(run).count() if run.tags else version.case_count
+    run.items = cases_of(run).count() if run.is_subset else version.case_count
     if not run.items:
         raise Invalid.at("tags", f"No case of {version} has one of these tags.")
     run.metric_totals = _empty_metric_totals(run)
@@ -224,7 +226,7 @@ def _empty_metric_totals(run: Run) -> dict[str, StoredTotals]:
     """The totals with which a run starts. They say how many of its cases each named metric applies to."""
     version = run.dataset_version
     counts: dict[str, int] = version.metrics
-    if counts and run.tags:
+    if counts and run.is_subset:
         counts = count_cases_by_metric(version.plan, cases_of(run))
     return {name: MetricTotals(run.repeats, planned=count).as_stored() for name, count in counts.items()}
 
@@ -239,6 +241,8 @@ def _refuse_archived(dataset: Dataset, evaluated: EvaluatedVersion) -> None:
 
 def cases_of(run: Run) -> QuerySet[VersionCase]:
     cases = run.dataset_version.cases.all()
+    if run.case_names:
+        cases = cases.filter(name__in=run.case_names)
     return cases.filter(has_any_tag(run.tags)) if run.tags else cases
 
 

@@ -13,6 +13,7 @@ from django.db.models import Case, F, UUIDField, Value, When
 
 from evals.datasets.models import VersionCase
 from evals.evaluators.base import Evaluator
+from evals.evaluators.scorer import Scorer
 from evals.evaluators.scoring.outcomes import line_up
 from evals.evaluators.verdicts import StoredVerdict
 from evals.runs.actions import cases_of, create_run, published_version, reload_unless_deleted
@@ -34,6 +35,7 @@ _INHERITED_COLUMNS = (
     "repeats",
     "min_passes",
     "tags",
+    "case_names",
     "baseline",
     "min_pass_score",
     "max_regressions",
@@ -192,7 +194,9 @@ def _summaries_in_chunks(run: Run) -> Iterator[list[_CaseSummary]]:
 
 
 def _judge_question(evaluator: Evaluator, case: VersionCase, run: Run) -> int | None:
-    """A hash of the judge and of all that it is given besides the answer."""
+    """A hash of the judge or the scorer, and of all that it is given besides the answer."""
+    if isinstance(evaluator, Scorer):  # the server cannot call it, so its verdict is kept wherever that still holds
+        return hash(repr((evaluator.judging_settings, case.expected, case.metadata)))
     if evaluator.model_to_ask is None:
         return None
     default_judge = run.default_judge if evaluator.model_to_ask.is_default else None

@@ -38,6 +38,15 @@ class Status(models.TextChoices):
     CANCELLED = "cancelled"
 
 
+class Intake(models.TextChoices):
+    """Whether a submitted run still takes outputs."""
+
+    CLOSED = "", "closed"  # it has them all. Any other run has this too.
+    OPEN = "open"
+    SILENT = "silent"  # its client is taken for dead. If it comes back, the run is open again.
+    INTERRUPTED = "interrupted"  # its client has said that it stopped early
+
+
 ACTIVE = (Status.QUEUED, Status.RUNNING)
 RUN_WORK = "runs"  # the name under which robots are woken for a run
 # A retry is ordered by `origin`, the number of the run that was first retried, so retrying an old run cannot put it
@@ -162,6 +171,8 @@ class Run(Record, Counters):
         holds="object", default=dict, help_text="The versions of the agents that nodes and hand-offs call, by key."
     )
     submitted = models.BooleanField(default=False, help_text="Its answers were made elsewhere, and only scored here.")
+    intake = models.CharField(max_length=20, choices=Intake, default=Intake.CLOSED, blank=True)
+    heard_at = models.DateTimeField(null=True, help_text="When the client of a submitted run last sent something.")
     from_suite = models.BooleanField(default=False, help_text="A suite file started it, with that file's gate.")
     scheduled = models.BooleanField(default=False)
     # "judge:default" is the model name that stands for the judge model that is chosen in the settings.
@@ -175,6 +186,7 @@ class Run(Record, Counters):
     tags = JSONTextField(
         holds="texts", null=True, help_text="Only the cases with one of these. Empty for the whole dataset."
     )
+    case_names = JSONTextField(holds="texts", null=True, help_text="Only these cases. Empty for the whole dataset.")
     baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     # The run's gate is made of the next three: the lowest average score, the most regressions, and limits on metrics.
     min_pass_score = JSONTextField(holds="number", null=True)
@@ -264,7 +276,16 @@ class Run(Record, Counters):
 
     @property
     def can_resume(self) -> bool:
-        return self.status in (Status.FAILED, Status.CANCELLED)
+        return self.status in (Status.FAILED, Status.CANCELLED) and not self.has_lost_its_client
+
+    @property
+    def has_lost_its_client(self) -> bool:
+        """Whether it lacks answers that only its client could make."""
+        return self.intake in (Intake.SILENT, Intake.INTERRUPTED)
+
+    @property
+    def is_subset(self) -> bool:
+        return bool(self.tags or self.case_names)
 
     @property
     def is_linked(self) -> bool:

@@ -123,6 +123,8 @@ def choose_baseline(
         raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
     if not baseline.is_completed:
         raise Invalid.at("baselineRunId", f"{baseline} has not completed.")
+    if baseline.case_names:
+        raise Invalid.at("baselineRunId", f"{baseline} ran only some of the cases.")
     return baseline
 
 

@@ -11,8 +11,8 @@ from contextlib import AbstractContextManager
 from orchestrator.calls.call import Answer, Call, Invoke
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.text.redaction import REDACTED
 from orchestrator.traces.trace import Span
+from setpoint_sdk.redaction import REDACTED
 
 log = logging.getLogger(__name__)
 

@@ -23,16 +23,9 @@ from orchestrator.outbound.guard import Destination
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
-from orchestrator.text.redaction import (
-    REDACTED,
-    SureSecret,
-    has_letters_and_digits,
-    keys_in_query,
-    redact,
-    without_keys,
-    without_keys_in_urls,
-)
+from orchestrator.text.redaction import has_letters_and_digits, keys_in_query, without_keys_in_urls
 from orchestrator.traces.trace import Span
+from setpoint_sdk.redaction import REDACTED, SureSecret, redact, without_keys
 
 Reader = Callable[[Reply, HttpRequest], ParsedReply]
 

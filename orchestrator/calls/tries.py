@@ -23,8 +23,8 @@ from orchestrator.calls.pacing.services import PacedService
 from orchestrator.calls.pacing.stated import Usage
 from orchestrator.calls.pacing.watch import watched_call
 from orchestrator.outbound.client import Network
-from orchestrator.text.redaction import redact
 from orchestrator.traces.trace import Span
+from setpoint_sdk.redaction import redact
 
 log = logging.getLogger(__name__)
 

@@ -73,19 +73,19 @@ class Connection:
         # A server of an earlier release ignores the key, and would carry out a second try too.
         if method == "POST" and self.me.get("idempotencyHours"):
             return self._post_until_answered(path, **options)
-        return self._call_once(method, path, **options)
+        return self.call_once(method, path, **options)
 
     def _post_until_answered(self, path: str, **options: Any) -> Any:
         """Every try has the same Idempotency-Key, so the request takes effect once even if a reply is lost."""
         options["headers"] = {**options.get("headers", {}), "Idempotency-Key": os.urandom(16).hex()}
         for pause in RETRY_PAUSES_SECONDS:
             try:
-                return self._call_once("POST", path, **options)
+                return self.call_once("POST", path, **options)
             except Unreachable:
                 time.sleep(pause)
-        return self._call_once("POST", path, **options)
+        return self.call_once("POST", path, **options)
 
-    def _call_once(self, method: str, path: str, **options: Any) -> Any:
+    def call_once(self, method: str, path: str, **options: Any) -> Any:
         with self._request(method, path, **options) as reply:
             return self._read(reply) if reply.read() else None
 

@@ -6,7 +6,6 @@ The command reads a case's inputs as one line of JSON on its standard input, and
 import asyncio
 import contextlib
 import os
-import re
 import shlex
 import signal
 import time
@@ -17,17 +16,9 @@ from pathlib import Path
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.text.redaction import redact, without_keys
+from setpoint_sdk.redaction import redact, secrets_in, without_keys
 
 MOST_BYTES = 8 * 2**20  # the largest answer that is accepted; an HTTP agent has the same limit
-
-
-def is_secret(variable: str) -> bool:
-    return bool(re.search("(KEY|TOKEN|SECRET|PASSWORD|CREDENTIAL)S?(_|$)", variable.upper()))
-
-
-def secrets_in(environment: dict[str, str]) -> list[str]:
-    return [value for name, value in environment.items() if is_secret(name)]
 
 
 @dataclass

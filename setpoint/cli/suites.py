@@ -23,6 +23,7 @@ from setpoint.cli.metric_gates import limits_a_drop, without_drops
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.redaction import is_secret
 
 PACKAGE = Path(__file__).parents[1]
 FILES_TO_EDIT = [PACKAGE / "starter" / "suite.yaml", PACKAGE / "starter" / "agent.py"]
@@ -143,8 +144,6 @@ def _with_variables(value: Any, key: str = "", *, is_in_a_body: bool = False) ->
 
 
 def _refuse_secrets_in(url: str) -> None:
-    from setpoint.cli.commands import is_secret
-
     query = re.sub(VARIABLE, _variable, url).partition("?")[2]
     for name in re.findall(VARIABLE, url):
         value = os.environ[name]
@@ -154,8 +153,6 @@ def _refuse_secrets_in(url: str) -> None:
 
 
 def _refuse_secrets_in_a_body(text: str, key: str) -> None:
-    from setpoint.cli.commands import is_secret
-
     for name in re.findall(VARIABLE, text):
         if is_secret(name) or key in ("apiKey", "headers", "secrets"):
             raise Refusal(f"{name} may be a secret, and a body is stored and shown. {_advice_for(name)}")

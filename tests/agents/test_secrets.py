@@ -9,7 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from orchestrator.text.redaction import SureSecret, redact, without_keys, without_keys_in_urls
+from orchestrator.text.redaction import without_keys_in_urls
+from setpoint_sdk.redaction import SureSecret, redact, without_keys
 from tests.support.api import fields, numbered
 from tests.support.models import in_steps, tool_call
 from tests.support.servers import Reply, provider_error

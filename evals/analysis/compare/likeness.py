@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from agents.candidates.models import Candidate
 from evals.datasets.changes import Difference, differences
+from evals.evaluators.scorer import Scorer
 from evals.runs.models import Run, Status
 from orchestrator.text.jsonmatch import quote
 from orchestrator.text.jsontext import JSONObject
@@ -32,7 +33,21 @@ def warnings_for(baseline: Run, run: Run) -> list[Notice]:
         if before != now:
             message = f"Not like for like: {aspect} {before} in {baseline}, against {now} in {run}."
             notices.append(Notice(code, message))
+    for name in _changed_scorers(baseline, run):
+        message = f"Not like for like: the scorer {name} changed between {baseline} and {run}."
+        notices.append(Notice("scorer_mismatch", message))
     return notices
+
+
+def _changed_scorers(baseline: Run, run: Run) -> list[str]:
+    """The names of the dataset-wide scorers that both runs have, but with other code or settings."""
+    before = _scorers(baseline)
+    return [name for name, settings in _scorers(run).items() if before.get(name, settings) != settings]
+
+
+def _scorers(run: Run) -> dict[str, JSONObject]:
+    evaluators = run.dataset_version.plan.shared
+    return {evaluator.name: evaluator.judging_settings for evaluator in evaluators if isinstance(evaluator, Scorer)}
 
 
 def _describe_dataset(run: Run) -> str:
@@ -48,6 +63,8 @@ def _describe_repeats(run: Run) -> str:
 
 
 def _describe_tags(run: Run) -> str:
+    if run.case_names:
+        return f"{run.items:,} chosen by name"
     return f"those tagged {' or '.join(sorted(run.tags))}" if run.tags else "all"
 
 

@@ -42,13 +42,13 @@ UNGRADED = Grade("ungraded", None)
 def grade(judged: Sequence[tuple[Evaluator, Verdict]]) -> Grade:
     deciding = [(evaluator, verdict) for evaluator, verdict in judged if not evaluator.is_tracked_only]
     outcome, points = combine([verdict for _, verdict in deciding])
-    stored = [_as_stored(evaluator, verdict) for evaluator, verdict in judged]
+    stored = [as_stored(evaluator, verdict) for evaluator, verdict in judged]
     group = "" if outcome == "passed" else group_of_verdicts(deciding)
     field_scores = [verdict.fields for _, verdict in judged if verdict.fields]
     return Grade(outcome, points, stored, group, field_scores)
 
 
-def _as_stored(evaluator: Evaluator, verdict: Verdict) -> StoredVerdict:
+def as_stored(evaluator: Evaluator, verdict: Verdict) -> StoredVerdict:
     stored = StoredVerdict(type=evaluator.type, outcome=verdict.outcome, score=verdict.score, reason=verdict.reason)
     if verdict.outcome == "none" and verdict.cause:
         stored["cause"] = str(verdict.cause)
@@ -85,7 +85,7 @@ def grade_error(evaluators: Sequence[Evaluator], sample: Sample) -> Grade:
     for evaluator in evaluators:
         verdict = attempt_verdict(partial(_judge_unfinished, evaluator, sample))
         if verdict and verdict.outcome == "failed":
-            broken.append(_as_stored(evaluator, verdict))
+            broken.append(as_stored(evaluator, verdict))
     return Grade("error", 0, broken)
 
 

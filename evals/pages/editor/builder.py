@@ -198,7 +198,8 @@ class Suggestions:
         """
         field_types = FIELD_TYPES if self.is_bound or self.fields else ()
         groups = [("Fields", [(name, types()[name].label) for name in field_types])]
-        other_types = {name: kind for name, kind in types().items() if name not in (*field_types, *RAG_TYPES)}
+        set_apart = (*field_types, *RAG_TYPES, "scorer")  # only the Python client adds scorers
+        other_types = {name: kind for name, kind in types().items() if name not in set_apart}
         for tab, title in TABS.items():  # the tabs of a run's page, such as Policy; each type belongs to one
             groups.append((title, [(name, kind.label) for name, kind in other_types.items() if kind.tab == tab]))
         groups.append(("RAG", [(name, types()[name].label) for name in RAG_TYPES]))

@@ -39,6 +39,8 @@ def read_measured(results: QuerySet[Result]) -> MeasuredCases:
 def within_tags_of(run: Run, baseline: Run) -> QuerySet[Result]:
     """The baseline's results for the cases that the run is meant to cover."""
     results = baseline.results.all()
+    if run.case_names:
+        results = results.filter(name__in=run.case_names)
     return results.filter(has_any_tag(run.tags, "case__tags")) if run.tags else results
 
 
@@ -62,7 +64,7 @@ def _has_counted_all_of(baseline: Run, run: Run) -> bool:
     """Whether the changes that the run stored are against this baseline, and cover each of its values."""
     counted = {metric: change.paired.count + change.cases_in_doubt for metric, change in run.metric_changes.items()}
     has_all = all(counted.get(metric) == totals.values.count for metric, totals in baseline.metrics.items())
-    return run.baseline_id == baseline.id and not run.tags and has_all
+    return run.baseline_id == baseline.id and not run.is_subset and has_all
 
 
 def no_changes(baseline: Run, run: Run, metrics: Iterable[str]) -> dict[str, MetricChange]:

@@ -23,10 +23,11 @@ from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.runs.baselines import first_unspoiled
 from evals.runs.models import NEWEST_FIRST, Run, Status
-from evals.runs.suites.document import CasesFile, ExistingAgent, SuiteDocument
+from evals.runs.suites.document import CasesFile, ExistingAgent, SuiteDocument, SuiteRequest
 from evals.runs.suites.models import Suite
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, Invalid, NotFound
+from orchestrator.storage.chunks import read_each
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,7 @@ class Synced:
     warnings: list[str]
 
 
-def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
+def sync_suite(actor: Member, document: SuiteRequest) -> Synced:
     document, cases, file_notes = _with_its_file(actor, document)  # reading a file may take seconds, and needs no lock
     with transaction.atomic():
         actor.workspace.lock()
@@ -49,7 +50,7 @@ def sync_suite(actor: Member, document: SuiteDocument) -> Synced:
         _require_gated_metrics(document, version)
     # A run with `tags` covered only the cases that have one of them, so it is left out.
     runs = Run.with_deleted.filter(dataset=suite.dataset, status=Status.COMPLETED, from_suite=True, tags__isnull=True)
-    newest_first = runs.defer("breakdown").order_by(*NEWEST_FIRST)
+    newest_first = runs.filter(case_names__isnull=True).defer("breakdown").order_by(*NEWEST_FIRST)
     # A run that failed must not become the baseline, or running it again would pass.
     baseline = _best_to_compare_with(run for run in newest_first.iterator(50) if run.succeeded)
     last_run = _best_to_compare_with(newest_first.iterator(50))
@@ -75,7 +76,7 @@ def _best_to_compare_with(newest_first: Iterator[Run]) -> Run | None:
     return first_unspoiled(chain([newest], newest_first)) or newest
 
 
-def _with_its_file(actor: Member, document: SuiteDocument) -> tuple[SuiteDocument, list[NewCase], list[str]]:
+def _with_its_file(actor: Member, document: SuiteRequest) -> tuple[SuiteRequest, list[NewCase], list[str]]:
     """Reads the suite's file of cases, if it has one.
 
     Returns the suite with any scoring that the file brings, the cases, and notes on what reading them changed.
@@ -159,7 +160,7 @@ def _own_agent(actor: Member, suite: Suite, config: AgentConfig) -> Agent:
 
 
 def _sync_dataset(
-    actor: Member, dataset: Dataset, document: SuiteDocument, agent: Agent, cases: list[NewCase], notes: list[str]
+    actor: Member, dataset: Dataset, document: SuiteRequest, agent: Agent, cases: list[NewCase], notes: list[str]
 ) -> DatasetVersion:
     """Makes the dataset's draft match the file, and publishes it. It adds its messages for the user to `notes`.
 
@@ -172,6 +173,9 @@ def _sync_dataset(
         use_files_of_cases(dataset, cases)
     except Invalid as refusal:
         raise refusal.under("cases", "items") from None
+    if document.partial:
+        contents = _with_the_other_cases(dataset, contents)
+        refuse_too_many(dataset, len(contents))
     changed = _changed_settings(dataset, document, agent)
     stored_digests = list(dataset.cases.order_by("position").values_list("digest", flat=True))
     has_other_cases = stored_digests != [digest_of(content) for content in contents]
@@ -190,6 +194,15 @@ def _sync_dataset(
         append_cases(dataset, contents)
     # `implicitly` keeps this from approving the cases for a publish gate, as publishing by hand may.
     return publish_dataset(actor, dataset, NewVersion(changelog="From the suite file"), implicitly=True)
+
+
+def _with_the_other_cases(dataset: Dataset, contents: list[dict[str, object]]) -> list[dict[str, object]]:
+    """The draft's cases, with these in place of the ones that have their names. New ones come last."""
+    by_name: dict[object, dict[str, object]] = {
+        case.name: case.content() for case in read_each(dataset.cases.order_by("position"))
+    }
+    by_name |= {content["name"]: content for content in contents}
+    return list(by_name.values())
 
 
 def _changed_settings(dataset: Dataset, document: SuiteDocument, agent: Agent) -> dict[str, object]:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Self
 
-from pydantic import Base64Bytes, Field, PlainValidator, TypeAdapter, ValidationInfo, model_validator
+from pydantic import Base64Bytes, Field, PlainValidator, StrictBool, TypeAdapter, ValidationInfo, model_validator
 from pydantic.json_schema import models_json_schema
 
 from agents.connections.actions import NewConnection
@@ -71,6 +71,12 @@ class SuiteDocument(Attempts):
         if not kind.runs_on_server:  # such as a command, which `sp` runs on the user's machine
             raise ValueError(f"maxCost: Setpoint does not know what a {kind.name} costs")
         return self
+
+
+class SuiteRequest(SuiteDocument):
+    """A suite as a client sends it."""
+
+    partial: StrictBool = Field(False, description="These are only some of its cases. The others stay as they are.")
 
 
 def suite_schema() -> JSONObject:

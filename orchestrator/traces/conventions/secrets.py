@@ -9,8 +9,9 @@ from functools import lru_cache
 from typing import Literal
 
 from orchestrator.text.jsontext import JSONObject
-from orchestrator.text.redaction import REDACTED, without_keys_in_urls
+from orchestrator.text.redaction import without_keys_in_urls
 from orchestrator.traces.spans import Span
+from setpoint_sdk.redaction import REDACTED
 
 Secrecy = Literal["always", "if text", "never"]  # when an attribute with some name is a secret
 
