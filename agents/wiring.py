@@ -12,6 +12,8 @@ from agents.kinds.registry import add_kind
 from agents.nodes.form import AgentRow
 from agents.nodes.node import AgentNode
 from agents.runs.robots import agent_job_invoker, find_agents, preload_providers
+from agents.tools.models import Memory
+from orchestrator.files import freeing as files
 from orchestrator.jobs import tasks as jobs
 from orchestrator.jobs.models import AGENT
 from orchestrator.outbound.guard import host_and_port
@@ -40,6 +42,9 @@ def register() -> None:
     # What keeps an agent from being archived, and a connection from being deleted
     use_finders[Agent] += [processes_that_call, agents_that_hand_off_to]
     connection_use_finders.append(agents_on)
+
+    # A file is kept while a session's history refers to it
+    files.holders.append((Memory, "agent__workspace", ("content",)))
 
     # Model providers
     # Each robot imports the SDKs of the providers in use ahead of time, since that takes seconds.

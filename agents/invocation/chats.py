@@ -1,4 +1,7 @@
-"""Builds the messages for a chat model: from a prompt or an input that is a chat, after any earlier turns."""
+"""Builds the messages for a chat model: from a prompt or an input that is a chat, after any earlier turns.
+
+A file stands in a message's text as its reference. It becomes a content part only in the request that is sent.
+"""
 
 from collections.abc import Awaitable, Callable
 from typing import Any, NotRequired, TypedDict
@@ -7,8 +10,10 @@ from uuid import UUID
 from agents.tools.memory import MemoryStore
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.files import ids_in_texts
 from orchestrator.calls.templates import Scope
 from orchestrator.text import jsontext, placeholders
+from orchestrator.text.file_references import file_ids_in, reference_to
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.spans import StoredMessage
 
@@ -83,16 +88,24 @@ async def answer_with_history(
     # `store.use` calls a function with the agent's memory, which is a dictionary, and keeps what it changes there.
     store = MemoryStore.of_conversation(call, agent_id)
     earlier: list[Message] = []
-    for question, reply in await store.use(lambda content: content.get(key, [])[-most_turns:]):
+    # A turn is its question, its answer, and a reference to each file in the question.
+    for question, reply, *files in await store.use(lambda content: content.get(key, [])[-most_turns:]):
+        call.further_files += file_ids_in(files)
         earlier += [{"role": "user", "content": question}, {"role": "assistant", "content": reply}]
     output = await answer([*system, *earlier, *questions])
-    turn = ["\n\n".join(message["content"] for message in questions), output]
+    references = map(reference_to, files_in_messages(questions, call))
+    turn = ["\n\n".join(message["content"] for message in questions), output, *references]
 
     def add_turn(content: JSONObject) -> None:
         content[key] = [*content.get(key, []), turn][-most_turns:]
 
     await store.use(add_turn)
     return output
+
+
+def files_in_messages(messages: list[Message], call: Call) -> list[str]:
+    """Returns the id of each of the call's files that stands in one of the user's messages."""
+    return ids_in_texts((message["content"] for message in messages if message["role"] == "user"), call.file_ids)
 
 
 def _role(message: object) -> str | None:
@@ -114,6 +127,8 @@ def _is_a_chat(value: object) -> bool:
 
 def _read_message(number: int, given: JSONObject) -> Message:
     message: Message = {"role": str(_role(given)), "content": _text(number, given.get("content"))}
+    if message["role"] != "user" and file_ids_in(given):
+        raise Failure(ErrorKind.BAD_REQUEST, f"Message {number} of the chat has a file, which only a user can send.")
     if message["role"] == "tool":
         message["tool_call_id"] = str(given.get("tool_call_id"))
     try:
@@ -136,7 +151,19 @@ def _tool_call(call: JSONObject) -> ToolCall:
 def _text(number: int, content: object) -> str:
     if not isinstance(content, list):
         return "" if content is None else jsontext.as_text(content)
-    texts = [part.get("text") if isinstance(part, dict) else part for part in content]
+    texts = [_text_of_part(part) for part in content]
     if not all(isinstance(text, str) for text in texts):
-        raise Failure(ErrorKind.BAD_REQUEST, f"Message {number} of the chat has a part that is not text.")
+        raise Failure(ErrorKind.BAD_REQUEST, f"Message {number} of the chat has a part that is not text or a file.")
     return "\n".join(map(str, texts))
+
+
+def _text_of_part(part: object) -> object:
+    """A part that holds a reference is that file, whichever provider's words are around it."""
+    if not isinstance(part, dict):
+        return part
+    texts = [jsontext.dumps(reference_to(file_id)) for file_id in file_ids_in(part)]
+    if not texts:
+        return part.get("text")
+    if isinstance(part.get("text"), str):
+        texts.insert(0, part["text"])
+    return "\n".join(texts)

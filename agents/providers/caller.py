@@ -14,13 +14,15 @@ from agents.invocation.chats import Message
 from agents.kinds.prompt.target import PromptTarget
 from agents.providers.clients import build_model, model_settings
 from agents.providers.dropped import dropped_settings
-from agents.providers.failures import may_refuse_the_schema, model_failure, refuses_the_schema
+from agents.providers.failures import may_refuse_the_schema, model_failure, refusal_of_files, refuses_the_schema
+from agents.providers.messages import files_sent_in, texts_sent_in
 from agents.providers.prices import find_prices
 from agents.providers.replies import RawReply, answer_text, outage_in_reply, require_a_whole_answer
 from agents.providers.schemas import RequestVariants, plain_json
 from agents.providers.transport import exchanging
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import Failure
+from orchestrator.calls.files import TOKENS_PER_PAGE
 from orchestrator.calls.pacing.services import PacedService
 from orchestrator.calls.pacing.stated import Usage
 from orchestrator.calls.tries import RetryPolicy
@@ -96,9 +98,8 @@ class ModelCaller:
         limits = self._target.endpoint.limits
         if not limits or not limits.tokens_per_minute:
             return 0
-        texts = [str(getattr(part, "content", "")) for message in messages for part in message.parts]
-        prompt = self._target.config.instructions + "".join(texts)
-        return len(prompt.encode(errors="replace")) // BYTES_PER_TOKEN
+        prompt = self._target.config.instructions + "".join(texts_sent_in(messages))
+        return len(prompt.encode(errors="replace")) // BYTES_PER_TOKEN + len(files_sent_in(messages)) * TOKENS_PER_PAGE
 
     async def _request(self, messages: list[ModelMessage], variants: RequestVariants) -> tuple[ModelResponse, RawReply]:
         """Send the variants in turn until the server accepts one. Later requests start with that one."""
@@ -116,6 +117,9 @@ class ModelCaller:
                         instrument=False,
                     )
             except Exception as error:
+                refusal = refusal_of_files(error, [file.media_type for file in files_sent_in(messages)])
+                if refusal:
+                    raise refusal from None
                 index += 1
                 if index == len(variants.variants) or not is_refusal(error):
                     raise model_failure(error) from None

@@ -36,6 +36,11 @@ _ABOUT_THE_SCHEMA = re.compile(
     r"response.?format|output.?config|text\.format|schema|structured.?output|json.?(object|mode)|grammar|mime.?type",
     re.IGNORECASE,
 )
+_ABOUT_A_FILE = re.compile(
+    r"image|\bpdf|\bvision|multi.?modal|mmproj|\bdocument\b|\bfiles?\b|file_data|media.?type|unsupported mime",
+    re.IGNORECASE,
+)
+_CANNOT_TAKE = re.compile(r"support|missing data|(failed|unable) to (load|process|decode)", re.IGNORECASE)
 _WORTH_ANOTHER_TRY = (408, 409, 498)  # the last is Groq's, for no spare capacity
 
 
@@ -65,6 +70,26 @@ def _failure_of_a_reply(error: Exception, status: int) -> Failure:
         return Failure(ErrorKind.BAD_REQUEST, message)
     wait = getattr(error, "retry_after", None)
     return Failure(ErrorKind.OUTAGE, message, transient=True, rate_limited=rate_limited, retry_after=wait)
+
+
+def refusal_of_files(error: Exception, media_types: list[str]) -> Failure | None:
+    """Returns a Failure of this case alone, if a request with files of these types was turned down for them.
+
+    llama.cpp and Ollama say that with a 500, which would pass for an outage. OpenRouter says it with a 404, which would
+    pass for an unknown model, and stop the run.
+    """
+    if not media_types:
+        return None
+    status = getattr(error, "status_code", 0)
+    message = _describe(error)
+    is_refused = status in (400, 415, 422) or isinstance(error, exceptions.UserError | NotImplementedError)
+    is_refused |= status in (404, 500, 501) and bool(_CANNOT_TAKE.search(message))
+    if status != 413 and not (is_refused and _ABOUT_A_FILE.search(message)):
+        return None
+    kinds = ", ".join(dict.fromkeys(media_types))
+    failure = Failure(ErrorKind.BAD_REQUEST, f"The model did not take the files that it was sent ({kinds}). {message}")
+    failure.http_status = status
+    return failure
 
 
 def refuses_the_schema(error: Exception) -> bool:

@@ -1,6 +1,6 @@
 """Estimates what asking a judge model will cost, from the size of the question."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from decimal import Decimal
 
 from agents.connections.models import DEFAULT_URLS
@@ -8,6 +8,8 @@ from agents.invocation.targets import Endpoint
 from evals.judges.questions import Question
 from evals.judges.resolution import Default, resolve_judge
 from orchestrator.access.workspaces.models import Workspace
+from orchestrator.calls.files import TOKENS_PER_PAGE
+from orchestrator.files.models import StoredFile
 
 # Rough assumptions, since no tokenizer is run and the reply does not exist yet.
 BYTES_PER_TOKEN = 3
@@ -38,11 +40,21 @@ def estimate_cost(questions: Iterable[Question], workspace: Workspace, default: 
         if not prices:
             return None
         size = len((judge.settings.instructions + question.text).encode(errors="replace"))
-        cost = prices.cost(Usage(input_tokens=size // BYTES_PER_TOKEN, output_tokens=REPLY_TOKENS))
+        tokens = size // BYTES_PER_TOKEN + _pages(question.file_ids, workspace) * TOKENS_PER_PAGE
+        cost = prices.cost(Usage(input_tokens=tokens, output_tokens=REPLY_TOKENS))
         if cost is None:
             return None
         total += cost
     return total
+
+
+def _pages(file_ids: Sequence[str], workspace: Workspace) -> int:
+    """An image counts as one page."""
+    if not file_ids:
+        return 0
+    files = StoredFile.objects.filter(workspace=workspace, id__in=file_ids)
+    pages_by_id = {str(file_id): pages for file_id, pages in files.values_list("id", "pages")}
+    return sum(pages_by_id.get(file_id) or 1 for file_id in file_ids)
 
 
 def cost_of_large_calls(models: Iterable[tuple[str, Endpoint]]) -> Decimal | None:

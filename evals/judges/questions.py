@@ -21,9 +21,11 @@ from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.call import Call, Invoke
 from orchestrator.calls.failure_groups import group_of_error
 from orchestrator.calls.failures import ErrorKind
+from orchestrator.calls.files import ids_in_texts
 from orchestrator.errors import Refusal
 from orchestrator.jobs.models import Traffic
 from orchestrator.outbound.client import Network
+from orchestrator.text.file_references import file_ids_in
 
 MOST_CALLS = 2  # for one verdict
 _WORTH_ASKING_AGAIN = (ErrorKind.CUT_OFF, ErrorKind.BAD_ANSWER)  # the invoker has already retried outages
@@ -74,7 +76,9 @@ class JudgeModels:
             }
         )
         # The judge is called like any prompt agent. A preferred schema is sent only if the provider takes it.
-        target = PromptTarget("The judge", config, endpoint, preferred_schema=settings.reply_schema)
+        target = PromptTarget(
+            "The judge", config, endpoint, preferred_schema=settings.reply_schema, workspace_id=self.workspace_id
+        )
         return ResolvedJudge(settings, model, build_invoker(target, self._network), self.workspace_id)
 
 
@@ -85,11 +89,18 @@ class Question:
     evaluator: Evaluator
     judge: ResolvedJudge
     text: str
+    file_ids: tuple[str, ...] = ()  # of the files that the model is sent where the text refers to them
+
+    @classmethod
+    def about(cls, sample: Sample, evaluator: Evaluator, judge: ResolvedJudge, text: str) -> "Question":
+        """The judge is sent those of the case's files that the text refers to, as it does when it quotes the inputs."""
+        own_ids = file_ids_in([sample.inputs, *(turn["input"] for turn in sample.earlier_turns)])
+        return cls(evaluator, judge, text, tuple(ids_in_texts([text], own_ids)))
 
     async def ask(self) -> Verdict:
         calls = []
         for _ in range(MOST_CALLS):
-            call = Call({"question": self.text}, Traffic.EVALUATION.value)
+            call = Call({"question": self.text}, Traffic.EVALUATION.value, further_files=[*self.file_ids])
             calls.append(call)
             await self.judge.invoke(call)
             verdict = await self._read(call)
@@ -143,7 +154,7 @@ class UnwrittenQuestion:
 
     async def write(self) -> Question | Verdict:
         text = await run_step(self.evaluator, WriteQuestion(self.sample), self.judge.workspace_id)
-        return text if isinstance(text, Verdict) else Question(self.evaluator, self.judge, text)
+        return text if isinstance(text, Verdict) else Question.about(self.sample, self.evaluator, self.judge, text)
 
 
 def begin_question(
@@ -161,4 +172,4 @@ def begin_question(
     text = WriteQuestion(sample).run(evaluator)
     if isinstance(text, Verdict):
         return text
-    return Question(evaluator, judge_models.resolve(settings), text)
+    return Question.about(sample, evaluator, judge_models.resolve(settings), text)

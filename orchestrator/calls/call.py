@@ -14,6 +14,7 @@ from uuid import UUID
 from django.utils import timezone
 
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.text.file_references import file_ids_in
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.ids import new_trace_id
 from orchestrator.traces.spans import Span, SpanDetails
@@ -46,6 +47,7 @@ class Call:
     session: str = ""  # the id of the conversation that the call belongs to, if it has one
     turns: Sequence[JSONObject] = ()  # the inputs of earlier turns, which are sent first
     tool_responses: Sequence[JSONObject] = ()  # a case's prepared responses, which stand in for real tools
+    further_files: list[str] = field(default_factory=list)  # ids of files that its inputs lack, as from its session
     used_responses: set[int] = field(default_factory=set)  # indexes into `tool_responses`
     # What agents remember for the length of this call only, by agent id. It is never stored.
     private_memory: dict[UUID | None, JSONObject] = field(default_factory=dict)
@@ -56,6 +58,11 @@ class Call:
     @property
     def is_evaluation(self) -> bool:
         return self.traffic == "evaluation"
+
+    @property
+    def file_ids(self) -> set[str]:
+        """The ids of the files that the call may send."""
+        return {*file_ids_in([self.inputs, *self.turns]), *self.further_files}
 
     @property
     def has_only_waited(self) -> bool:

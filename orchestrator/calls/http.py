@@ -5,18 +5,21 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
-from urllib.parse import quote, urlencode
+from urllib.parse import quote, unquote_plus, urlencode
 from uuid import UUID
 
 from orchestrator.calls.bodies import encode_body
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure, network_failure, retry_after
+from orchestrator.calls.files import find_files, note_unsent_files
+from orchestrator.calls.http_files import describe, files_held_by, refuse_files_in_url, with_contents
 from orchestrator.calls.pacing.services import PacedService
 from orchestrator.calls.replies import ParsedReply, read_answer
 from orchestrator.calls.requests import HttpRequest, content_type_in, unseal_values
 from orchestrator.calls.secrets import placeholder_for
 from orchestrator.calls.templates import Scope
 from orchestrator.calls.tries import RetryPolicy
+from orchestrator.files.models import StoredFile
 from orchestrator.outbound.actions import destination
 from orchestrator.outbound.client import Network, Reply
 from orchestrator.outbound.guard import Destination
@@ -42,11 +45,12 @@ class Service:
     destination: Destination
     headers: dict[str, str] = field(repr=False)
     secrets: dict[str, str] = field(repr=False)
+    workspace_id: UUID
 
     @classmethod
     def of(cls, request: HttpRequest, workspace_id: UUID, sealed_headers: str, name: str) -> "Service":
         headers, secrets = unseal_values(sealed_headers, name)
-        return cls(request, destination(workspace_id, request.url), headers, secrets)
+        return cls(request, destination(workspace_id, request.url), headers, secrets, workspace_id)
 
     @property
     def credentials(self) -> list[str]:
@@ -89,6 +93,7 @@ class Sender:
         request = service.request
         self._request = request
         self._destination = service.destination
+        self._workspace_id = service.workspace_id
         self._network = network
         self._trace_wait = trace_wait
         self._is_agent = trace_wait is not None
@@ -115,8 +120,19 @@ class Sender:
 
         Without a body template, `values` are the body or, for a method that has none, the query.
         """
+        files = await self.files_of(call)
+        inputs = scope.inputs
+        # A node that has no body gets the process's inputs as its query, and may have no use for the files among them.
+        if files and (self._request.has_body or self._is_agent):
+            scope = Scope(describe(scope.inputs, files), describe(scope.reserved, files))
+            values = describe(values, files)
         sent = self._fill(scope.with_secrets(self._secrets), values)
         shown = self._fill(scope.with_secrets_unfilled(self._secrets), values) if self._secrets else sent
+        if files:
+            refuse_files_in_url(unquote_plus(sent.url), files)
+            if self._is_agent:
+                note_unsent_files(call, inputs, {str(file.id) for file in files_held_by(sent.body, files)})
+            sent = sent._replace(body=await with_contents(sent.body, files))
         # A request that may have side effects is not tried again once it may have arrived.
         may_act = self._request.method != "GET" and not call.is_evaluation
         try:
@@ -124,6 +140,10 @@ class Sender:
         except Failure as failure:  # a tool's error goes to the model, which may pass it on
             call.had_a_key_removed |= REDACTED in failure.message
             raise
+
+    async def files_of(self, call: Call) -> dict[str, StoredFile]:
+        file_ids = call.file_ids
+        return await find_files(self._workspace_id, file_ids) if file_ids else {}
 
     def _fill(self, scope: Scope, values: JSONObject) -> _Filled:
         request = self._request

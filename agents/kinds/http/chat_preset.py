@@ -6,8 +6,11 @@ from typing import Any
 from agents.invocation.chats import Message, asked_messages
 from orchestrator.calls.endings import ending_of, require_a_normal_ending
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.files import split_at_files
+from orchestrator.calls.http_files import stand_in_for
 from orchestrator.calls.replies import ParsedReply, read_answer
 from orchestrator.calls.requests import HttpRequest
+from orchestrator.files.models import StoredFile
 from orchestrator.outbound.client import Reply
 from orchestrator.text import jsontext
 from orchestrator.text.jsonmatch import quote
@@ -27,6 +30,23 @@ def messages_for(prompt: str | None, inputs: JSONObject) -> list[Message]:
     if not prompt and len(values) == 1 and isinstance(values[0], str):
         return [{"role": "user", "content": values[0]}]
     return asked_messages(prompt, inputs)
+
+
+def with_content_parts(message: Message, files: dict[str, StoredFile]) -> Message | JSONObject:
+    """Returns a user's message with its files as content parts. The sender fills in their bytes."""
+    parts = split_at_files(message["content"], files) if files and message["role"] == "user" else []
+    if not any(isinstance(part, StoredFile) for part in parts):
+        return message
+    return {**message, "content": [_content_part(part) for part in parts]}
+
+
+def _content_part(part: str | StoredFile) -> JSONObject:
+    if isinstance(part, str):
+        return {"type": "text", "text": part}
+    url = f"data:{part.media_type};base64,{stand_in_for(part)}"
+    if part.is_pdf:
+        return {"type": "file", "file": {"filename": "document.pdf", "file_data": url}}
+    return {"type": "image_url", "image_url": {"url": url}}
 
 
 def read_completion(reply: Reply, request: HttpRequest) -> ParsedReply:

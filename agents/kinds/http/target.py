@@ -14,7 +14,7 @@ from agents.definitions.models import Agent
 from agents.invocation.chats import Message, answer_with_history
 from agents.invocation.targets import AnswerBuilder, Target
 from agents.kinds.base import MissedToolResponses
-from agents.kinds.http.chat_preset import HISTORY_TURNS, messages_for, read_completion
+from agents.kinds.http.chat_preset import HISTORY_TURNS, messages_for, read_completion, with_content_parts
 from agents.kinds.http.config import RESERVED, HttpConfig
 from orchestrator.calls.call import Answer, Call
 from orchestrator.calls.http import Sender, Service
@@ -49,7 +49,8 @@ class HttpTarget(Target):
                 "sessionId": call.session_id,
             }
             if messages:
-                from_setpoint["messages"] = messages
+                files = await sender.files_of(call)
+                from_setpoint["messages"] = [with_content_parts(message, files) for message in messages]
             return await sender.send(call, Scope(inputs, {RESERVED: from_setpoint}), inputs)
 
         async def ask_as_a_chat(call: Call, inputs: JSONObject) -> str:

@@ -39,7 +39,8 @@ class PromptKind(AgentKind):
         handoffs = {
             tool.name: resolver.resolve_handoff(tool.agent_key) for tool in config.tools if isinstance(tool, Handoff)
         }
-        return PromptTarget(agent.name, config, endpoint_of(connection), agent.id, services, handoffs)
+        endpoint = endpoint_of(connection)
+        return PromptTarget(agent.name, config, endpoint, agent.id, services, handoffs, workspace_id=agent.workspace_id)
 
     def require_takes_settings(self, agent: Agent, version: Configured, overrides: JSONObject) -> None:
         """Accepts all of a node's settings. They replace the agent's own."""

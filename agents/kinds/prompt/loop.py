@@ -8,15 +8,16 @@ from functools import partial
 
 from pydantic_ai.messages import ModelRequest, ModelResponse, ToolReturnPart
 
-from agents.invocation.chats import Message, answer_with_history, asked_messages
+from agents.invocation.chats import Message, answer_with_history, asked_messages, files_in_messages
 from agents.invocation.targets import AnswerBuilder
 from agents.kinds.prompt.target import PromptTarget
 from agents.providers.caller import ModelCaller
-from agents.providers.messages import for_the_model
+from agents.providers.messages import for_the_model, read_attachments
 from agents.providers.schemas import request_variants, takes_schema_with_tools
 from agents.tools.toolbox import Toolbox
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.files import note_unsent_files
 from orchestrator.text import jsontext
 from orchestrator.text.jsonschemas import SchemaChecker
 from orchestrator.text.jsontext import JSONObject
@@ -32,6 +33,7 @@ class PromptAgent:
         toolbox = Toolbox(target, builder.network, builder.build)
         self._config = config
         self._agent_id = target.agent_id
+        self._workspace_id = target.workspace_id
         self._toolbox = toolbox
         self._caller = ModelCaller(target, builder.network, builder.retry)
         self._system: list[Message] = []
@@ -51,12 +53,13 @@ class PromptAgent:
     async def __call__(self, call: Call, inputs: JSONObject) -> str:
         config = self._config
         asked = asked_messages(config.prompt, inputs)
+        note_unsent_files(call, inputs, files_in_messages(asked, call))
         answer = partial(self._answer, call)
         # In a conversation, this puts the earlier turns before `asked`, and remembers this turn for the next.
         return await answer_with_history(call, self._agent_id, config.history_turns, asked, answer)
 
     async def _answer(self, call: Call, chat: list[Message]) -> str:
-        messages = for_the_model(chat)
+        messages = for_the_model(chat, await read_attachments(chat, call, self._workspace_id))
         untraced = self._system + chat  # each model span shows only the messages that the trace does not have yet
         request = self._with_tools
         for step in range(1, self._config.max_steps + 1):

@@ -31,6 +31,7 @@ class PromptTarget(Target):
     services: dict[str, Service] = field(default_factory=dict)  # by the name of the HTTP tool
     handoffs: dict[str, Target] = field(default_factory=dict)  # by the name of the hand-off tool
     preferred_schema: JSONObject | None = None  # sent only if the provider takes it; answers are not checked by it
+    workspace_id: UUID | None = None  # whose files it may be sent
 
     def build_answer(self, builder: AnswerBuilder) -> Answer:
         """Returns the async function that takes a call and its inputs, and gives the agent's answer."""
