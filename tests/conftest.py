@@ -23,6 +23,11 @@ settings.load_profile("seeded")
 # A shell that runs the suite in the background ignores Ctrl-C, and the processes under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# The tests' runs are not of the checkout, or the CI job, in which the tests themselves run.
+os.environ["SETPOINT_GIT"] = "off"
+for _name in [name for name in os.environ if name.startswith(("GITHUB_", "GITLAB_", "CI_", "GIT_"))]:
+    del os.environ[_name]
+
 SERVER_KEY = "the-key-of-the-server-itself"
 
 

@@ -98,6 +98,11 @@ class Connection:
             if not page["next"]:
                 return items
 
+    def text(self, path: str, **query: Any) -> str:
+        """Returns a reply that is no JSON, such as a report."""
+        with self._request("GET", path, params=given(**query)) as reply:
+            return reply.read().decode()
+
     def download(self, path: str, target: Path | None, **query: Any) -> None:
         """Writes the reply to a file, or to stdout. The file is replaced only once the whole reply has arrived."""
         import shutil

@@ -15,6 +15,7 @@ class Request:
     headers: Message
     body: bytes
     at: float = field(default_factory=time.monotonic)
+    method: str = "POST"
 
     @property
     def json(self):
@@ -86,7 +87,8 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        request = Request(self.path, self.headers, self.rfile.read(int(self.headers.get("Content-Length", 0))))
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        request = Request(self.path, self.headers, body, method=self.command)
         with server.lock:
             server.requests.append(request)
             server.active += 1
@@ -99,7 +101,7 @@ class _Handler(BaseHTTPRequestHandler):
         with contextlib.suppress(ConnectionError):
             self.send(reply if isinstance(reply, Reply) else Reply(reply))
 
-    do_GET = do_POST
+    do_GET = do_PATCH = do_PUT = do_POST
 
     def send(self, reply):
         if isinstance(reply.body, Endless):

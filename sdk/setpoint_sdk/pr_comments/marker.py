@@ -1,0 +1,35 @@
+"""The hidden first line of a comment, by which a later job finds it."""
+
+import re
+from dataclasses import dataclass
+from hashlib import sha256
+
+UNKNOWN = "none"
+
+
+@dataclass(frozen=True)
+class Marker:
+    suite: str  # a hash of the suite's name
+    file: str  # a hash of its file's path, which finds the comment when the file cannot be read
+    order: int  # of the job that wrote it
+
+    @classmethod
+    def of(cls, suite: str | None, file: str | None, order: int) -> "Marker":
+        return cls(_hashed(suite), _hashed(file), order)
+
+    @classmethod
+    def read(cls, body: str) -> "Marker | None":
+        found = re.match(r"<!-- setpoint suite=(\w+) file=(\w+) job=(\d+) -->", body)
+        return cls(found[1], found[2], int(found[3])) if found else None
+
+    def is_for_the_suite_of(self, other: "Marker") -> bool:
+        if UNKNOWN in (self.suite, other.suite):
+            return self.file == other.file != UNKNOWN
+        return self.suite == other.suite
+
+    def __str__(self) -> str:
+        return f"<!-- setpoint suite={self.suite} file={self.file} job={self.order} -->"
+
+
+def _hashed(text: str | None) -> str:
+    return sha256(text.encode(errors="replace")).hexdigest()[:16] if text else UNKNOWN
