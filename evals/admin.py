@@ -177,6 +177,20 @@ class ReplayRunAdmin(ReadOnlyAdmin):
     search_fields = ["of__model"]
 
 
+@admin.register(models.Preference)
+class PreferenceAdmin(ReadOnlyAdmin):
+    list_display = ["candidate", "baseline", "model", "status", "cost", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["model", "started_by", "candidate__dataset__name"]
+
+
+@admin.register(models.PreferenceCase)
+class PreferenceCaseAdmin(ReadOnlyAdmin):
+    list_display = ["preference", "position", "outcome", "state"]
+    list_filter = ["outcome"]
+    search_fields = ["case__name"]
+
+
 @admin.register(models.Opinion)
 class OpinionAdmin(ReadOnlyAdmin):
     list_display = ["of", "item_id", "outcome"]

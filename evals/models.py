@@ -1,5 +1,6 @@
 """Imports the models of each folder, so that Django finds them."""
 
+from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.gates.models import PublishGate
@@ -24,6 +25,8 @@ __all__ = [
     "Monitor",
     "Opinion",
     "PendingCase",
+    "Preference",
+    "PreferenceCase",
     "PublishGate",
     "ReplacedCase",
     "ReplacedDraft",

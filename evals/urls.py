@@ -17,6 +17,7 @@ from evals.api import evaluators as evaluators_api
 from evals.api import imports as imports_api
 from evals.api import judges as judges_api
 from evals.api import monitoring as monitoring_api
+from evals.api import preferences as preferences_api
 from evals.api import reports as reports_api
 from evals.api import results as results_api
 from evals.api import review as review_api
@@ -25,7 +26,7 @@ from evals.api import schedules as schedules_api
 from evals.api import submissions as submissions_api
 from evals.api import suites as suites_api
 from evals.api import summaries as summaries_api
-from evals.pages import agreement, compare, deletions, gates, judges, monitoring, review, schedules, trends
+from evals.pages import agreement, compare, deletions, gates, judges, monitoring, preferences, review, schedules, trends
 from evals.pages.datasets import binding as bindings
 from evals.pages.datasets import views as datasets
 from evals.pages.editor import capture
@@ -37,6 +38,7 @@ from evals.pages.runs import views as runs
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
+PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 CHECK = "review/checks/<uuid:check_id>"
 
 pages = [
@@ -72,6 +74,10 @@ pages = [
     path(f"{DATASET}/trends", trends.trends, name="dataset-trends"),
     path(f"{DATASET}/history", results.history, name="case-history"),
     path("evaluations/compare", compare.compare, name="compare"),
+    path("evaluations/preferences/new", preferences.new, name="preference-new"),
+    path(PREFERENCE, preferences.preference, name="preference"),
+    path(f"{PREFERENCE}/cancel", preferences.cancel, name="preference-cancel"),
+    path(f"{PREFERENCE}/resume", preferences.resume, name="preference-resume"),
     path("agents/<key:key>/gate", gates.gate, name="gate"),
     path(f"{RUN}/cancel", runs.cancel, name="run-cancel"),
     path(f"{RUN}/resume", runs.resume, name="run-resume"),
@@ -136,6 +142,12 @@ api = [
     path(f"{DATASET}/comparisons", compare_api.ComparisonsAPI.as_view()),
     path("evaluations/compare", compare_api.CompareAPI.as_view()),
     path("evaluations/compare/summary", summaries_api.CompareSummaryAPI.as_view()),
+    path("evaluations/preferences", preferences_api.PreferencesAPI.as_view()),
+    path("evaluations/preferences/estimate", preferences_api.PreferenceEstimateAPI.as_view()),
+    path(PREFERENCE, preferences_api.PreferenceAPI.as_view()),
+    path(f"{PREFERENCE}/cases", preferences_api.PreferenceCasesAPI.as_view()),
+    path(f"{PREFERENCE}/cancel", preferences_api.PreferenceCancelAPI.as_view()),
+    path(f"{PREFERENCE}/resume", preferences_api.PreferenceResumeAPI.as_view()),
     path(f"{RUN}/cancel", runs_api.RunCancelAPI.as_view()),
     path(f"{RUN}/resume", runs_api.RunResumeAPI.as_view()),
     path(f"{DATASET}/schedule", schedules_api.ScheduleAPI.as_view()),

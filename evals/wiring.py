@@ -5,6 +5,7 @@ from agents.connections.models import Connection
 from agents.connections.uses import connection_use_finders
 from agents.definitions import extensions as agents
 from agents.definitions.models import Agent
+from evals.analysis.preferences.judging import PREFERENCES
 from evals.api.gates import PublishGateShape
 from evals.datasets.capture import traces_that_cases_came_from
 from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
@@ -38,11 +39,12 @@ from orchestrator.traces.usage import usage_listeners
 
 
 def register() -> None:
-    # What robots do. Work is done in tasks under a lease: runs, monitors' scores of production jobs, and replays.
-    # A chore is a function that every robot calls at an interval.
+    # What robots do. Work is done in tasks under a lease: runs, monitors' scores of production jobs, replays and
+    # preferences. A chore is a function that every robot calls at an interval.
     work.add(RUNS)
     work.add(monitors.SCORES.work)
     work.add(REPLAYS.work)
+    work.add(PREFERENCES.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
     work.add_chore(end_runs_without_a_client, every_seconds=2)

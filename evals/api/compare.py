@@ -13,6 +13,7 @@ from django.http.response import HttpResponseBase
 from rest_framework import serializers
 
 from evals.analysis.compare.comparison import CompareQuery, Comparison, Line, Side, side_by_side_url
+from evals.api.preferences import PreferenceShape
 from evals.api.results import AttemptShape
 from evals.api.runs import RunShape
 from evals.datasets.models import Dataset
@@ -52,6 +53,7 @@ class SideShape(serializers.Serializer[Any]):
     changeInterval = serializers.ListField(child=serializers.FloatField(), help_text="95%, over the paired cases.")
     summary = serializers.CharField()
     metrics = serializers.DictField(child=MetricChangeShape(), help_text="By name, once both runs have completed.")
+    preference = PreferenceShape(allow_null=True, help_text="The newest, if a judge has compared the answers.")
     costChange = serializers.FloatField(allow_null=True, help_text="For one answer, as a share of the baseline's.")
     latencyChange = serializers.FloatField(allow_null=True, help_text="Of p95, in seconds.")
     agentChanges = AnyJSON("objects", help_text="Each setting that differs, as {field, before, after}.")
@@ -144,6 +146,7 @@ def _figures(side: Side) -> dict[str, object]:
         "changeInterval": pairing.change.interval,
         "summary": side.summary,
         "metrics": {metric.name: metric for metric in side.metrics},
+        "preference": side.preference,
         "costChange": side.cost_change,
         "latencyChange": side.latency_change,
         "agentChanges": [asdict(change) for change in side.agent_changes],

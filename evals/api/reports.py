@@ -11,6 +11,7 @@ from pydantic import Field
 
 from evals.analysis.reports import junit, markdown, tables
 from evals.analysis.reports.report import Report
+from evals.api.preferences import PreferenceShape
 from evals.api.results import ResultShape
 from evals.api.runs import RunShape
 from evals.runs.models import Run
@@ -34,9 +35,12 @@ def write_json(report: Report) -> Iterator[str]:
     for result in report.results():
         not_run.pop(result.name, None)
         fields = shape.to_representation(result) | {"change": report.change_of(result)}
+        if report.preference:
+            fields["preference"] = report.preference_outcomes.get(result.position)
         yield f"{separator}\n{jsontext.dumps(fields)}"
         separator = ","
-    yield f'\n], "notRun": {jsontext.dumps(list(not_run))}}}\n'
+    preference = PreferenceShape(report.preference).data if report.preference else None
+    yield f'\n], "notRun": {jsontext.dumps(list(not_run))}, "preference": {jsontext.dumps(preference)}}}\n'
 
 
 @dataclass(frozen=True)

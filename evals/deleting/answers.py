@@ -11,6 +11,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Case, Exists, F, OuterRef, Q, Value, When
 
+from evals.analysis.preferences.models import PreferenceCase
 from evals.deleting.finding import with_linked_runs
 from evals.deleting.jobs import delete_review_items, forget_shared_facts
 from evals.deleting.runs import delete_deliveries
@@ -80,6 +81,17 @@ def _erase_traces(workspace: Workspace, job_ids: Collection[UUID]) -> Iterator[N
         _keep_gates_shut(late)
         delete_review_items(ReviewItem.objects.filter(job__in=job_ids))
     yield
+    yield from _erase_reasons_of_preferences(job_ids)
+
+
+def _erase_reasons_of_preferences(job_ids: Collection[UUID]) -> Iterator[None]:
+    """The judge was shown both answers, so erasing either takes its prompts and reasons."""
+    cases = PreferenceCase.objects.filter(Q(baseline_job__in=job_ids) | Q(candidate_job__in=job_ids))
+    for batch in in_batches(cases.values_list("id", "verdicts"), size=20):
+        rows = [{"id": row_id, "verdicts": list(map(_without_text, verdicts))} for row_id, verdicts in batch]
+        with transaction.atomic():
+            update_rows(PreferenceCase, rows)
+        yield
 
 
 def _answers_that_were_replaced(workspace: Workspace, job_ids: Collection[UUID]) -> list[UUID]:

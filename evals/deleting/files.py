@@ -9,6 +9,7 @@ from django.conf import settings
 from django.utils import timezone
 
 from agents.tools.models import Memory
+from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.production.monitoring.models import Score
@@ -33,6 +34,8 @@ TABLES_WITH_CONTENT = (
     Deletion,
     Opinion,
     PendingCase,
+    Preference,
+    PreferenceCase,
     ReplacedCase,
     ReplacedDraft,
     Result,

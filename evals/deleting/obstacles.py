@@ -2,6 +2,9 @@
 
 from uuid import UUID
 
+from django.db.models import Exists, OuterRef, Q
+
+from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.models import Dataset
 from evals.deleting.finding import with_linked_runs
 from evals.deleting.scope import Scope
@@ -24,9 +27,22 @@ def refuse_obstacles(scope: Scope) -> None:
         run = runs.first()
         if run:
             raise Conflict(f"{run} is still going. Cancel it, or wait for its end.", code="run_active")
+    _refuse_active_preferences(scope)
     for jobs in scope.production_jobs():
         if jobs.filter(status=Job.Status.RUNNING).exists():
             raise Conflict("One of these jobs is still running. Try again when it has ended.", code="job_running")
+
+
+def _refuse_active_preferences(scope: Scope) -> None:
+    """A judge's reason may quote the answers, and would be stored after they were erased."""
+    runs = Run.objects.filter(
+        Q(id__in=scope.runs()) | Q(dataset__in=scope.case_names) | Q(id__in=runs_with_answers(scope))
+    )
+    waiting = PreferenceCase.objects.filter(preference=OuterRef("id"), outcome="waiting")
+    preference = Preference.objects.filter(Q(baseline__in=runs) | Q(candidate__in=runs), Exists(waiting)).first()
+    if preference:
+        compared = f"{preference.baseline} and {preference.candidate}"
+        raise Conflict(f"A judge is comparing {compared}. Cancel that, or wait for its end.", code="preference_active")
 
 
 def runs_with_answers(scope: Scope) -> list[UUID]:

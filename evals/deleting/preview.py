@@ -3,8 +3,9 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from django.db.models import Sum
+from django.db.models import Q, Sum
 
+from evals.analysis.preferences.models import Preference
 from evals.datasets.models import Dataset
 from evals.deleting.finding import Found
 from evals.deleting.names import stems_made_of_inputs
@@ -65,6 +66,9 @@ def _runs(scope: Scope) -> Iterator[str]:
     results = runs.aggregate(total=Sum("passed") + Sum("failed") + Sum("errors") + Sum("ungraded"))["total"]
     named = f"Run {numbers[0]}" if len(numbers) == 1 else f"Runs {_listed(numbers)}"
     yield f"{named}, with the answers, verdicts and traces of {count(results, 'result')}."
+    preferences = Preference.objects.filter(Q(baseline__in=runs) | Q(candidate__in=runs)).count()
+    if preferences:
+        yield f"{count(preferences, 'preference')}, in which a judge compared these answers with another run’s."
     if scope.run_ids and len(numbers) > 1:
         yield "Retries and re-scores go with a run, because they reuse its answers."
 

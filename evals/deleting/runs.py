@@ -12,6 +12,7 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
+from evals.analysis.preferences.models import Preference
 from evals.datasets.models import Dataset
 from evals.deleting.finding import CASE_TABLES
 from evals.deleting.jobs import delete_jobs, delete_review_items
@@ -51,6 +52,9 @@ def empty_run(run: Run, *, with_memory: bool) -> Iterator[None]:
         with transaction.atomic():
             delete_review_items(ReviewItem.objects.filter(id__in=ids))
         yield
+    for preference in Preference.objects.filter(Q(baseline=run) | Q(candidate=run)):
+        yield from _delete_rows(preference.cases.all())
+        preference.delete()
     yield from _delete_rows(run.pending.all())
     yield from _delete_rows(run.attempts.all())
     for batch in in_batches(run.results.values_list("position"), "position", ROWS_AT_ONCE):

@@ -16,6 +16,7 @@ from evals.evaluators.base import ABOUT_MODEL, DEFAULT_MODEL, JudgeModel, Output
 from evals.evaluators.judge_replies import object_in, unreadable
 from orchestrator.schemas import ModelName, Number
 from orchestrator.text import jsontext
+from orchestrator.text.jsontext import JSONObject
 
 Scale = Literal["pass_fail", "score", "likert"]
 Rubric = Annotated[str, StringConstraints(min_length=1, max_length=100_000)]
@@ -111,7 +112,7 @@ class LlmJudge(OutputCheck):
     def read_reply(self, reply: str, question: str = "") -> Verdict:
         """The verdict that the reply states. Raises NoVerdict rather than clamp a score, or guess one from words."""
         stated = object_in(reply, question)
-        reason = stated["reason"][:2000] if isinstance(stated.get("reason"), str) else "The judge gave no reason."
+        reason = reason_in(stated)
         if self.chosen_scale == "pass_fail":
             if not isinstance(stated.get("pass"), bool):
                 raise unreadable('has no "pass" that is true or false', reply)
@@ -136,6 +137,11 @@ class LlmJudge(OutputCheck):
             return _score_of_rating(4) if self.chosen_scale == "likert" else Fraction(1, 2)
         is_a_rating = self.threshold > 1
         return _score_of_rating(self.threshold) if is_a_rating else Fraction(self.threshold)
+
+
+def reason_in(stated: JSONObject) -> str:
+    reason = stated.get("reason")
+    return reason[:2000] if isinstance(reason, str) else "The judge gave no reason."
 
 
 def earlier_turns_of(sample: Sample) -> list[dict[str, object]] | None:

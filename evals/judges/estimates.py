@@ -11,6 +11,7 @@ from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.files import TOKENS_PER_PAGE
 from orchestrator.files.models import StoredFile
 
+SAMPLED_FOR_AN_ESTIMATE = 40  # the cost of many answers is scaled from so many
 # Rough assumptions, since no tokenizer is run and the reply does not exist yet.
 BYTES_PER_TOKEN = 3
 REPLY_TOKENS = 300

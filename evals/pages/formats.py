@@ -18,6 +18,7 @@ from evals.datasets.files.writing import WRITERS
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import types
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
+from evals.evaluators.scoring.preferences import PreferenceTotals
 from evals.pages.editor.builder import Suggestions
 from evals.runs.models import Run
 from evals.runs.results.models import Result
@@ -31,12 +32,22 @@ register = template.Library()
 
 @register.filter
 def segments(run: Run) -> list[tuple[str, str, str]]:
-    """The parts of a run's progress bar: each one's CSS class, and its left edge and width in percent."""
-    parts = []
     # `run.items` is the number of cases. A case is ungraded if its checks could not judge the answer.
+    return _bar({"good": run.passed, "bad": run.failed, "warn": run.errors, "unsure": run.ungraded}, run.items)
+
+
+@register.filter
+def preference_segments(totals: PreferenceTotals) -> list[tuple[str, str, str]]:
+    counts = {"good": totals.wins, "quiet": totals.ties, "bad": totals.losses, "unsure": totals.no_verdict}
+    return _bar(counts, totals.cases)
+
+
+def _bar(counts_by_tone: dict[str, int], total: int) -> list[tuple[str, str, str]]:
+    """The parts of a progress bar: each one's CSS class, and its left edge and width in percent."""
+    parts = []
     before = 0
-    for tone, count in (("good", run.passed), ("bad", run.failed), ("warn", run.errors), ("unsure", run.ungraded)):
-        parts.append((tone, f"{before / run.items * 100:.2f}", f"{count / run.items * 100:.2f}"))
+    for tone, count in counts_by_tone.items():
+        parts.append((tone, f"{before / total * 100:.2f}", f"{count / total * 100:.2f}"))
         before += count
     return parts
 

@@ -43,12 +43,15 @@ def outcomes(api, run):
 
 
 def close_the_loop(api, agent, run, server):
-    """Gives a workspace a label, a monitor, a schedule and a webhook. The agent must be live."""
+    """Gives a workspace a label, a monitor, a schedule, a webhook and a preference. The agent must be live."""
     api.post(f"/evaluations/runs/{run['id']}/labels", {"labels": [{"name": "case-0", "label": "right"}]})
     api.put(f"/agents/{agent['key']}/monitor", {"evaluators": [{"type": "no_sensitive_data"}]})
     tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
     api.put(f"/evaluations/datasets/{run['datasetId']}/schedule", {"everyHours": 24, "nextRunAt": tomorrow})
+    judge = f"{api.all('/connections')[0]['name']}:any"
+    with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
     return {
+        "preference": api.post("/evaluations/preferences", with_itself)["id"],
         "item": api.all("/review/items")[0]["id"],
         "check": api.all("/review/checks")[0]["id"],
         "webhook": api.post("/webhooks", {"name": "Hook", "url": server.url})["id"],

@@ -20,6 +20,8 @@ from evals.analysis.compare.labels import distinguishing_labels
 from evals.analysis.compare.likeness import Notice, agent_changes, warnings_for
 from evals.analysis.compare.metrics import ComparedMetric, news_worst_first
 from evals.analysis.compare.pairing import GROUPS, Group, Pairing, pair_runs, read_results
+from evals.analysis.preferences.models import Preference
+from evals.analysis.preferences.queries import preferences_between
 from evals.datasets.changes import Difference
 from evals.datasets.models import VersionCase
 from evals.evaluators.scoring.metric_changes import MetricChange
@@ -117,6 +119,11 @@ class Side:
         return f"{finding} Other outcomes changed: {', '.join(moves)}."
 
     @cached_property
+    def preference(self) -> Preference | None:
+        """The newest time that a judge was asked which of the two runs answers better."""
+        return preferences_between(self.baseline, self.run).first() if self.is_final else None
+
+    @cached_property
     def warnings(self) -> list[Notice]:
         return warnings_for(self.baseline, self.run)
 
@@ -190,6 +197,12 @@ class Comparison:
     @property
     def url(self) -> str:
         return comparison_url(self.runs)
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether a run or a judge is still at work."""
+        is_being_judged = any(side.preference and side.preference.is_active for side in self.sides)
+        return is_being_judged or any(run.is_active for run in self.runs)
 
     @cached_property
     def labels(self) -> dict[Run, str]:

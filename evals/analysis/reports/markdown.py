@@ -12,6 +12,7 @@ from itertools import islice
 from evals.analysis.compare.comparison import Side
 from evals.analysis.reports.report import Report
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
+from evals.evaluators.scoring.preferences import Outcome
 from evals.gates.check import publishing_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
@@ -44,6 +45,7 @@ def write_markdown(report: Report) -> Iterator[str]:
     if report.side:
         yield from _comparison_summary(report.side)
     yield from _cases(report)
+    yield from _preference(report)
     yield from _fields(run)
     links = [f"[{run}]({report.site}{run.get_absolute_url()})"]
     if report.comparison:
@@ -135,6 +137,18 @@ def _comparison_summary(side: Side) -> Iterator[str]:
         yield f"Cases that the baseline had and this run has not: {side.pairing.removed:,}.\n\n"
     for notice in side.warnings:
         yield f"> {_code(notice.message)}\n\n"
+
+
+def _preference(report: Report) -> Iterator[str]:
+    preference = report.preference
+    if preference is None:
+        return
+    totals = preference.totals
+    link = f"{report.site}{preference.get_absolute_url()}"
+    yield f"### Preference\n\n{preference.summary}\n\n"
+    labels: dict[Outcome, str] = {"win": "Wins", "loss": "Losses", "tie": "Ties", "none": "No verdict"}
+    links = [f"[{label}]({link}?outcome={outcome})" for outcome, label in labels.items() if totals.count(outcome)]
+    yield f"{' · '.join([f'Judged by {_code(preference.model)}', *links])}\n\n"
 
 
 def _table(report: Report, title: str, count: int, results: Iterator[Result]) -> Iterator[str]:

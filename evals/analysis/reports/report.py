@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 from evals.analysis.compare.comparison import Comparison, Side
+from evals.analysis.preferences.models import Preference
 from evals.runs.actions import cases_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
@@ -26,6 +27,15 @@ class Report:
     def side(self) -> Side | None:
         """The run's comparison with the baseline, or None if there is no baseline."""
         return self.comparison.sides[0] if self.comparison else None
+
+    @property
+    def preference(self) -> Preference | None:
+        return self.side.preference if self.side else None
+
+    @cached_property
+    def preference_outcomes(self) -> dict[int, str]:
+        """Whether each case won, lost or tied against the baseline, by its position."""
+        return dict(self.preference.cases.values_list("position", "outcome")) if self.preference else {}
 
     @property
     def title(self) -> str:

@@ -78,6 +78,8 @@ def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Bl
     if _has_metric_changed(side):
         headings = ["Metric", before, now, "Change", "p", "Finding"]
         yield Table(headings, [_metric_row(metric) for metric in side.metrics])
+    if side.preference:
+        yield Line(f"Preference: {side.preference.summary}")
     rows = []
     for case in comparison.lines(_changed_cases(comparison, most_cases)):
         _, result = case.candidates[0]

@@ -35,6 +35,8 @@ def write_csv(report: Report) -> Iterator[str]:
     """
     metrics = list(report.run.metrics)
     columns = [*COLUMNS, *(f"metric:{name}" for name in metrics)]
+    if report.preference:
+        columns.append("preference")
     yield f"\ufeff{csv_line(columns)}"  # the byte order mark makes Excel read it as UTF-8
     unanswered = dict.fromkeys(report.unanswered())
     for result in report.results():
@@ -59,7 +61,8 @@ def write_csv(report: Report) -> Iterator[str]:
             job.trace_id if job else None,
             *(float(scores[name] or 0) if name in scores else None for name in metrics),
         )
-        yield csv_line(_cell(value) for value in values)
+        preference = [report.preference_outcomes.get(result.position)] if report.preference else []
+        yield csv_line(_cell(value) for value in (*values, *preference))
     empty_cells = [""] * (len(columns) - 2)
     for name in unanswered:
         yield csv_line([_cell(name), "not run", *empty_cells])

@@ -8,6 +8,7 @@ from functools import cached_property
 
 Z_95 = 1.959964  # 95% of a normal distribution lies within this many standard deviations of its mean
 SIGNIFICANT = 0.05  # a change with a p-value below this is not taken for noise
+MOST_FLIPS_IN_WHOLE_NUMBERS = 1000  # beyond this, exact arithmetic would slow a page down
 
 
 def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
@@ -24,12 +25,26 @@ def wilson_interval(passed: int, cases: int) -> tuple[float, float]:
 def mcnemar(regressions: int, improvements: int) -> float:
     """The exact two-sided p-value: how often coin flips would split the changed cases this unevenly."""
     flips = regressions + improvements
+    if flips > MOST_FLIPS_IN_WHOLE_NUMBERS:
+        return min(1.0, 2 * _chance_of_at_most(min(regressions, improvements), flips))
     ways = 1  # to get this many heads
     tail = 0
     for heads in range(min(regressions, improvements) + 1):
         tail += ways
         ways = ways * (flips - heads) // (heads + 1)
     return min(1.0, float(Fraction(2 * tail, 2**flips)))
+
+
+def _chance_of_at_most(heads: int, flips: int) -> float:
+    """For at most half of the flips. The terms shrink from the first on, so the sum can end early."""
+    log_ways = math.lgamma(flips + 1) - math.lgamma(heads + 1) - math.lgamma(flips - heads + 1)
+    term = math.exp(log_ways - flips * math.log(2))
+    total = 0.0
+    while total + term > total:
+        total += term
+        term *= heads / (flips - heads + 1)
+        heads -= 1
+    return total
 
 
 def pass_hat_k(cases_by_passes: Sequence[int], cases: int) -> list[Fraction]:

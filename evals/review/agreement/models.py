@@ -3,13 +3,12 @@
 A replay runs a changed evaluator on the labelled answers that the earlier one judged.
 """
 
-from decimal import Decimal
-
 from django.db import models
 from django.urls import reverse
 
 from evals.evaluators.base import Evaluator
 from evals.evaluators.registry import stored_spec
+from evals.judges.spending import JudgeSpending
 from evals.review.models import ReviewItem
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.storage.fields import JSONTextField
@@ -48,7 +47,7 @@ class Check(Record):
         return {name: value for name, value in self.spec.items() if name not in ("type", "model")}
 
 
-class ReplayRun(Record):
+class ReplayRun(JudgeSpending):
     """One replay of a check on labelled answers, and what its judge has cost."""
 
     workspace_path = "of__workspace"
@@ -56,20 +55,9 @@ class ReplayRun(Record):
     # `of` is the check that is replayed.
     of = models.ForeignKey(Check, models.CASCADE, related_name="replay_runs")
     answers = models.PositiveIntegerField()
-    estimate = JSONTextField(holds="number", null=True, help_text="In dollars. Empty if the judge has no known price.")
-    max_cost = JSONTextField(holds="number", null=True)
-    spent = JSONTextField(holds="number", default=0)
-    # `dearest` is the highest cost of one verdict so far, in dollars. To keep to `max_cost`, each call in flight is
-    # assumed to cost that much.
-    dearest = JSONTextField(holds="number", null=True, help_text="The most that one verdict has cost.")
-    is_unpriced = models.BooleanField(default=False, help_text="The cost of some verdict is not known.")
 
     def __str__(self) -> str:
         return f"Replay on {self.answers:,} answers"
-
-    @property
-    def cost(self) -> Decimal | None:
-        return None if self.is_unpriced else Decimal(self.spent)
 
 
 class Opinion(models.Model):

@@ -4,7 +4,7 @@ A `Check` is an evaluator with all its settings, and an `Opinion` is its verdict
 waiting opinions as a queue.
 
 An opinion's `of` is its check, and its `item` is the answer in the review queue. Its outcome is "none" if there is no
-verdict. A check's `digest` is a hash of its settings. A `ReplayRun` records one replay's spending, and a `Budget` keeps
+verdict. A check's `digest` is a hash of its settings. A `ReplayRun` records one replay's spending, and keeps
 that under its cap. A `Grading` runs evaluators on one answer, and its `questions` are the prompts for judge models.
 """
 
@@ -21,12 +21,13 @@ from pydantic import Field
 
 from evals.evaluators.base import Evaluator
 from evals.evaluators.registry import Spec, stored_spec
-from evals.judges.budget import Budget, Costs
-from evals.judges.estimates import cost_of_large_calls, estimate_cost
+from evals.judges.budget import Costs
+from evals.judges.estimates import SAMPLED_FOR_AN_ESTIMATE, estimate_cost
 from evals.judges.grading import Grading, JudgeModels
 from evals.judges.resolution import current_default, require_price, resolve_judge
 from evals.judges.samples import sample_of
-from evals.review.agreement.models import WAITING, Check, Opinion, ReplayRun
+from evals.judges.spending import wait_for_room
+from evals.review.agreement.models import WAITING, Check, Opinion
 from evals.review.agreement.opinions import check_for, digest_of
 from evals.review.models import ReviewItem
 from orchestrator.access.audit.models import audit
@@ -38,7 +39,6 @@ from orchestrator.schemas import Number, Schema
 from orchestrator.web.waiting import wait_for
 
 MOST_REPLAYED = 2000  # the latest labels
-SAMPLED_FOR_AN_ESTIMATE = 40
 
 
 class Replay(Schema):
@@ -161,13 +161,16 @@ class Replays(Queue[Opinion]):
         if not grading.questions:
             return _judge(row, grading)
         with transaction.atomic():
-            budget = _locked_budget(row)
-            if budget.exhausted:
-                return store_only(partial(_store, row, "none", f"The replay stopped. {budget.exhausted}"))
-            if budget.allowance is not None and budget.highest_cost is None:
-                budget.first_guess = _first_guess(row.of, grading)
-            may_ask = budget.allows_a_call() and self.held().filter(id=row.id).update(is_being_judged=True)
-        return _judge(row, grading) if may_ask else _wait_a_moment()
+            has_room = True
+            replay = row.replay
+            if replay and replay.max_cost is not None:
+                replay.lock()
+                if replay.budget.exhausted:
+                    return store_only(partial(_store, row, "none", f"The replay stopped. {replay.budget.exhausted}"))
+                in_flight = replay.opinions.filter(outcome=WAITING, is_being_judged=True).count()
+                has_room = replay.has_room_for(grading, in_flight, row.of.workspace, row.of.default_judge)
+            may_ask = has_room and self.held().filter(id=row.id).update(is_being_judged=True)
+        return _judge(row, grading) if may_ask else _put_back()
 
     def give_up(self, row: Opinion) -> None:
         _store_no_verdict(row, "Its robot stopped while judging it.")
@@ -182,34 +185,8 @@ def _store_no_verdict(opinion: Opinion, reason: str) -> None:
     _store(opinion, "none", reason, costs)
 
 
-def _first_guess(check: Check, grading: Grading) -> Decimal | None:
-    names = [question.judge.settings.name for question in grading.questions]
-    return cost_of_large_calls(resolve_judge(name, check.workspace, check.default_judge) for name in names)
-
-
-def _locked_budget(opinion: Opinion) -> Budget:
-    replay = opinion.replay
-    if replay is None or replay.max_cost is None:
-        return Budget()
-    replay.lock()
-    budget = _stored_budget(replay)
-    budget.in_flight = replay.opinions.filter(outcome=WAITING, is_being_judged=True).count()
-    return budget
-
-
-def _stored_budget(replay: ReplayRun) -> Budget:
-    return Budget(
-        allowance=None if replay.max_cost is None else Decimal(replay.max_cost),
-        spent=Decimal(replay.spent),
-        # `dearest` is the most that one verdict has cost so far.
-        highest_cost=None if replay.dearest is None else Decimal(replay.dearest),
-        has_unknown_cost=replay.is_unpriced,
-    )
-
-
-async def _wait_a_moment() -> Store:
-    """Gives the calls in flight time to show how much of the cap is left. The row then goes back to the queue."""
-    await asyncio.sleep(0.1)
+async def _put_back() -> Store:
+    await wait_for_room()
     return lambda: None
 
 
@@ -225,10 +202,7 @@ def _store(opinion: Opinion, outcome: str, reason: str, costs: Costs = ()) -> No
     if replay is None or not costs:
         return
     replay.lock()
-    budget = _stored_budget(replay)
-    budget.add_costs(costs)
-    # A cost of 0 tells nothing about the next call, so it is not stored as the highest.
-    replay.change(spent=budget.spent, dearest=budget.highest_cost or None, is_unpriced=budget.has_unknown_cost)
+    replay.add_costs(costs)
 
 
 REPLAYS = Replays()

@@ -7,6 +7,7 @@ import pytest
 
 from tests.evals.deleting.searching import assert_gone, delete, files_with, finish_wiping, new_marker, tables_with
 from tests.support.api import agent_node
+from tests.support.preferences import prefer
 from tests.support.scripts import edit_case, follow_up, rerun
 from tests.support.servers import Reply, completion, provider_error
 from tests.support.spans import context_of, export, model_span, span, tool_span
@@ -20,7 +21,8 @@ def marker():
 
 def quoting_judge(api, serve):
     """An evaluator whose reason quotes all that it was shown."""
-    model = serve(lambda request: completion(json.dumps({"reason": request.prompt[-3000:], "pass": False})))
+    verdict = {"pass": False, "better": "A"}
+    model = serve(lambda request: completion(json.dumps({"reason": request.prompt[-3000:]} | verdict)))
     connection = api.connection(model, prices={"input": 1, "output": 1})
     return {"type": "llm_judge", "rubric": "Is it polite?", "model": f"{connection['name']}:any"}
 
@@ -67,6 +69,8 @@ def use_a_case_everywhere(api, serve, marker):
     api.post(f"{path}/items/{case['id']}/duplicate")
     api.post(f"{path}/versions")
     follow_up(api, run, "rescore")
+    reworded = rerun(api, run, candidateId=api.candidate(api.http_agent(serve("Something else")))["id"])
+    prefer(api, run, reworded, model=quoting_judge(api, serve)["model"])
 
     outputs = [{"name": name, "error": f"No account for {marker}"}]
     api.finish(api.post(f"{path}/submissions", {"datasetVersion": 1, "outputs": outputs}))
@@ -92,6 +96,7 @@ PLANTED_BY_A_CASE = {
     "Job.output",
     "Opinion.reason",
     "Piece.text",
+    "PreferenceCase.verdicts",
     "ReplacedCase.inputs",
     "Result.cause",
     "Result.name",

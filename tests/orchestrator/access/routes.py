@@ -6,6 +6,7 @@ CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
 PROCESS = "processes/<uuid:process_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
+PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 API = {
     "files": {"POST": E},
     "files/<uuid:file_id>": {"GET": V},
@@ -108,6 +109,12 @@ API = {
     f"{RUN}/rescore": {"POST": E},
     f"{DATASET}/history": {"GET": V},
     f"{DATASET}/comparisons": {"POST": E},
+    "evaluations/preferences": {"GET": V, "POST": E},
+    "evaluations/preferences/estimate": {"POST": E},
+    PREFERENCE: {"GET": V},
+    f"{PREFERENCE}/cases": {"GET": V},
+    f"{PREFERENCE}/cancel": {"POST": E},
+    f"{PREFERENCE}/resume": {"POST": E},
     "evaluations/compare": {"GET": V},
     "evaluations/compare/summary": {"GET": V},
     f"{RUN}/cancel": {"POST": E},
@@ -201,6 +208,10 @@ PAGES = {
     f"{DATASET}/trends": {"GET": V},
     f"{DATASET}/history": {"GET": V},
     "evaluations/compare": {"GET": V},
+    "evaluations/preferences/new": {"GET": E, "POST": E},
+    PREFERENCE: {"GET": V},
+    f"{PREFERENCE}/cancel": {"POST": E},
+    f"{PREFERENCE}/resume": {"GET": E, "POST": E},
     "agents/<key:key>/gate": {"GET": O, "POST": O},
 }
 
@@ -210,5 +221,6 @@ QUERIES = {
     "evaluations/capture": "?job={job_id}",
     "evaluations/compare/summary": "?baseline={run_id}&candidate={run_id}",
     "evaluations/compare": "?baseline={run_id}&candidate={run_id}",
+    "evaluations/preferences/new": "?baseline={run_id}&candidate={run_id}",
     f"{DATASET}/history": "?name=case-0",
 }

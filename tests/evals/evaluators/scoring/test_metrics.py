@@ -1,6 +1,7 @@
 """The arithmetic of named metrics: against SciPy, and against every way in which a failure could help a run."""
 
 import random
+from collections import Counter
 from decimal import Decimal
 from fractions import Fraction
 
@@ -15,6 +16,7 @@ from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_gates import drop_condition, minimum_condition
 from evals.evaluators.scoring.metrics import MetricTotals, add_up_attempts, measure
 from evals.evaluators.scoring.outcomes import Grade, grade
+from evals.evaluators.scoring.preferences import PreferenceTotals, State, state_after, state_before_judging
 from evals.evaluators.scoring.statistics import pass_hat_k, wilson_interval
 from evals.evaluators.scoring.student import critical_value
 
@@ -168,3 +170,42 @@ def test_no_error_or_missing_verdict_in_either_run_raises_a_metric_or_opens_its_
         assert worse.missing >= max(whole.missing, 1)
         statuses = [minimum_condition("m", limit, totals).status for totals in (whole, worse)]
         assert statuses[0] == "passed" or statuses[1] != "passed"
+
+
+def state_of(are_identical, winners, failure=None):
+    """The state that a robot reaches for a case, if its judge would say `winners` and this goes wrong."""
+    state = state_before_judging(
+        baseline_answered=failure not in ("baseline error", "both errors"),
+        candidate_answered=failure not in ("candidate error", "both errors"),
+        are_identical=are_identical,
+    )
+    heard = []
+    for order, winner in enumerate(winners):
+        if state != State.WAITING or failure == ("still waiting", order):
+            break
+        if failure == ("cap or cancel", order):
+            return State.NOT_ASKED
+        heard.append(None if failure == ("no verdict", order) else winner)
+        state = state_after(heard)
+    return State.ERASED if failure == "erased" else state
+
+
+winners = st.sampled_from(["baseline", "candidate", "tie"])
+failures = st.sampled_from(["baseline error", "candidate error", "both errors", "erased"]) | st.tuples(
+    st.sampled_from(["no verdict", "cap or cancel", "still waiting"]), st.integers(0, 1)
+)
+verdicts = st.tuples(winners, winners) | st.sampled_from([("candidate", "candidate"), ("baseline", "baseline")])
+groups_of_cases = st.tuples(st.integers(1, 12), st.sampled_from([False] * 4 + [True]), verdicts, st.none() | failures)
+
+
+@settings(max_examples=500)
+@given(st.lists(groups_of_cases, min_size=1, max_size=6))
+def test_no_error_missing_verdict_cap_or_cancel_raises_a_preference(groups):
+    whole = PreferenceTotals(Counter(state_of(same, said) for size, same, said, _ in groups for _ in range(size)))
+    worse = PreferenceTotals(Counter(state_of(*case) for size, *case in groups for _ in range(size)))
+    assert (whole.no_verdict, whole.waiting, worse.cases) == (0, 0, whole.cases)
+    assert worse.wins <= whole.wins
+    assert worse.win_rate <= whole.win_rate
+    assert worse.interval[0] <= whole.interval[0]
+    assert worse.test.finding != "clearly better" or whole.test.finding == "clearly better"
+    assert whole.test.finding != "clearly worse" or worse.test.finding in ("clearly worse", "cannot be told")

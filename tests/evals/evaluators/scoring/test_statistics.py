@@ -1,12 +1,15 @@
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 from scipy import stats
 
 from evals.evaluators.scoring.statistics import PairedTest, mcnemar, percentile, wilson_interval
 
 
-@given(st.integers(0, 400), st.integers(1, 400))
+@example(24_800, 25_200)
+@example(25_000, 25_000)
+@example(0, 1001)
+@given(st.integers(0, 1400), st.integers(1, 1400))
 def test_mcnemar_agrees_with_scipy(regressions, improvements):
     expected = stats.binomtest(regressions, regressions + improvements).pvalue
     assert mcnemar(regressions, improvements) == pytest.approx(expected, rel=1e-9)

@@ -62,7 +62,7 @@ def worlds(new_workspace, new_member, model):
                     "revision": 1,
                     **{name: run[name] for name in ("candidateId", "datasetId")},
                     **{name: run["results"][0][name] for name in ("jobId", "traceId", "runId")},
-                    **dict.fromkeys(("baseline", "baselineRunId", "candidate"), run["id"]),
+                    **dict.fromkeys(("baseline", "baselineRunId", "candidate", "candidateRunId"), run["id"]),
                     **dict.fromkeys(("processId", "automationId"), process),
                     "agentId": agent["id"],
                     "fileId": api.file(image())["$file"],
