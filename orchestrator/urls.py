@@ -50,6 +50,7 @@ pages = [
     path("agent-runs/<uuid:job_id>", jobs.job, name="agent-run"),
     path("jobs", jobs.jobs, {"of_processes": True}, name="jobs"),
     path("jobs/<uuid:job_id>", jobs.job, name="job"),
+    path("files", files.upload, name="file-upload"),
     path("files/<uuid:file_id>", files.content, name="file"),
     path("robots", robots.robots, name="robots"),
     path("processes", processes.processes, name="processes"),

@@ -125,6 +125,7 @@ TEMPLATES = [
                 "django.contrib.humanize.templatetags.humanize",
                 "orchestrator.web.pages.components",
                 "orchestrator.web.pages.formats",
+                "orchestrator.files.tags",
                 "orchestrator.outbound.tags",
                 "evals.pages.formats",
             ],

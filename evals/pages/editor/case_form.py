@@ -59,7 +59,7 @@ class CaseForm(Form):
     def prepare(self, request: HttpRequest, inputs: JSONObject, expected: Any, specs: list[JSONObject]) -> None:
         self.action = request.POST.get("action", "")
         self.specs_before = specs
-        self.inputs = ValueEditor("inputs", "Inputs", ("fields", "json"))
+        self.inputs = ValueEditor("inputs", "Inputs", ("fields", "json"), takes_files=True)
         self.expected = ValueEditor("expected", "Expected output", ("none", "text", "fields", "json"))
         if self.is_bound:
             self.inputs.load(request.POST)

@@ -2,12 +2,14 @@
 
 from dataclasses import dataclass, field
 from decimal import Decimal
+from itertools import count
 from typing import Any
 
 from django.http import QueryDict
 
 from evals.evaluators.numbers import read_number
 from orchestrator.text import jsontext
+from orchestrator.text.file_references import IN_TEXT, is_id, reference_to, target_of
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.conflicts import Editor
 from orchestrator.web.pages.fields import survives_a_browser
@@ -15,6 +17,7 @@ from orchestrator.web.pages.fields import survives_a_browser
 # A mode is a way to edit the whole value. In the mode "fields", each field has a kind, which says how to read its text.
 MODES = {"none": "None", "text": "Text", "fields": "Fields", "json": "JSON"}
 KINDS = {"text": "Text", "number": "Number", "boolean": "True or false", "json": "JSON"}
+FILE = "file"  # a further kind, which is not chosen but added with a button. Its text is the file's id.
 MOST_FIELDS = 40  # a larger object is shown as JSON
 
 
@@ -44,9 +47,19 @@ class Entry:
             kind = "json"
         return cls(name, kind, jsontext.dumps(value))
 
+    @property
+    def references(self) -> list[JSONObject]:
+        if self.kind == FILE:
+            return [reference_to(self.text)]
+        return _references_in(self.text) if self.kind == "json" else []
+
     def value(self) -> Any:
         """The typed text as a value. Raises ValueError if it is not of the chosen kind."""
         word = self.text.strip().lower()
+        if self.kind == FILE:
+            if not is_id(self.text):
+                raise ValueError("Choose a file, or remove this field")
+            return reference_to(self.text)
         if self.kind == "boolean":
             if word not in ("true", "false", "yes", "no"):
                 raise ValueError("Write true or false")
@@ -71,6 +84,7 @@ class ValueEditor:
     text: str = ""
     error: str = ""
     mode_before_none: str = ""  # while None is chosen, `text` and `entries` still hold what was typed in this mode
+    takes_files: bool = False
     kinds = KINDS
 
     @property
@@ -81,6 +95,10 @@ class ValueEditor:
     def editor(self) -> Editor:
         """Lets the form merge in someone else's change: it can ask whether a value is what is typed, and show one."""
         return Editor(lambda value: jsontext.dumps(self.value()) == jsontext.dumps(value), self.show)
+
+    @property
+    def references(self) -> list[JSONObject]:
+        return _references_in(self.text)
 
     @property
     def is_empty(self) -> bool:
@@ -100,7 +118,7 @@ class ValueEditor:
         self.entries = []
         self.text = ""
         if self.mode == "fields":
-            self.entries = [Entry.showing(name, field_value) for name, field_value in value.items()]
+            self.entries = [self._entry_for(name, field_value) for name, field_value in value.items()]
         elif self.mode == "text":
             self.text = value
         elif self.mode == "json":
@@ -123,6 +141,8 @@ class ValueEditor:
         self.entries = [entry for index, entry in enumerate(self.entries) if action != f"remove-{self.prefix}-{index}"]
         if action == f"add-{self.prefix}":
             self.entries.append(Entry())
+        if action == f"add-{self.prefix}-file" and self.takes_files:
+            self._add_file_entry()
         wanted = self._valid_mode(posted.get(f"{self.prefix}-mode"))
         if self.mode == "none" and posted.get(f"{self.prefix}-before-none"):
             self.mode = self._valid_mode(posted.get(f"{self.prefix}-before-none"))
@@ -142,6 +162,19 @@ class ValueEditor:
         except ValueError as error:
             self.error = f"This is not valid JSON. {error}."
             raise Unreadable from None
+
+    def _entry_for(self, name: str, value: Any) -> Entry:
+        file_id = target_of(value)
+        if self.takes_files and file_id and is_id(file_id):
+            return Entry(name, FILE, file_id)
+        return Entry.showing(name, value)
+
+    def _add_file_entry(self) -> None:
+        """It takes the place of a blank field, such as the one with which a new case starts."""
+        self.entries = [entry for entry in self.entries if entry.name or entry.text]
+        taken = {entry.name for entry in self.entries}
+        names = (FILE if number == 1 else f"{FILE}_{number}" for number in count(1))
+        self.entries.append(Entry(next(name for name in names if name not in taken), FILE))
 
     def _object(self) -> JSONObject:
         values: JSONObject = {}
@@ -182,6 +215,11 @@ class ValueEditor:
 
     def _valid_mode(self, mode: str | None) -> str:
         return mode if mode is not None and mode in self.offered else self.offered[0]
+
+
+def _references_in(json_text: str) -> list[JSONObject]:
+    """Finds them also in JSON that is not valid yet."""
+    return [reference_to(file_id) for file_id in IN_TEXT.findall(json_text)]
 
 
 def _is_a_plain_name(name: str) -> bool:

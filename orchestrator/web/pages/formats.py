@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_snake
 
 from orchestrator.text import jsontext
 from orchestrator.text.figures import percent
+from orchestrator.text.file_references import IN_TEXT
 
 register = template.Library()
 NOTHING = "–"
@@ -99,5 +100,5 @@ def gist(value: Any) -> str:
         return excerpt(value)
     shown = []
     for name, item in islice(fields.items(), 8):
-        shown.append((name[:60], "null" if item is None else excerpt(item)))
+        shown.append((name[:60], "null" if item is None else IN_TEXT.sub("(a file)", excerpt(item))))
     return format_html_join(" ", '<span class="muted">{}</span> {}', shown)

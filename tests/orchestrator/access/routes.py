@@ -122,6 +122,7 @@ API = {
 }
 
 PAGES = {
+    "files": {"POST": E},
     "files/<uuid:file_id>": {"GET": V},
     f"{DATASET}/versions/<int:version>/cases": {"GET": V},
     f"{DATASET}/drafts/<int:revision>/restore": {"POST": E},

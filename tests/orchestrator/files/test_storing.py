@@ -184,3 +184,15 @@ def test_old_bytes_without_a_row_are_deleted(api):
         default_storage.save(f"{api.id}/{name}", ContentFile(b"x"))
     freeing.delete_stray_bytes(api.id)
     assert set(stored_names(api)) == {described, str(being_uploaded)}
+
+
+def test_a_page_of_a_pdf_is_served_as_an_image_to_members_only(api, new_workspace):
+    path = f"{api.pages}/files/{api.file(scanned_pdf('1', '2'))['$file']}"
+    first, second, third = (api.browser.get(path, params={"page": number}) for number in (1, 2, 3))
+    assert [format_of("", reply.content).media_type for reply in (first, second)] == ["image/png", "image/png"]
+    assert first.content != second.content
+    assert first.headers["Content-Security-Policy"].startswith("sandbox")
+    assert third.status_code == 404
+    seen = {"If-None-Match": first.headers["ETag"]}
+    assert api.browser.get(f"{path}?page=1", headers=seen).status_code == 304
+    assert new_workspace().browser.get(f"{path}?page=1", headers=seen).status_code == 404
