@@ -52,8 +52,10 @@ class RunAdmin(ReadOnlyAdmin):
         "candidate__agent__name",
         "process_version__process__name",
         "started_by",
+        "branch",
+        "commit",
     ]
-    search_help_text = "Search by number, id, dataset, agent, process or the person who started it."
+    search_help_text = "Search by number, id, dataset, agent, process, branch, commit or the person who started it."
     actions = ["cancel"]
 
     @admin.action(description="Cancel the selected runs")

@@ -62,6 +62,18 @@ class FieldAccuracyShape(serializers.Serializer[Any]):
     isCut = serializers.BooleanField(source="is_cut", help_text="There are more fields than a run keeps count of.")
 
 
+class GitShape(serializers.Serializer[Any]):
+    branch = serializers.CharField(help_text="Empty for a tag or a detached checkout.")
+    commit = serializers.CharField()
+    dirty = serializers.BooleanField(help_text="Tracked files had changes that were not committed.")
+    pullRequest = serializers.IntegerField(source="pull_request", allow_null=True)
+    pullRequestUrl = serializers.CharField(source="pull_request_url")
+    onDefaultBranch = serializers.BooleanField(source="on_default_branch")
+
+    def get_attribute(self, instance: Run) -> Run | None:
+        return instance if instance.commit else None
+
+
 class RunShape(Shape):
     url = serializers.CharField(source="get_absolute_url")
     dataset_id = serializers.UUIDField()
@@ -98,6 +110,7 @@ class RunShape(Shape):
     gate = GateShape()
     succeeded = serializers.BooleanField(help_text="It completed, and its gate passed or, without one, every case did.")
     profile = ProfileShape()
+    git = GitShape(allow_null=True, help_text="The checkout that it was started from, if any.")
 
     class Meta:
         model = Run
@@ -118,6 +131,7 @@ class RunShape(Shape):
             "candidate_id",
             "agent_version",
             "builds",
+            "git",
             "profile",
             "automation_id",
             "process_version",

@@ -2,12 +2,13 @@
 
 from uuid import UUID
 
-from django.db.models import Exists, OuterRef, Q
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.models import Dataset
 from evals.deleting.finding import with_linked_runs
 from evals.deleting.scope import Scope
+from evals.runs.git.columns import SHARED
 from evals.runs.models import ACTIVE, MAY_HAVE_BASELINE_LIMITS, NEWEST_FIRST, Run
 from orchestrator.errors import Conflict
 from orchestrator.jobs.models import Job
@@ -57,6 +58,11 @@ def _refuse_needed_dataset(dataset: Dataset) -> None:
     refuse_if_used(dataset)  # for example by a schedule
     # The suite file would start again without a baseline, and its next run would pass with the same regressions.
     gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, dataset=dataset, from_suite=True, tags__isnull=True)
+    _refuse_unmet_limits(dataset, gated)
+    _refuse_unmet_limits(dataset, gated.filter(SHARED))  # a branch that passes clears nothing on the default branch
+
+
+def _refuse_unmet_limits(dataset: Dataset, gated: QuerySet[Run]) -> None:
     newest_first = gated.filter(case_names__isnull=True).defer("breakdown").order_by(*NEWEST_FIRST).iterator(50)
     newest = next((run for run in newest_first if run.baseline_limits), None)
     if newest and not newest.is_active and not all(map(newest.has_met, newest.baseline_limits)):

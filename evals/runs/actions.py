@@ -23,10 +23,10 @@ from evals.datasets.queries import has_any_tag
 from evals.datasets.versions import NewVersion, publish_dataset
 from evals.evaluators.scoring.metrics import MetricTotals, StoredTotals
 from evals.judges.resolution import current_default
-from evals.runs.baselines import live_runs
+from evals.runs.choosing import choose_baseline
 from evals.runs.ending import end_run
 from evals.runs.models import RUN_WORK, EvaluatedVersion, PendingCase, Run, Status
-from evals.runs.options import Cap, RunOptions, choose_baseline, option_columns, require_prices
+from evals.runs.options import Cap, RunOptions, option_columns, require_prices
 from evals.runs.targets import targets_of
 from evals.runs.tool_responses import require_tool_responses_sent
 from orchestrator.access.audit.models import audit
@@ -117,7 +117,7 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
         return [_start(actor, version, candidate, data, cap_group=cap_group) for candidate in (first, *others)]
     first_options = data
     invocation = invocation_of(dataset, first.agent, data.profile_mode)
-    if choose_baseline(actor, version, first, data, invocation) is None:
+    if choose_baseline(version.dataset, first, data, invocation).run is None:
         first_options = data.without_baseline_limits()  # it has nothing to regress from
     baseline = _start(actor, version, first, first_options, cap_group=cap_group)
     compared = [_start(actor, version, other, data, baseline, cap_group=cap_group) for other in others]
@@ -269,12 +269,12 @@ def create_run_with_options(
     if options.metric_gates and options.tags:
         with_tags = count_cases_by_metric(version.plan, version.cases.filter(has_any_tag(options.tags)))
         require_metrics(options.metric_gates, with_tags, f"The part of {version} with these tags")
-    baseline = baseline or choose_baseline(actor, version, evaluated, options, columns.get("invocation"))
     if baseline is None:
-        # The baseline would be a completed run of the live version. If there is one, it was passed over as spoiled.
-        spoiled_run = next(live_runs(version.dataset, evaluated, columns.get("invocation")), None)
-        if spoiled_run:
-            columns["notices"] = [f"There is no baseline: an outage or a missing verdict spoiled {spoiled_run}."]
+        choice = choose_baseline(version.dataset, evaluated, options, columns.get("invocation"))
+        baseline = choice.run
+        columns["notices"] = choice.notices
+    if baseline is None and options.from_suite:
+        options = options.without_baseline_limits()  # a suite's first run has to start somehow. A notice says so.
     return create_run(actor, version, evaluated, **columns, **option_columns(actor, options, baseline))
 
 

@@ -8,35 +8,53 @@ elsewhere. A regression is a case that passed in the baseline and no longer does
 `max_regressions` of them. That gate is inconclusive if the run did not complete, or if only cases that may have
 regressed stand in its way. A limit is the name of such a condition: on regressions, or on the drop in one metric.
 
+A run from a git checkout counts only if it is of the default branch: `SHARED` leaves out the others.
+
 Deleted runs count here like any other. Otherwise, deleting a good run would make a worse one the baseline.
 """
 
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import chain
 
 from django.db.models import Q, QuerySet
 
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.invocation import Invocation
 from evals.datasets.models import Dataset, DatasetVersion
+from evals.runs.git.columns import SHARED
 from evals.runs.models import MAY_HAVE_BASELINE_LIMITS, NEWEST_FIRST, EvaluatedVersion, Run, Status
 from evals.runs.results.models import attempts_of
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.text import jsontext
 
 
+@dataclass(frozen=True)
+class Choice:
+    run: Run | None
+    notices: list[str] = field(default_factory=list)  # why there is no baseline, or not the usual one
+
+
 def default_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:
     return first_unspoiled(live_runs(dataset, evaluated, invocation))
 
 
-def live_runs(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Iterator[Run]:
+def live_runs(
+    dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None, among: Q = SHARED
+) -> Iterator[Run]:
     """The completed runs of the agent's live version, or of the process, over the whole dataset. Newest first."""
-    return _with_profile(full_runs_of_live(dataset, evaluated), invocation)
+    return _with_profile(full_runs_of_live(dataset, evaluated).filter(among), invocation)
 
 
 def full_runs_of_live(dataset: Dataset, evaluated: EvaluatedVersion) -> QuerySet[Run]:
-    """The same runs as `live_runs`, but with any profile and in no order."""
-    runs = Run.with_deleted.filter(_of_live(evaluated), dataset=dataset, status=Status.COMPLETED)
-    return runs.filter(tags__isnull=True, submitted=False, rescore_of=None)
+    """The same runs as `live_runs`, but of any branch, with any profile and in no order."""
+    return whole_runs(dataset).filter(_of_live(evaluated), submitted=False, rescore_of=None)
+
+
+def whole_runs(dataset: Dataset) -> QuerySet[Run]:
+    """The completed runs over all cases."""
+    runs = Run.with_deleted.filter(dataset=dataset, status=Status.COMPLETED)
+    return runs.filter(tags__isnull=True, case_names__isnull=True)
 
 
 def first_unspoiled(runs: Iterable[Run]) -> Run | None:
@@ -52,20 +70,41 @@ def first_unspoiled(runs: Iterable[Run]) -> Run | None:
     return next(filter(only_timed_out, spoiled), None)
 
 
+def best_to_compare_with(runs: Iterator[Run]) -> Run | None:
+    """The first run that is not spoiled, or else the first.
+
+    A spoiled run is better than none: without a baseline, a suite runs with no gate on regressions.
+    """
+    first = next(runs, None)
+    if first is None:
+        return None
+    return first_unspoiled(chain([first], runs)) or first
+
+
+def successful(runs: Iterable[Run]) -> Iterator[Run]:
+    return (run for run in runs if run.succeeded)
+
+
 def held_baseline(
-    dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None, limits: Iterable[str]
+    dataset: Dataset,
+    evaluated: EvaluatedVersion,
+    invocation: Invocation | None,
+    limits: Iterable[str],
+    among: Q = SHARED,
 ) -> Run | None:
     """The baseline that a run with these limits must keep, because an earlier run did not meet one of them. Or None.
 
     If a newer run took its place, simply running again would hide what got worse, and open the gate. Where the limits
     hold on to different baselines, the oldest is kept.
     """
-    held = [_held_for(limit, dataset, evaluated, invocation) for limit in limits]
+    held = [_held_for(limit, dataset, evaluated, invocation, among) for limit in limits]
     return min(filter(None, held), key=lambda run: run.origin, default=None)
 
 
-def _held_for(limit: str, dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:
-    gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, dataset=dataset)
+def _held_for(
+    limit: str, dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None, among: Q
+) -> Run | None:
+    gated = Run.with_deleted.filter(MAY_HAVE_BASELINE_LIMITS, among, dataset=dataset)
     gated = gated.filter(scheduled=False, submitted=False, rescore_of=None)
     gated = gated.filter(baseline__status=Status.COMPLETED).select_related("baseline")
     live_id = evaluated.agent.live_id if isinstance(evaluated, Candidate) else None
@@ -125,13 +164,14 @@ def _of_live(evaluated: EvaluatedVersion) -> Q:
 
 
 def _with_profile(runs: QuerySet[Run], invocation: Invocation | None) -> Iterator[Run]:
-    """The runs that used the same profile, newest first.
+    """The runs that used the same profile, newest first."""
+    return having_profile(runs.defer("breakdown").order_by(*NEWEST_FIRST).iterator(50), invocation)
 
-    Against another profile, cases that failed there anyway would hide regressions.
-    """
+
+def having_profile(runs: Iterable[Run], invocation: Invocation | None) -> Iterator[Run]:
+    """Keeps the runs that used this profile. Against another, cases that failed there anyway would hide regressions."""
     wanted = jsontext.dumps(invocation["overrides"] if invocation else {})
-    newest_first = runs.defer("breakdown").order_by(*NEWEST_FIRST)
-    return (run for run in newest_first.iterator(50) if jsontext.dumps(run.overrides) == wanted)
+    return (run for run in runs if jsontext.dumps(run.overrides) == wanted)
 
 
 def only_timed_out(run: Run) -> bool:

@@ -18,6 +18,7 @@ from evals.evaluators.scoring.outcomes import line_up
 from evals.evaluators.verdicts import StoredVerdict
 from evals.runs.actions import cases_of, create_run, published_version, reload_unless_deleted
 from evals.runs.baselines import rescored_baseline
+from evals.runs.git.columns import GIT_COLUMNS
 from evals.runs.models import PendingCase, Run
 from evals.runs.results.models import attempts_of
 from orchestrator.access.audit.models import audit
@@ -45,6 +46,7 @@ _INHERITED_COLUMNS = (
     "pins",
     "erased_late_traces",
     "submitted",  # true if the answers were made elsewhere, and only scored here
+    *GIT_COLUMNS,
 )
 
 

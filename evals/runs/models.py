@@ -20,6 +20,7 @@ from evals.evaluators.scoring.metric_wording import StoredGate
 from evals.evaluators.scoring.metrics import MetricTotals
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.evaluators.scoring.statistics import pass_hat_k, wilson_interval
+from evals.runs.git.columns import GitColumns
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.pacing.watch import Waiting
 from orchestrator.processes.models import ProcessVersion
@@ -153,7 +154,7 @@ class VisibleRuns(models.Manager["Run"]):
         return super().get_queryset().filter(deleted_at=None)
 
 
-class Run(Record, Counters):
+class Run(Record, Counters, GitColumns):
     """One evaluation of a version of an agent or a process, on a version of a dataset.
 
     If the dataset is bound to a node of a process, `invocation` holds the run's profile: the settings that the node
@@ -188,6 +189,7 @@ class Run(Record, Counters):
     )
     case_names = JSONTextField(holds="texts", null=True, help_text="Only these cases. Empty for the whole dataset.")
     baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
+    accepted_run = models.PositiveIntegerField(null=True, help_text="The number that `accept` had in its gate.")
     # The run's gate is made of the next three: the lowest average score, the most regressions, and limits on metrics.
     min_pass_score = JSONTextField(holds="number", null=True)
     max_regressions = models.PositiveIntegerField(null=True)
@@ -216,7 +218,10 @@ class Run(Record, Counters):
 
     class Meta:
         constraints = [models.UniqueConstraint(fields=["workspace", "number"], name="run_number")]
-        indexes = [models.Index(fields=["dataset", "-number"], name="run_by_dataset")]
+        indexes = [
+            models.Index(fields=["dataset", "-number"], name="run_by_dataset"),
+            models.Index(fields=["dataset", "commit"], name="run_by_commit"),
+        ]
 
     def __str__(self) -> str:
         return f"Run {self.number} (deleted)" if self.deleted_at else f"Run {self.number}"

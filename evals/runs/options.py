@@ -11,16 +11,14 @@ from pydantic import Field, StrictBool, ValidationInfo, field_validator
 
 from agents.invocation.targets import Endpoint, with_handoff_targets
 from evals.datasets.bindings.actions import ProfileMode
-from evals.datasets.bindings.invocation import Invocation
 from evals.datasets.cases import Tags
-from evals.datasets.models import DatasetVersion
 from evals.evaluators.scoring.metric_gates import MetricGate, MetricGates, as_stored
 from evals.judges.resolution import require_price, resolve_judge
-from evals.runs.baselines import default_baseline, held_baseline
-from evals.runs.models import EvaluatedVersion, Run, baseline_limits
+from evals.runs.git.checkout import Branch, Checkout
+from evals.runs.models import Run, baseline_limits
 from evals.runs.targets import targets_of
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Conflict, Invalid, NotFound
+from orchestrator.errors import Conflict, Invalid
 from orchestrator.schemas import Count, Number, Schema
 
 DEFAULT_CONCURRENCY = 5
@@ -61,11 +59,24 @@ class GateOptions(Schema):
         return self.model_copy(update={"max_regressions": None, "metric_gates": minimums})
 
 
-class RunOptions(GateOptions, Attempts):
+class SuiteGate(GateOptions):
+    accept: Count | None = Field(None, description="The number of a run of the suite whose regressions are accepted.")
+
+
+class RunOptions(SuiteGate, Attempts):
     tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
     profile_mode: ProfileMode | None = Field(None, description="In place of the dataset's, for this run.")
     baseline_run_id: UUID | None = None
-    from_suite: StrictBool = Field(False, description="If it succeeds, it becomes the baseline of the dataset's suite.")
+    baseline_branch: Branch | None = Field(None, description="Compare with this branch's newest successful run.")
+    from_suite: StrictBool = Field(False, description="Its baseline is a run of the suite, and it may become one.")
+    git: Checkout | None = Field(None, description="The checkout that it is started from.")
+
+    @field_validator("baseline_branch")
+    @classmethod
+    def _names_one_baseline(cls, branch: str | None, info: ValidationInfo) -> str | None:
+        if branch and info.data.get("baseline_run_id"):
+            raise ValueError("Give either this or baselineRunId")
+        return branch
 
 
 def default_concurrency(actor: Member) -> int:
@@ -80,6 +91,8 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         raise Invalid.at(
             "concurrency", f"This workspace allows up to {limit}. An owner can raise that (maxConcurrency)."
         )
+    if options.accept and not options.from_suite:
+        raise Invalid.at("accept", "Only a suite's run takes this. Name the run as the baseline instead.")
     if options.baseline_limits and baseline is None:
         advice = "Choose one, or get a run of the live version that no outage spoiled."
         if options.max_regressions is None:
@@ -96,36 +109,9 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "max_regressions": options.max_regressions,
         "metric_gates": as_stored(options.metric_gates),
         "max_cost": options.max_cost,
+        "accepted_run": options.accept,
+        **(options.git.columns() if options.git else {}),
     }
-
-
-def choose_baseline(
-    actor: Member,
-    version: DatasetVersion,
-    evaluated: EvaluatedVersion,
-    options: RunOptions,
-    invocation: Invocation | None,
-) -> Run | None:
-    """Returns the run to compare with. `evaluated` is the version of the agent or process that is to be run.
-
-    A baseline that the options name comes first. Next, if regressions or drops are limited, comes the "held" one: that
-    of an earlier run which did not meet its limit. It is kept so that simply running again cannot hide them. The
-    default is the newest unspoiled run of the live version, or of the process.
-    """
-    if options.baseline_run_id is None:
-        held = held_baseline(version.dataset, evaluated, invocation, options.baseline_limits)
-        return held or default_baseline(version.dataset, evaluated, invocation)
-    # A schedule or a suite names its baseline here, and keeps it when it is deleted.
-    baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=options.baseline_run_id).first()
-    if baseline is None:
-        raise NotFound("No such run.")
-    if baseline.dataset_id != version.dataset_id:
-        raise Invalid.at("baselineRunId", f"{baseline} is of another dataset.")
-    if not baseline.is_completed:
-        raise Invalid.at("baselineRunId", f"{baseline} has not completed.")
-    if baseline.case_names:
-        raise Invalid.at("baselineRunId", f"{baseline} ran only some of the cases.")
-    return baseline
 
 
 def require_prices(run: Run) -> None:

@@ -7,6 +7,7 @@ from django.db.models.functions import Coalesce
 from pydantic import Field
 
 from evals.datasets.models import Dataset
+from evals.runs.git.checkout import Branch
 from evals.runs.models import Run, Status
 from orchestrator.access.workspaces.models import Member
 from orchestrator.web.api.endpoints import Paging
@@ -18,6 +19,11 @@ class RunFilter(Paging):
     automation_id: UUID | None = None  # the API's name for a process's id
     number: Annotated[int, Field(ge=1, lt=2**31)] | None = None
     status: Status | None = None
+    branch: Branch | None = None
+    commit: Annotated[str, Field(pattern=r"^[0-9a-f]{4,64}$", description="Its hash, or the start of it.")] | None = (
+        None
+    )
+    pull_request: Annotated[int, Field(ge=1, lt=2**31)] | None = None
 
 
 def find_runs(actor: Member, query: RunFilter) -> QuerySet[Run]:
@@ -26,6 +32,9 @@ def find_runs(actor: Member, query: RunFilter) -> QuerySet[Run]:
         "candidate": query.candidate_id,
         "status": query.status,
         "number": query.number,
+        "branch": query.branch,
+        "commit__startswith": query.commit,
+        "pull_request": query.pull_request,
         "process_version__process": query.automation_id,
     }
     return listed(actor.rows(Run).filter(**{column: value for column, value in wanted.items() if value}))

@@ -1,8 +1,6 @@
 """Syncs a suite file into the dataset and the agent that belong to it. The same file again changes nothing."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
 
 from django.db import transaction
 
@@ -21,8 +19,8 @@ from evals.datasets.imports.scoring import scoring_of
 from evals.datasets.metrics import require_metrics
 from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.versions import NewVersion, publish_dataset
-from evals.runs.baselines import first_unspoiled
-from evals.runs.models import NEWEST_FIRST, Run, Status
+from evals.runs.models import Run
+from evals.runs.suites.baselines import last_run, last_successful_run
 from evals.runs.suites.document import CasesFile, ExistingAgent, SuiteDocument, SuiteRequest
 from evals.runs.suites.models import Suite
 from orchestrator.access.workspaces.models import Member
@@ -34,6 +32,7 @@ from orchestrator.storage.chunks import read_each
 class Synced:
     version: DatasetVersion  # of the suite's dataset, with the file's cases
     candidate: Candidate
+    # These two are for clients of earlier releases. Starting a run `from_suite` chooses its baseline.
     last_run: Run | None  # an earlier run of the whole suite to compare with, whether or not it succeeded
     baseline: Run | None  # the same, but chosen only among the runs that succeeded
     warnings: list[str]
@@ -48,13 +47,8 @@ def sync_suite(actor: Member, document: SuiteRequest) -> Synced:
         candidate = _candidate(actor, suite, document.agent)
         version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases, notes)
         _require_gated_metrics(document, version)
-    # A run with `tags` covered only the cases that have one of them, so it is left out.
-    runs = Run.with_deleted.filter(dataset=suite.dataset, status=Status.COMPLETED, from_suite=True, tags__isnull=True)
-    newest_first = runs.filter(case_names__isnull=True).defer("breakdown").order_by(*NEWEST_FIRST)
-    # A run that failed must not become the baseline, or running it again would pass.
-    baseline = _best_to_compare_with(run for run in newest_first.iterator(50) if run.succeeded)
-    last_run = _best_to_compare_with(newest_first.iterator(50))
-    return Synced(version, candidate, last_run, baseline, [*file_notes, *notes, *version.warnings])
+    baseline = last_successful_run(suite.dataset, None).run
+    return Synced(version, candidate, last_run(suite.dataset, None), baseline, [*file_notes, *notes, *version.warnings])
 
 
 def _require_gated_metrics(document: SuiteDocument, version: DatasetVersion) -> None:
@@ -63,17 +57,6 @@ def _require_gated_metrics(document: SuiteDocument, version: DatasetVersion) -> 
         require_metrics(document.gate.metric_gates or (), version.metrics, "The suite")
     except Invalid as refusal:
         raise refusal.under("gate") from None
-
-
-def _best_to_compare_with(newest_first: Iterator[Run]) -> Run | None:
-    """The newest run that is not spoiled, or else the newest.
-
-    A spoiled run is better than none: without a baseline, a suite runs with no gate on regressions.
-    """
-    newest = next(newest_first, None)
-    if newest is None:
-        return None
-    return first_unspoiled(chain([newest], newest_first)) or newest
 
 
 def _with_its_file(actor: Member, document: SuiteRequest) -> tuple[SuiteRequest, list[NewCase], list[str]]:

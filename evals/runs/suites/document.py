@@ -12,7 +12,7 @@ from evals.datasets.cases import CaseList, NewCase
 from evals.datasets.files.mapping import Mapping
 from evals.evaluators.registry import BUILT_IN, Specs
 from evals.evaluators.scoring.plan import ScoringType
-from evals.runs.options import Attempts, GateOptions
+from evals.runs.options import Attempts, SuiteGate
 from orchestrator.schemas import Count, Note, Schema, Slug
 from orchestrator.text.jsontext import JSONObject
 
@@ -61,7 +61,7 @@ class SuiteDocument(Attempts):
     scoring_type: ScoringType = "binary"
     scoring_config: JSONObject = {}
     evaluators: Specs = []
-    gate: GateOptions = Field(default_factory=GateOptions)
+    gate: SuiteGate = Field(default_factory=SuiteGate)
 
     @model_validator(mode="after")
     def _cap_can_be_kept(self) -> Self:

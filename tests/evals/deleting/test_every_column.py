@@ -77,7 +77,7 @@ NOT_CONTENT = {
     "ReviewItem": "label labelled_by credit",
     "Robot": "name",
     "Run": "latency known_cost known_judge_cost judge_models builds invocation pins default_judge started_by tags "
-    "intake case_names "
+    "intake case_names branch commit pull_request_url "
     "min_pass_score max_cost status cases_by_passes metric_totals metric_differences metric_gates",
     "Schedule": "options problem",
     "Score": "outcome reservation default_judge specs",
