@@ -13,6 +13,7 @@ from setpoint_sdk.case_files import with_downloaded_files
 from setpoint_sdk.cases import Cases, is_a_file, read_dataset
 from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.connection import Connection
+from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.printing import warn
 from setpoint_sdk.progress import progress_bar
 from setpoint_sdk.recording import Recording
@@ -52,6 +53,7 @@ class Eval:
         timeout: float | None = None,
         baseline: str | int | None = None,
         build: str | None = None,
+        pr_comment: bool = False,
         progress: bool = True,
         options: Mapping[str, Any] | None = None,
         connection: Connection | None = None,
@@ -74,6 +76,7 @@ class Eval:
         self._timeout = timeout
         self._baseline = baseline
         self._build = build
+        self._pr_comment = pr_comment
         self._progress = progress
         self._options = dict(options or {}) | given(repeats=repeats, minPasses=min_passes)
         self._connection = connection
@@ -100,6 +103,16 @@ class Eval:
             raise
 
     def _run(self, callers_loop: "AbstractEventLoop | None", stop: threading.Event, cancelled: threading.Event) -> Run:
+        with PullRequestComment(self.name, enabled=self._pr_comment) as comment:
+            run = self._record(callers_loop, stop, cancelled)
+            comment.report(run.connection, run.id)
+        if self._progress:
+            print(run.summary(), file=sys.stderr, flush=True)
+        return run
+
+    def _record(
+        self, callers_loop: "AbstractEventLoop | None", stop: threading.Event, cancelled: threading.Event
+    ) -> Run:
         from asyncio import CancelledError
 
         from setpoint_sdk.event_loops import EventLoop
@@ -139,10 +152,7 @@ class Eval:
                     raise_if_cancelled()
                     advance_scoring(done)
 
-                run = recording.finish(advance=show_scoring)
-        if self._progress:
-            print(run.summary(), file=sys.stderr, flush=True)
-        return run
+                return recording.finish(advance=show_scoring)
 
     def _open(self, connection: Connection) -> tuple[Recording, Sequence[Case] | None]:
         """Returns the recording, and the cases unless only the server can read them."""

@@ -7,10 +7,12 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Any
 
+from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.cases import Cases, for_the_server, published_cases
 from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
+from setpoint_sdk.git import git_options
 from setpoint_sdk.json_values import as_text, to_json
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.printing import warn
@@ -182,9 +184,7 @@ class Recording:
 def _run_options(connection: Connection, suite: JSONObject, baseline: str | int | None) -> JSONObject:
     options = {key: suite[key] for key in ("repeats", "minPasses") if key in suite}
     options |= suite["gate"] | {"fromSuite": True}
-    if baseline is not None:
-        options["baselineRunId"] = connection.run(str(baseline))["id"]
-    return options
+    return options | baseline_options(connection, baseline) | git_options()
 
 
 def _names_of(cases: JSONObject | list[JSONObject]) -> list[str]:

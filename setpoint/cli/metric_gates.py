@@ -28,12 +28,3 @@ def read_metric_gates(minimums: list[str] | None, drops: list[str] | None) -> JS
                 raise Refusal(f"{option} is given twice for {name}.")
             gates[name][limit] = number
     return gates or None
-
-
-def limits_a_drop(gates: JSONObject | None) -> bool:
-    return any(limits.get("maxDrop") is not None for limits in (gates or {}).values())
-
-
-def without_drops(gates: JSONObject | None) -> JSONObject:
-    minimums = {name: limits.get("min") for name, limits in (gates or {}).items()}
-    return {name: {"min": minimum} for name, minimum in minimums.items() if minimum is not None}

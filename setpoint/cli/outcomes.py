@@ -13,6 +13,7 @@ import typer
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client
 from setpoint.cli.terminal import COULD_NOT_RUN, NOT_PASSED, PASSED, print_json, progress, say, table, warn
+from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.summaries import Block, Table, run_summary
 from setpoint_sdk.waiting import wait_for
 
@@ -29,6 +30,10 @@ Markdown = Annotated[
     Path | None, typer.Option(help="Write a Markdown summary here.", callback=_empty_old_report, is_eager=True)
 ]
 Timeout = Annotated[float | None, typer.Option(min=0, help="Seconds after which the run is cancelled.")]
+Baseline = Annotated[str | None, typer.Option(help="The run, or the branch, that regressions are counted against.")]
+PrComment = Annotated[
+    bool, typer.Option("--pr-comment", help="Keep the report in a comment on the job's pull request or merge request.")
+]
 
 
 @dataclass
@@ -39,6 +44,7 @@ class Reporting:
     junit: Path | None = None
     markdown: Path | None = None
     timeout: float | None = None
+    comment: PullRequestComment | None = None
     started: float = field(default_factory=time.monotonic)
 
     @property
@@ -56,6 +62,8 @@ class Reporting:
         """
         with progress(f"Run {run['number']}", run["items"]) as advance:
             run = wait_for(client, run, self.seconds_left, advance=advance, warn=warn)
+        if self.comment:
+            self.comment.report(client, run["id"])
         for kind, target in (("junit", self.junit), ("markdown", self.markdown)):
             if target:
                 client.download(f"/evaluations/runs/{run['id']}/export", target, format=kind, baseline=against)

@@ -17,12 +17,14 @@ import typer
 
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
-from setpoint.cli.client import connect_or_work_locally, given
+from setpoint.cli.client import connect_or_work_locally
 from setpoint.cli.documents import read_document
-from setpoint.cli.metric_gates import limits_a_drop, without_drops
-from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout
+from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
+from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.git import git_options
+from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.redaction import is_secret
 
 PACKAGE = Path(__file__).parents[1]
@@ -46,31 +48,37 @@ def init(folder: Annotated[Path, typer.Argument(help="Where the files go.")] = P
 
 def run(
     file: Annotated[Path, typer.Argument(help="The suite file.")] = Path("suite.yaml"),
-    baseline: Annotated[str | None, typer.Option(help="The run that regressions are counted against.")] = None,
+    baseline: Baseline = None,
     build: Annotated[
         str | None, typer.Option(envvar=["GITHUB_SHA", "CI_COMMIT_SHA"], help="Names the code behind a command.")
     ] = None,
     timeout: Timeout = None,
     junit: Junit = None,
     markdown: Markdown = None,
+    pr_comment: PrComment = False,
     as_json: AsJson = False,
 ) -> None:
-    """Sync a suite file, run it and compare it with its last run. Exits as `runs start --wait` does.
+    """Sync a suite file, run it and compare it with its baseline. Exits as `runs start --wait` does.
 
     With no server configured, it uses the installation that `sp serve` opens.
     """
     # A job that CI cancels must clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    reporting = Reporting(as_json, junit, markdown, timeout)
+    with PullRequestComment(file=file, enabled=pr_comment) as comment:
+        _run_suite(file, baseline, build, Reporting(as_json, junit, markdown, timeout, comment))
+
+
+def _run_suite(file: Path, baseline: str | None, build: str | None, reporting: Reporting) -> None:
     suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
     with connect_or_work_locally() as client:
         if suite is None:
             suite = read_suite(file, client.most_cases())
         synced = client.post("/evaluations/suites", suite)
+        if reporting.comment:
+            reporting.comment.begin(suite["name"])
         for warning in synced["warnings"]:
             warn(warning)
-        baseline_id = client.run(baseline)["id"] if baseline else None
-        body = _run_options(suite, synced, baseline_id)
+        body = _run_options(suite, synced) | baseline_options(client, baseline or None) | git_options(file.parent)
         path = f"/evaluations/datasets/{synced['datasetId']}"
         if "command" in suite["agent"]:
             body |= {"concurrency": None, "build": build or None}
@@ -84,7 +92,7 @@ def run(
         else:
             started = client.post(f"{path}/runs", body)
         try:
-            reporting.finish(client, started, body.get("baselineRunId"))
+            reporting.finish(client, started)
         except KeyboardInterrupt:
             with suppress(SetpointError):
                 client.post(f"/evaluations/runs/{started['id']}/cancel")
@@ -171,23 +179,11 @@ def _variable(match: re.Match[str]) -> str:
     return os.environ[match[1]]
 
 
-def _run_options(suite: JSONObject, synced: JSONObject, chosen_baseline: str | None) -> JSONObject:
-    gate = dict(suite.get("gate", {}))
-    counts_regressions = gate.get("maxRegressions") is not None
-    needs_baseline = counts_regressions or limits_a_drop(gate.get("metricGates"))
-    baseline = chosen_baseline or synced["baselineRunId" if needs_baseline else "lastRunId"]
-    if needs_baseline and not baseline:
-        limit = "maxRegressions" if counts_regressions else "maxDrop"
-        warn(f"No run of this suite has passed yet, so {limit} has no baseline. `--baseline RUN` accepts one.")
-        gate |= {"maxRegressions": None, "metricGates": without_drops(gate.get("metricGates"))}
-    elif not chosen_baseline and baseline != synced["lastRunId"]:
-        warn("The last run did not pass, so regressions are counted against the last one that did.")
+def _run_options(suite: JSONObject, synced: JSONObject) -> JSONObject:
     options: JSONObject = {
         key: suite[key] for key in ("concurrency", "repeats", "minPasses", "maxCost") if key in suite
     }
-    options |= gate
-    # `given` leaves out the values that are None.
-    options |= given(baselineRunId=baseline, fromSuite=True)
+    options |= suite.get("gate", {}) | {"fromSuite": True}
     options |= {"datasetVersion": synced["datasetVersion"], "candidateId": synced["candidateId"]}
     return options
 

@@ -14,7 +14,7 @@ def test_a_drop_fails_a_suite_until_it_is_accepted(api, sp):
     assert "has no metric naer" in sp("evals", "run", status=2).stderr
     suite(9)
     first = sp("evals", "run")
-    assert ("near: 0.900" in first.stdout, "maxDrop has no baseline" in first.stderr) == (True, True)
+    assert ("near: 0.900" in first.stdout, "maxDrop has no baseline" in first.stdout) == (True, True)
     suite(6)
     for _ in range(2):
         printed = sp("evals", "run", status=1).stdout
