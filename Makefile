@@ -45,6 +45,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.pacing outage
 	$(BIN)/python -m benchmarks.running
 	$(BIN)/python -m benchmarks.starting
+	$(BIN)/python -m benchmarks.client
 	$(BIN)/python -m benchmarks.waiting
 	$(BIN)/python -m benchmarks.editing
 	$(BIN)/python -m benchmarks.oversized

@@ -5,15 +5,25 @@ Django's `bulk_create` is too slow for that: it builds a model for each row and 
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from itertools import pairwise
+from itertools import chain, pairwise
 from typing import Any
 
 from django.db import connections, models
+from django.db.backends.base.base import BaseDatabaseWrapper
 
 from orchestrator.storage.content.fields import AsStored, content_fields, with_column_texts
 
 ROWS_PER_STATEMENT = 500
 FEWEST_ROWS_TO_STREAM = 20
+# For a class of field, the type of value that needs no conversion.
+_TAKEN_AS_IT_IS: dict[type, type] = {
+    models.BigAutoField: int,
+    models.BigIntegerField: int,
+    models.PositiveIntegerField: int,
+    models.BooleanField: bool,
+    models.CharField: str,
+    models.FloatField: float,
+}
 
 
 def insert_rows(
@@ -28,16 +38,27 @@ def insert_rows(
     database = connections[alias]
     rows = _with_content_stored(model, rows, alias)
     fields = _fields(model, list(rows[0]))
-    converters = [(name, field.get_db_prep_value) for name, field in fields.items()]
     insert = _insert_into(model, list(fields))
     one_row = "(" + ", ".join(["%s"] * len(fields)) + ")"
     on_conflict = " ON CONFLICT DO NOTHING" if skip_existing else ""
     with database.cursor() as cursor:
         for start in range(0, len(rows), ROWS_PER_STATEMENT):
             batch = rows[start : start + ROWS_PER_STATEMENT]
-            values = [convert(row[name], database) for row in batch for name, convert in converters]
+            columns = [_prepared(field, [row[name] for row in batch], database) for name, field in fields.items()]
+            values = list(chain.from_iterable(zip(*columns, strict=True)))
             placeholders = ", ".join([one_row] * len(batch))
             cursor.execute(f"{insert} VALUES {placeholders}{on_conflict}", values)
+
+
+def _prepared(field: Any, values: list[Any], database: BaseDatabaseWrapper) -> list[Any]:
+    """One column's values as the database takes them. Converting each would take most of an insert's time."""
+    first = values[0]
+    if all(value is first for value in values):
+        return [field.get_db_prep_value(first, database)] * len(values)
+    stored_as = field.target_field if field.is_relation else field
+    if set(map(type, values)) <= {_TAKEN_AS_IT_IS.get(type(stored_as)), type(None)}:
+        return values
+    return [field.get_db_prep_value(value, database) for value in values]
 
 
 def stream_rows(model: type[models.Model], rows: Sequence[Mapping[str, Any]]) -> None:

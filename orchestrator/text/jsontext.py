@@ -34,6 +34,8 @@ def loads(text: str, max_depth: int | None = MAX_DEPTH, *, allow_nan: bool = Fal
 
     A `max_depth` of None is for text that Setpoint wrote itself, and lifts the limits on size too.
     """
+    if text in ("[]", "{}"):  # as most of a case's columns are; this is many times quicker
+        return [] if text == "[]" else {}
     if max_depth and len(text) > MAX_CONTAINERS:
         refuse_too_many_values(text)
     try:
@@ -100,6 +102,8 @@ def loads_at(text: str, start: int) -> tuple[Any, int]:
 
 
 def dumps(value: Any, indent: int | None = None, *, allow_nan: bool = False) -> str:
+    if type(value) in (list, dict) and not value:
+        return repr(value)
     return encodable(_encoder(indent, allow_nan).encode(value))
 
 

@@ -161,7 +161,7 @@ def _sync_dataset(
         refuse_too_many(dataset, len(contents))
     changed = _changed_settings(dataset, document, agent)
     stored_digests = list(dataset.cases.order_by("position").values_list("digest", flat=True))
-    has_other_cases = stored_digests != [digest_of(content) for content in contents]
+    has_other_cases = len(stored_digests) != len(contents) or stored_digests != list(map(digest_of, contents))
     differs = bool(changed) or has_other_cases
     if (differs or dataset.edited) and dataset.gates.exists():
         message = f"{dataset} is now a publish gate, which a suite never changes. Give the suite another name."
