@@ -15,6 +15,7 @@ from setpoint_sdk.unsent_files import UnsentFile
 MOST_OUTPUTS = 1000  # in one batch
 MOST_BYTES = 4 * 2**20  # in one batch, unless one output alone has more
 SECONDS_BETWEEN_BATCHES = 0.2
+SENT_AT_ONCE_FROM = 200  # this many outputs do not wait for that time to pass
 SECONDS_BETWEEN_SIGNS_OF_LIFE = 10  # the server takes a minute of silence for the client's death
 LONGEST_PAUSE_SECONDS = 2  # between two tries
 REFUSED_FOR_ITS_CONTENT = (400, 413)
@@ -39,7 +40,7 @@ def send_batch(connection: Connection, run_id: str, lines: list[str]) -> str:
         if refusal.status not in REFUSED_FOR_ITS_CONTENT or not lines:
             raise
         if len(lines) == 1:
-            return _post(connection, run_id, [_as_error(lines[0], refusal)])
+            return _send_as_error(connection, run_id, lines[0], refusal)
     middle = len(lines) // 2
     send_batch(connection, run_id, lines[:middle])
     return send_batch(connection, run_id, lines[middle:])
@@ -53,10 +54,17 @@ def _post(connection: Connection, run_id: str, lines: list[str]) -> str:
     return str(receipt["status"])
 
 
-def _as_error(line: str, refusal: SetpointError) -> str:
+def _send_as_error(connection: Connection, run_id: str, line: str, refusal: SetpointError) -> str:
     output = json.loads(line)
     place = {key: output[key] for key in ("name", "position", "attempt") if key in output}
-    return json.dumps(place | {"error": f"The server refused this output. {refusal.message}"})
+    error = json.dumps(place | {"error": f"The server refused this output. {refusal.message}"})
+    try:
+        return _post(connection, run_id, [error])
+    except SetpointError as again:
+        if again.status not in REFUSED_FOR_ITS_CONTENT:
+            raise
+        warn(f"An output fits no case of the run, and is left out. {again.message}")
+        return _post(connection, run_id, [])
 
 
 class Uploader:
@@ -85,7 +93,7 @@ class Uploader:
             self._unsent.append(line)
             if self._file.exists:
                 self._file.append([line])
-            if len(self._unsent) == MOST_OUTPUTS:
+            if len(self._unsent) == SENT_AT_ONCE_FROM:
                 self._wake.set()
 
     def drain(self, patience: float) -> bool:
@@ -107,7 +115,7 @@ class Uploader:
         while not self._is_stopped and (self._unsent or not self._is_draining):
             if failures:
                 time.sleep(min(failures * SECONDS_BETWEEN_BATCHES, LONGEST_PAUSE_SECONDS))
-            elif not self._is_draining and len(self._unsent) < MOST_OUTPUTS:
+            elif not self._is_draining and len(self._unsent) < SENT_AT_ONCE_FROM:
                 self._wake.wait(SECONDS_BETWEEN_BATCHES)
                 self._wake.clear()
             try:
