@@ -4,6 +4,7 @@ import json
 import re
 import shutil
 import subprocess
+import sys
 import threading
 
 import pytest
@@ -73,6 +74,13 @@ def test_the_suite_examples_and_the_ci_jobs_run(api, shell, tmp_path):
         "All cases passed" in (tmp_path / name).read_text()
         for name in ("step.md", *gitlab["evals"]["artifacts"]["paths"])
     )
+
+
+def test_the_python_clients_examples_run(api, shell, tmp_path):
+    examples = [block for block in blocks("client.md", "python") if "Verdict" in block or 'Eval("rag"' in block]
+    (tmp_path / "examples.py").write_text("\n".join(examples))
+    shell(f"{sys.executable} examples.py", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
+    assert [list(run["metrics"]) for run in api.all("/evaluations/runs")] == [["routed"], ["mrr"]]
 
 
 def test_the_json_examples_are_accepted(api, serve):

@@ -334,6 +334,16 @@ def test_a_path_in_an_input_is_stored_as_a_file_and_a_task_gets_a_stored_file_as
         evaluate(task, [{"input": tmp_path}])
 
 
+def test_running_again_clears_no_regression(evaluate):
+    gate = {"maxRegressions": 0}
+    first = evaluate(ok, gate=gate)
+    worse = [evaluate(lambda inputs: "OK" if inputs["n"] else "No", gate=gate) for _ in range(2)]
+    assert first.succeeded
+    assert [(run.data["baselineRunId"], run.data["regressions"], run.succeeded) for run in worse] == [
+        (first.id, 1, False)
+    ] * 2
+
+
 def test_compare_says_when_a_scorer_changed(api, evaluate):
     def lenient(output):
         return True

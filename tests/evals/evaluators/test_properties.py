@@ -27,6 +27,7 @@ SETTINGS = {
     "regex": [{}, {"pattern": "{{ q }}"}],
     "has_field_names": [{"names": ["a", "b.0"]}],
     "python": [{"code": "def evaluate(input, output, expected, metadata, trace): return output == expected"}],
+    "scorer": [{"name": "own", "version": "1"}],
     "has_min_fields": [{"count": 1}],
     "is_instance": [{"value": "integer"}],
     "json_schema": [{"schema": {"items": {"multipleOf": 3, "format": "date"}, "required": ["a"], "maxLength": 3}}],
