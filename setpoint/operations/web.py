@@ -11,7 +11,6 @@ import time
 from typing import Any, cast
 
 from django.conf import settings
-from django.db import connection
 from waitress import wasyncore
 from waitress.channel import HTTPChannel
 from waitress.server import create_server
@@ -19,6 +18,7 @@ from waitress.task import ThreadedTaskDispatcher
 
 from orchestrator.robots.runtime import DRAIN_SECONDS
 from orchestrator.web.waiting import WAITING_ROOM
+from setpoint.operations.idle_connections import borrowed_connection
 from setpoint.wsgi import application
 
 THREADS = 12  # and one more for each request that waits for something outside, such as a model
@@ -26,10 +26,6 @@ THREADS = 12  # and one more for each request that waits for something outside, 
 MOST_UNSENT_BYTES = 2**30
 MOST_BYTES_IN_ONE_BUFFER = 8 * 2**20
 QUIET_SECONDS = 0.3  # while stopping, a connection is waited for until it has been idle for this long
-# Behind PgBouncer in session mode, an idle connection takes a place that a robot or another request may need.
-MOST_IDLE_CONNECTIONS = 4
-_idle_connections = threading.Semaphore(MOST_IDLE_CONNECTIONS)
-_this_thread = threading.local()
 _draining = threading.Event()  # set on SIGTERM; open requests then have DRAIN_SECONDS to finish
 
 
@@ -39,24 +35,6 @@ class Threads(ThreadedTaskDispatcher):
     def make_up_for(self, waiting_requests: int) -> None:
         self.set_thread_count(THREADS + waiting_requests)
 
-    def handler_thread(self, thread_no: int) -> None:
-        try:
-            super().handler_thread(thread_no)
-        finally:
-            connection.close()
-            if getattr(_this_thread, "keeps_its_connection", False):
-                _idle_connections.release()
-
-
-def _release_spare_connection() -> None:
-    """Closes this thread's connection to PostgreSQL after a request, unless it is one of the few that stay open."""
-    if connection.vendor != "postgresql" or getattr(_this_thread, "keeps_its_connection", False):
-        return
-    if _idle_connections.acquire(blocking=False):
-        _this_thread.keeps_its_connection = True
-    else:
-        connection.close()
-
 
 class Channel(HTTPChannel):
     """Waitress's object for one client connection."""
@@ -65,10 +43,8 @@ class Channel(HTTPChannel):
         if _draining.is_set():
             # As if the client had asked to close. The reply says so, and a proxy sends its next request elsewhere.
             cast(dict[str, str], self.requests[0].headers)["CONNECTION"] = "close"
-        try:
+        with borrowed_connection():
             super().service()
-        finally:
-            _release_spare_connection()
 
     def write_soon(self, data: bytes) -> int:
         # A buffer also keeps what was already sent, and Waitress begins a new one only at MOST_UNSENT_BYTES. So it is
