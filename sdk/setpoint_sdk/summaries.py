@@ -13,6 +13,7 @@ MOST_CHARACTERS_IN_A_CELL = 300
 class Line:
     text: str
     tone: str = ""  # such as "passed", "failed" or "error"
+    link: str = ""
 
 
 @dataclass(frozen=True)
@@ -30,12 +31,16 @@ def run_summary(connection: Connection, run: JSONObject, against: str | None, ba
     blocks = _blocks(summary)
     for change in summary["acceptable"]:
         blocks.append(Line(f"To accept {change}, run again with {baseline_option}{run['number']}."))
-    return [*blocks, Line(connection.page(summary["url"]))]
+    return [*blocks, page_line(connection, summary["url"])]
 
 
 def comparison_summary(connection: Connection, baseline_id: str, run_id: str, most_cases: int) -> list[Block]:
     summary = connection.get("/evaluations/compare/summary", baseline=baseline_id, candidate=run_id, limit=most_cases)
-    return [*_blocks(summary), Line(connection.page(summary["url"]))]
+    return [*_blocks(summary), page_line(connection, summary["url"])]
+
+
+def page_line(connection: Connection, path: str) -> Line:
+    return Line(connection.page(path), link=connection.url + path)
 
 
 def as_text(blocks: list[Block]) -> str:

@@ -17,6 +17,7 @@ from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_run, print_summary
 from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
+from setpoint_sdk.runs import FORMAT_OF_SUFFIX
 from setpoint_sdk.summaries import comparison_summary
 
 app = group("Evaluation runs.")
@@ -26,7 +27,6 @@ Wait = Annotated[
     bool, typer.Option("--wait", help="Exit with 0 if it passes, 1 if not, and 2 if it does not complete.")
 ]
 MaxCost = Annotated[str | None, typer.Option(metavar="DOLLARS", help="The run stops there.")]
-_SUFFIXES = {".xml": "junit", ".md": "markdown", ".csv": "csv", ".json": "json"}
 
 
 @app.command()
@@ -180,7 +180,7 @@ def export(
     client = connect()
     file_format: str | None = kind
     if output and not kind:
-        file_format = _SUFFIXES.get(output.suffix.lower())
+        file_format = FORMAT_OF_SUFFIX.get(output.suffix.lower())
     baseline_id = client.run(baseline)["id"] if baseline else None
     run_id = client.run(run)["id"]
     client.download(f"/evaluations/runs/{run_id}/export", output, format=file_format, baseline=baseline_id)

@@ -1,0 +1,49 @@
+"""The entry point for reading and writing a workspace's datasets, runs and comparisons."""
+
+from typing import Any
+
+from setpoint_sdk.comparisons import Comparison
+from setpoint_sdk.connecting import default_connection
+from setpoint_sdk.datasets import Dataset
+from setpoint_sdk.json_values import to_json
+from setpoint_sdk.runs import Run
+
+
+class Client:
+    """By default it uses SETPOINT_URL and SETPOINT_TOKEN, else the login of `sp login`, else the local installation."""
+
+    def __init__(self, url: str | None = None, token: str | None = None) -> None:
+        self.connection = default_connection(url, token)
+
+    def datasets(self) -> list[Dataset]:
+        return [Dataset(self.connection, data) for data in self.connection.all("/evaluations/datasets")]
+
+    def dataset(self, name_or_id: str) -> Dataset:
+        return Dataset(self.connection, self.connection.dataset(name_or_id))
+
+    def create_dataset(self, name: str, *, agent: str | None = None, **fields: Any) -> Dataset:
+        """`agent` is a key, a name or an id. The other keywords are the API's, such as `evaluators`."""
+        body = to_json(fields | {"name": name})
+        if agent is not None:
+            body["agentId"] = self.connection.agent(agent)["id"]
+        return Dataset(self.connection, self.connection.post("/evaluations/datasets", body))
+
+    def runs(self, dataset: Dataset | str | None = None, *, limit: int = 100, **filters: Any) -> list[Run]:
+        """The newest runs first, and at most 1,000. The filters are the API's, such as `status`."""
+        if isinstance(dataset, str):
+            dataset = self.dataset(dataset)
+        dataset_id = dataset.id if dataset else None
+        page = self.connection.get("/evaluations/runs", datasetId=dataset_id, limit=limit, **filters)
+        return [Run(self.connection, data) for data in page["items"]]
+
+    def run(self, number_or_id: int | str) -> Run:
+        return Run(self.connection, self.connection.run(str(number_or_id)))
+
+    def compare(self, baseline: Run | int | str, candidate: Run | int | str) -> Comparison:
+        if not isinstance(candidate, Run):
+            candidate = self.run(candidate)
+        return candidate.compare(baseline)
+
+    def __repr__(self) -> str:
+        place = "this machine" if self.connection.is_local else self.connection.url
+        return f"<Client for {self.connection.me['workspace']!r} on {place}>"
