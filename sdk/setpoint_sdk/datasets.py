@@ -73,13 +73,15 @@ class Dataset:
         return self._import(path.name, path.read_bytes(), mapping)
 
     def import_dataframe(self, frame: "pandas.DataFrame", **mapping: Any) -> int:
-        """Adds a case for each row, as `import_file` does. An empty cell is left out."""
+        """Adds a case for each row, as `import_file` does, or as `add` does if the columns are a case's own keys."""
         if frame.columns.has_duplicates:
             raise SetpointError("Two columns of the DataFrame have the same name. Rename one.")
-        lines = []
-        for cells, gaps in zip(frame.to_dict("records"), frame.isna().to_dict("records"), strict=True):
-            row = {column: value for column, value in cells.items() if not gaps[column]}
-            lines.append(json.dumps(to_json(row)))
+        rows = []
+        for cells, is_empty in zip(frame.to_dict("records"), frame.isna().to_dict("records"), strict=True):
+            rows.append({column: value for column, value in cells.items() if not is_empty[column]})
+        if not mapping and {"input"} <= set(frame.columns) <= set(_CASE_KEYS):
+            return self.add(rows)
+        lines = [json.dumps(to_json(row)) for row in rows]
         return self._import("dataframe.jsonl", "\n".join(lines).encode(), mapping)
 
     def change_case(self, name: str, /, **fields: Any) -> None:

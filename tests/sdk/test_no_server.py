@@ -54,8 +54,7 @@ def test_it_keeps_clear_of_the_project_survives_a_crash_and_ends_with_its_client
         (first,) = psutil.Process().children()
         assert first.net_connections("inet") == []
         first.kill()
-        while first.status() != psutil.STATUS_ZOMBIE:
-            pass
+        os.waitid(os.P_PID, first.pid, os.WEXITED | os.WNOWAIT)
         client.dataset("Kept")
         (second,) = psutil.Process().children()
         print(second.pid, flush=True)
