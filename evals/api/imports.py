@@ -14,7 +14,7 @@ from rest_framework.response import Response
 
 from evals.datasets.files.mapping import Mapping
 from evals.datasets.files.writing import WRITERS
-from evals.datasets.imports.actions import import_cases, read_upload
+from evals.datasets.imports.actions import import_cases, read_upload, store_files
 from evals.datasets.imports.export import Export, export_cases
 from evals.datasets.imports.preview import preview_table
 from evals.datasets.imports.scoring import CHOICE_NEEDED, scoring_of
@@ -49,6 +49,9 @@ class ImportShape(serializers.Serializer[Any]):
     details = AnyJSON("objects", help_text="Each bad row, as {row, message}.")
     skipped = serializers.ListField(child=serializers.IntegerField(), help_text="The rows that are left out.")
     unsupported = AnyJSON("objects", help_text="Each check that cannot be translated, as {row, check}.")
+    files_needed = serializers.ListField(
+        child=serializers.CharField(), help_text="The paths of the files to upload, and to list in `mapping.uploaded`."
+    )
     items = AnyJSON("objects", help_text="The first cases.")
 
 
@@ -58,8 +61,11 @@ class ImportAPI(WorkspaceAPI):
         """Adds all of a file's cases to the draft, or none. With `preview`, answers 200 and saves nothing."""
         dataset = self.actor.fetch(Dataset, id=dataset_id)
         table = read_upload(dataset, self.request.FILES, body.mapping)
-        preview = preview_table(table, body.mapping, dataset.case_names(), scoring_of(dataset))
-        created = 0 if body.preview else import_cases(self.actor, dataset, preview)
+        preview = preview_table(table, body.mapping, dataset.case_names(), scoring_of(dataset), dataset.workspace_id)
+        created = 0
+        if not body.preview:
+            store_files(preview)
+            created = import_cases(self.actor, dataset, preview)
         notes = list(preview.notes)
         if preview.needs_scoring_choice:  # the file has other scoring than the dataset, and neither was chosen
             notes.append(CHOICE_NEEDED)
@@ -77,13 +83,14 @@ class ImportAPI(WorkspaceAPI):
             "details": details,
             "skipped": preview.skipped,
             "unsupported": [{"row": row, "check": check} for row, check in preview.unsupported],
+            "files_needed": list(preview.files.needed),
             "items": [{"row": row, **case.as_json()} for row, case in preview.cases[:SAMPLE_CASES]],
         }
         return Response(ImportShape(report).data, 200 if body.preview else 201)
 
 
 class ExportAPI(WorkspaceAPI):
-    @endpoint("evaluations.view", None, files=[content_type for _, content_type in WRITERS.values()])
+    @endpoint("evaluations.view", None, files=[*(kind for _, kind in WRITERS.values()), "application/zip"])
     def get(self, dataset_id: UUID, query: Export) -> StreamingHttpResponse:
         """The draft, or `version`, as a file that can be imported."""
         return export_cases(self.actor, self.actor.fetch(Dataset, id=dataset_id), query)

@@ -66,7 +66,7 @@ def evaluator_label(name: str) -> str:
 @register.simple_tag
 def dataset_export_formats() -> list[tuple[str, str]]:
     case_formats = [(name, f"Cases as {name.upper()}") for name in WRITERS]
-    return [("dataset", "Cases and scoring"), *case_formats]
+    return [("dataset", "Cases and scoring"), ("zip", "Cases, scoring and files"), *case_formats]
 
 
 @register.simple_tag

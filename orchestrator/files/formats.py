@@ -5,16 +5,8 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from orchestrator.errors import Invalid, TooLarge
+from orchestrator.text.file_references import PDF
 
-PDF = "application/pdf"
-# The media types that are taken, each with its usual extension first.
-EXTENSIONS = {
-    "image/png": (".png",),
-    "image/jpeg": (".jpg", ".jpeg"),
-    "image/webp": (".webp",),
-    "image/gif": (".gif",),
-    PDF: (".pdf",),
-}
 MOST_PIXELS = 80_000_000
 # By Pillow's names. Phones write MPO, a JPEG with further images such as a depth map after its end.
 _IMAGE_TYPES = {"PNG": "image/png", "JPEG": "image/jpeg", "MPO": "image/jpeg", "WEBP": "image/webp", "GIF": "image/gif"}

@@ -11,8 +11,8 @@ from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.errors import Conflict
-from orchestrator.files.formats import EXTENSIONS, PDF
 from orchestrator.storage.records import Record
+from orchestrator.text.file_references import EXTENSIONS, PDF
 
 
 class StoredFile(Record):

@@ -12,6 +12,16 @@ from orchestrator.text.jsontext import JSONObject
 
 KEY = "$file"
 MOST_FILE_BYTES = 20 * 2**20
+PDF = "application/pdf"
+# The media types that are taken, each with its usual extension first.
+EXTENSIONS = {
+    "image/png": (".png",),
+    "image/jpeg": (".jpg", ".jpeg"),
+    "image/webp": (".webp",),
+    "image/gif": (".gif",),
+    PDF: (".pdf",),
+}
+SUFFIXES = tuple(suffix for suffixes in EXTENSIONS.values() for suffix in suffixes)
 ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A reference as it is written into a text, such as a filled-in prompt. Its group is the id.
 IN_TEXT = re.compile(rf'\{{\s*"\$file":\s*"({ID})"\s*\}}')

@@ -6,7 +6,7 @@ import traceback
 import typer
 
 from orchestrator.errors import Refusal
-from setpoint.cli import agents, datasets, deleting, login, preferences, review, runs, server, suites, traces
+from setpoint.cli import agents, datasets, deleting, files, login, preferences, review, runs, server, suites, traces
 from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
 from setpoint_sdk.errors import SetpointError
 
@@ -28,6 +28,7 @@ app.command(hidden=True)(server.local)
 app.add_typer(evals, name="evals")
 app.add_typer(agents.app, name="agents")
 app.add_typer(agents.processes, name="processes")
+app.add_typer(files.app, name="files")
 app.add_typer(traces.app, name="traces")
 app.add_typer(review.app, name="review")
 app.add_typer(deleting.app, name="delete")

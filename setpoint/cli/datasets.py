@@ -9,7 +9,7 @@ settings, the bare config.
 """
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 from urllib.parse import quote
 
 import typer
@@ -20,6 +20,7 @@ from orchestrator.text.figures import count
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.documents import referenced_files
+from setpoint.cli.files import import_with_files
 from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, facts, group, listing, print_json, say, show, table, warn
 
 app = group("Datasets and their cases.")
@@ -140,14 +141,17 @@ def import_cases(
     mapping_keys |= given(inputs=inputs or None, expected=expected, name=name, scoring=scoring)
     mapping_keys |= given(skipUnsupported=skip_unsupported or None, skipRows=skip_rows or None)
     mapping_keys |= given(doubtfulRows=doubtful_rows, encoding=encoding)
-    form = {"mapping": jsontext.dumps(mapping_keys)}
     client = connect()
-    upload = [("file", (file.name, file.read_bytes()))]
     # The files that this file refers to, as a promptfoo config may, are sent along under their paths.
     attachments = referenced_files(file, client)
-    upload += [("attachments", (quote(path, safe=""), data)) for path, data in attachments.items()]
+    attached = [("attachments", (quote(path, safe=""), data)) for path, data in attachments.items()]
     path = f"{path_of(client.dataset(dataset))}/import"
-    report = client.call("POST", path, files=upload, data=form | {"preview": str(preview)})
+
+    def send(file_name: str, content: bytes, uploaded: dict[str, str]) -> Any:
+        form = {"mapping": jsontext.dumps(mapping_keys | given(uploaded=uploaded or None)), "preview": str(preview)}
+        return client.call("POST", path, files=[("file", (file_name, content)), *attached], data=form)
+
+    report = import_with_files(client, file, send)
     for note in report["notes"]:
         warn(note)
     if as_json:
@@ -179,8 +183,8 @@ def export(
     dataset: Dataset,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, stdout.")] = None,
     kind: Annotated[
-        Literal["dataset", "csv", "json", "jsonl"] | None,
-        typer.Option("--format", help="`dataset` has the scoring too; the others only cases. Else by the file's name."),
+        Literal["dataset", "csv", "json", "jsonl", "zip"] | None,
+        typer.Option("--format", help="`dataset` has the scoring too, and `zip` also the files. Else by the name."),
     ] = None,
     version: Annotated[int | None, typer.Option(help="By default, the draft.")] = None,
 ) -> None:
@@ -190,7 +194,7 @@ def export(
     stored = client.dataset(dataset)
     client.download(f"{path_of(stored)}/export", output, format=file_format, version=version)
     has_own_scoring = stored["scoringConfig"] or stored["evaluators"] or stored["scoringType"] != "binary"
-    if has_own_scoring and file_format != "dataset":
+    if has_own_scoring and file_format not in ("dataset", "zip"):
         warn("This file has only the cases. For a copy that scores the same, use --format dataset.")
 
 
@@ -198,8 +202,8 @@ def _format_of(output: Path | None) -> str:
     if output is None or output.name.lower().endswith(".dataset.json"):
         return "dataset"
     suffix = output.suffix.lower().removeprefix(".")
-    if suffix not in ("csv", "json", "jsonl"):
-        raise Refusal(f"End {output} in .dataset.json, .csv, .json or .jsonl, or give --format.")
+    if suffix not in ("csv", "json", "jsonl", "zip"):
+        raise Refusal(f"End {output} in .dataset.json, .csv, .json, .jsonl or .zip, or give --format.")
     return suffix
 
 

@@ -26,6 +26,10 @@ class Mapping(Schema):
     metadata: Column | list[Column] | dict[str, Column] | None = Field(
         None, description="Columns, or keys to columns. By default the spare ones; [] for none."
     )
+    files: list[Name] | None = Field(
+        None, description="The inputs that hold paths of images or PDFs. In a ZIP they are recognised; [] for none."
+    )
+    uploaded: dict[str, str] = Field({}, description="By path, the ids of files that were uploaded. `sp` adds them.")
 
     header: StrictBool | list[Name] = Field(True, description="False if there is no header row, or the names for one.")
     header_row: Count | None = Field(None, description="Counted from 1. By default it is looked for.")

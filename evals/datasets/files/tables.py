@@ -3,10 +3,13 @@
 import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from orchestrator.errors import Invalid, TooLarge
 from orchestrator.text.jsontext import JSONObject
+
+if TYPE_CHECKING:
+    from evals.datasets.files.archives import Archive
 
 MAX_COLUMNS = 1000
 MAX_CELLS = 5_000_000  # in a sheet, with the empty ones
@@ -72,6 +75,7 @@ class Table:
     sheets: list[str] = field(default_factory=list)  # the names of a workbook's visible sheets; empty for other files
     unsupported: list[str] = field(default_factory=list)  # what cannot be imported, and belongs to no one row
     is_unicode: bool = True  # false if the file was read in an older encoding, such as Windows-1252
+    archive: "Archive | None" = None  # the ZIP that the file came in, with the files that its cases name
 
     def note(self, text: str) -> None:
         if text not in self.notes and len(self.notes) <= MAX_NOTES:

@@ -49,10 +49,19 @@ def cases_in(preview: Preview) -> list[NewCase]:
         details = [{"field": "mapping.scoring", "row": None, "message": CHOICE_NEEDED}]
         raise Invalid(CHOICE_NEEDED, code="scoring_differs", details=details)
     if preview.faults:
-        raise _invalid_rows(preview.faults)
+        refusal = _invalid_rows(preview.faults)
+        if preview.files.needed:
+            refusal.extra["filesNeeded"] = list(preview.files.needed)
+        raise refusal
     if preview.obstacle:  # a problem with the file as a whole, not with one row
         raise unreadable(preview.obstacle)
     return [case for _, case in preview.cases]
+
+
+def store_files(preview: Preview) -> None:
+    """Stores the files that came in the ZIP. It may take a while, so call it before the import's transaction."""
+    if preview.is_ready:
+        preview.files.store([case for _, case in preview.cases])
 
 
 @transaction.atomic
@@ -63,7 +72,7 @@ def import_cases(actor: Member, dataset: Dataset, preview: Preview) -> int:
         change_dataset(actor, dataset, DatasetChange.model_construct(revision=dataset.revision, **preview.new_scoring))
     try:
         created = len(add_cases(dataset, cases))
-    except Invalid as refusal:  # someone took a name after the preview was made
+    except Invalid as refusal:  # someone took a name after the preview was made, or a file is unknown
         file_rows = [row for row, _ in preview.cases]
         raise _invalid_rows([(file_rows[detail["row"] - 1], detail["message"]) for detail in refusal.details]) from None
     audit(actor, "dataset.imported", f"{created} cases into {dataset}")

@@ -7,8 +7,10 @@ scoring mode, that mode's settings and its evaluators, and `UNSET` is that of a 
 
 from dataclasses import dataclass, field
 from typing import Any
+from uuid import UUID
 
 from evals.datasets.cases import NewCase
+from evals.datasets.files.archives import open_uploaded_archive
 from evals.datasets.files.attachments import Attachments, SentFiles
 from evals.datasets.files.mapping import ROLES, Mapping
 from evals.datasets.files.presets import KNOWN_HEADERS, Preset, preset_for
@@ -17,6 +19,7 @@ from evals.datasets.files.rows import RowReader
 from evals.datasets.files.spare_columns import is_partly_used, proposed_metadata, unused_columns
 from evals.datasets.files.tables import Table, list_rows, plain
 from evals.datasets.imports.doubts import doubtful_rows
+from evals.datasets.imports.named_files import NamedFiles
 from evals.datasets.imports.scoring import UNSET, Scoring, is_same, scoring_in
 from evals.datasets.names import name_faults
 from orchestrator.errors import Invalid
@@ -40,6 +43,7 @@ class Preview:
     check_notes: dict[str, None] = field(default_factory=dict)  # an ordered set of notes on translated checks
     scoring_differs: bool = False  # the file has other scoring than the dataset, which has cases or its own scoring
     new_scoring: Scoring | None = None  # what the import gives the dataset
+    files: NamedFiles = field(default_factory=NamedFiles)  # the images and PDFs that the cases name
 
     @property
     def needs_scoring_choice(self) -> bool:
@@ -70,7 +74,7 @@ class Preview:
     @property
     def changes(self) -> list[str]:
         """Notes for the user on all that the import changes or leaves out."""
-        notes = [*self.table.notes, *self._column_notes(), *self.check_notes]
+        notes = [*self.table.notes, *self._column_notes(), *self.files.notes, *self.check_notes]
         if self.left_out:
             notes.append(f"Settings that are not imported: {', '.join(self.left_out)[:500]}.")
         if self.mapping.skip_unsupported and self.unsupported:
@@ -119,14 +123,21 @@ def open_file(name: str, data: bytes, chosen: Mapping, most_rows: int, attachmen
     """
     # `plain` puts a column's name in snake case, so that its spelling does not matter.
     named = {plain(column) for role in ROLES for column in chosen.columns(role) if isinstance(column, str)}
+    archive = open_uploaded_archive(name, data)
+    if archive:
+        name, data = archive.path_of_cases, archive.read_cases()
     table = read_table(name, data, chosen, most_rows, named if chosen.names_inputs else named | KNOWN_HEADERS)
-    return preset_for(table, chosen.preset).prepare(table, attachments or SentFiles())
+    table = preset_for(table, chosen.preset).prepare(table, attachments or SentFiles())
+    table.archive = archive
+    return table
 
 
-def preview_table(table: Table, chosen: Mapping, existing_names: set[str], scoring: Scoring = UNSET) -> Preview:
+def preview_table(
+    table: Table, chosen: Mapping, existing_names: set[str], scoring: Scoring = UNSET, workspace_id: UUID | None = None
+) -> Preview:
     """Reads the table's cases, by the user's mapping and the preset's.
 
-    `existing_names` and `scoring` are those of the dataset that the file would go into.
+    `existing_names`, `scoring` and `workspace_id` are those of the dataset that the file would go into.
     """
     preset = preset_for(table, chosen.preset)
     # A mapping that names the inputs replaces the preset's. Any other is laid over it.
@@ -142,6 +153,8 @@ def preview_table(table: Table, chosen: Mapping, existing_names: set[str], scori
     preview.unsupported = [(None, part) for part in table.unsupported]
     if mapping.names_inputs:
         _read_cases(preview)
+        preview.files = NamedFiles(workspace_id, table.archive, mapping.uploaded)
+        preview.faults += preview.files.resolve(preview.cases, mapping, has_cells=table.has_cells)
         preview.doubts = doubtful_rows(table, preview.cases, existing_names)
     _leave_out_rows(preview)
     clashes = name_faults([case.name for _, case in preview.cases], existing_names)

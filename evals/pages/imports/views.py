@@ -17,7 +17,7 @@ from evals.datasets.files.encodings import ENCODINGS
 from evals.datasets.files.grids import ROWS_BEFORE_THE_HEADER
 from evals.datasets.files.mapping import Mapping
 from evals.datasets.files.presets import PRESETS
-from evals.datasets.imports.actions import MAX_FILE_BYTES, import_cases, read_upload
+from evals.datasets.imports.actions import MAX_FILE_BYTES, import_cases, read_upload, store_files
 from evals.datasets.imports.export import Export, export_cases
 from evals.datasets.imports.preview import Preview, preview_table
 from evals.datasets.imports.scoring import scoring_of
@@ -56,6 +56,7 @@ def import_file(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRe
 def _import(actor: Member, dataset: Dataset, preview: Preview, edit: Edit) -> int:
     if preview.faults or preview.needs_scoring_choice:  # the action's own refusals are worded for the API
         raise Conflict("Nothing was imported. The preview below shows what must be settled first.")
+    store_files(preview)
     # Someone else's change to the dataset's scoring matters only if the import would replace that scoring.
     with edit.unchanged() if preview.new_scoring else nullcontext():
         return import_cases(actor, dataset, preview)
@@ -95,7 +96,7 @@ def _preview(request: HttpRequest, dataset: Dataset, context: dict[str, object])
         # Only the pattern that extracts the expected output from its cell can be wrong. The other choices are kept.
         context["problem"] = refusal.message
         mapping = Mapping.parse(options | roles | {"expectedExtract": None})
-    preview = preview_table(table, mapping, dataset.case_names(), scoring_of(dataset))
+    preview = preview_table(table, mapping, dataset.case_names(), scoring_of(dataset), dataset.workspace_id)
     context |= {
         "preview": preview,
         "sheets": table.sheets,

@@ -13,7 +13,7 @@ from agents.definitions.models import Agent
 from agents.kinds.base import AgentConfig
 from evals.datasets.actions import SCORING, DatasetChange, NewDataset, change_dataset, create_dataset, open_draft
 from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, refuse_too_many, use_files_of_cases
-from evals.datasets.imports.actions import cases_in
+from evals.datasets.imports.actions import cases_in, store_files
 from evals.datasets.imports.preview import open_file, preview_table
 from evals.datasets.imports.scoring import scoring_of
 from evals.datasets.metrics import require_metrics
@@ -69,7 +69,8 @@ def _with_its_file(actor: Member, document: SuiteRequest) -> tuple[SuiteRequest,
         return document, source, []
     table = open_file(source.file, source.content, source.mapping, actor.workspace.max_import_cases)
     # The preview is what importing the file would give. The empty set says that no case's name is taken yet.
-    preview = preview_table(table, source.mapping, set(), scoring_of(document))
+    preview = preview_table(table, source.mapping, set(), scoring_of(document), actor.workspace_id)
+    store_files(preview)
     return document.model_copy(update=preview.new_scoring), cases_in(preview), preview.changes
 
 

@@ -9,9 +9,13 @@ CHUNK_CHARACTERS = 2**17
 
 def download(pieces: Iterator[str], name: str, extension: str, content_type: str) -> StreamingHttpResponse:
     """Streams the pieces of text as a file to save, whose name is made from `name`."""
+    return download_bytes(map(str.encode, _in_chunks(pieces)), name, extension, content_type)
+
+
+def download_bytes(chunks: Iterator[bytes], name: str, extension: str, content_type: str) -> StreamingHttpResponse:
     stem = slugify(name, allow_unicode=True) or "export"
     headers = {"Content-Disposition": content_disposition_header(as_attachment=True, filename=f"{stem}.{extension}")}
-    return StreamingHttpResponse(_in_chunks(pieces), content_type=content_type, headers=headers)
+    return StreamingHttpResponse(chunks, content_type=content_type, headers=headers)
 
 
 def _in_chunks(pieces: Iterator[str]) -> Iterator[str]:

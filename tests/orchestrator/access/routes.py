@@ -8,7 +8,7 @@ PROCESS = "processes/<uuid:process_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 API = {
-    "files": {"POST": E},
+    "files": {"GET": V, "POST": E},
     "files/<uuid:file_id>": {"GET": V},
     "files/<uuid:file_id>/content": {"GET": V},
     f"{DATASET}/drafts": {"GET": V},

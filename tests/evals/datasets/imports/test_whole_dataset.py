@@ -51,7 +51,8 @@ def test_a_copy_scores_the_same(api, agent, source):
 
 
 def test_it_is_offered_first_and_a_version_has_its_own_scoring(api, source):
-    assert re.findall(r"export\?format=(\w+)", api.html(source["path"])) == ["dataset", "csv", "json", "jsonl"]
+    offered = re.findall(r"export\?format=(\w+)", api.html(source["path"]))
+    assert offered == ["dataset", "zip", "csv", "json", "jsonl"]
     api.post(f"{source['path']}/versions")
     api.patch(source["path"], {"evaluators": []})
     assert json.loads(exported(api, source, format="dataset", version=1))["evaluators"] == SCORING["evaluators"]
