@@ -2,9 +2,8 @@
 
 import os
 import sys
-import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import AbstractContextManager, nullcontext
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -19,7 +18,7 @@ from setpoint_sdk.progress import progress_bar
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.runs import Run
 from setpoint_sdk.scorers import Scorer, name_of
-from setpoint_sdk.stopping import sigterm_as_an_exception
+from setpoint_sdk.stopping import Cancelled, Interruption, sigterm_as_an_exception
 from setpoint_sdk.values import Case, JSONObject, given
 
 if TYPE_CHECKING:
@@ -84,43 +83,45 @@ class Eval:
     def run(self) -> Run:
         """Runs it, and returns the run once it is scored. A run that did not pass raises nothing: see `assert_gate`."""
         with sigterm_as_an_exception():
-            return self._run(None, threading.Event(), threading.Event())
+            return self._run(None, Interruption())
 
     async def run_async(self) -> Run:
         """As `run`, but async tasks and scorers run on the caller's event loop. Cancelling it interrupts the run."""
         import asyncio
 
-        stop = threading.Event()
-        cancelled = threading.Event()
-        running = asyncio.ensure_future(asyncio.to_thread(self._run, asyncio.get_running_loop(), stop, cancelled))
-        try:
-            return await asyncio.shield(running)
-        except asyncio.CancelledError:
-            cancelled.set()
-            stop.set()
-            with suppress(asyncio.CancelledError):
-                await running  # it sends what it has
-            raise
+        loop = asyncio.get_running_loop()
+        interruption = Interruption()
 
-    def _run(self, callers_loop: "AbstractEventLoop | None", stop: threading.Event, cancelled: threading.Event) -> Run:
+        def run_or_interruption() -> Run | KeyboardInterrupt:
+            try:
+                return self._run(loop, interruption)
+            except KeyboardInterrupt as cause:  # it is returned, since asyncio would take it for Ctrl-C
+                return cause
+
+        with sigterm_as_an_exception(interruption):
+            running = asyncio.ensure_future(asyncio.to_thread(run_or_interruption))
+            try:
+                ending = await asyncio.shield(running)
+            except asyncio.CancelledError:
+                interruption.request(Cancelled())
+                await running  # it sends what it has
+                raise
+            if isinstance(ending, KeyboardInterrupt):
+                raise ending
+            return ending
+
+    def _run(self, callers_loop: "AbstractEventLoop | None", interruption: Interruption) -> Run:
         with PullRequestComment(self.name, enabled=self._pr_comment) as comment:
-            run = self._record(callers_loop, stop, cancelled)
+            run = self._record(callers_loop, interruption)
             comment.report(run.connection, run.id)
         if self._progress:
             print(run.summary(), file=sys.stderr, flush=True)
         return run
 
-    def _record(
-        self, callers_loop: "AbstractEventLoop | None", stop: threading.Event, cancelled: threading.Event
-    ) -> Run:
-        from asyncio import CancelledError
-
+    def _record(self, callers_loop: "AbstractEventLoop | None", interruption: Interruption) -> Run:
+        # These import asyncio, which is slow to import.
         from setpoint_sdk.event_loops import EventLoop
         from setpoint_sdk.runner import Runner
-
-        def raise_if_cancelled() -> None:
-            if cancelled.is_set():
-                raise CancelledError
 
         connection = self._connection or default_connection()
         recording, known_cases = self._open(connection)
@@ -142,14 +143,14 @@ class Eval:
                     concurrency=self._concurrency,
                     timeout=self._timeout,
                     loop=EventLoop(callers_loop),
-                    stop=stop,
+                    stop=interruption.stop,
                 )
                 runner.run(cases, repeats, advance)
-            raise_if_cancelled()
+            interruption.raise_if_requested()
             with self._bar("Scoring", len(cases)) as advance_scoring:
 
                 def show_scoring(done: int) -> None:
-                    raise_if_cancelled()
+                    interruption.raise_if_requested()
                     advance_scoring(done)
 
                 return recording.finish(advance=show_scoring)

@@ -1,32 +1,46 @@
 """The event loop on which a run's async tasks and scorers run."""
 
 import asyncio
+import os
 import threading
-from collections.abc import Awaitable, Callable, Coroutine
+from collections.abc import Awaitable, Coroutine
 from concurrent.futures import Future
+from contextlib import suppress
+from functools import cache
 from typing import Any
 
-SECONDS_TO_STOP = 2  # a task that blocks the loop or ignores its cancellation is left behind after this
+_starting = threading.Lock()
+
+
+@cache
+def _background_loop(process_id: int) -> asyncio.AbstractEventLoop:
+    """All runs of a process share it, since an async HTTP client breaks when the loop that first used it is closed."""
+    loop = asyncio.new_event_loop()
+    threading.Thread(target=_keep_running, args=[loop], name="setpoint-loop", daemon=True).start()
+    return loop
+
+
+def _keep_running(loop: asyncio.AbstractEventLoop) -> None:
+    while True:
+        # asyncio stops its loop if any task raises one of these. Whoever awaits that task gets the exception too.
+        with suppress(SystemExit, KeyboardInterrupt):
+            loop.run_forever()
 
 
 class EventLoop:
-    """The caller's loop, if one is given. Otherwise one in a thread of its own, which starts when it is first needed.
+    """The caller's loop, if one is given. Otherwise one in another thread, which starts when it is first needed.
 
     So it makes no difference whether the calling thread runs a loop already, as a notebook's does.
     """
 
     def __init__(self, callers_loop: asyncio.AbstractEventLoop | None = None) -> None:
-        self._loop = callers_loop
-        self._lock = threading.Lock()
-        self._thread: threading.Thread | None = None
-        self._stop: Callable[[], object] | None = None
+        self._callers_loop = callers_loop
         self._futures: set[Future[Any]] = set()
 
     def start(self, coroutine: Coroutine[Any, Any, Any]) -> Future[Any]:
-        with self._lock:
-            if self._loop is None:
-                self._loop = self._start_own_loop()
-        future = asyncio.run_coroutine_threadsafe(coroutine, self._loop)
+        with _starting:
+            loop = self._callers_loop or _background_loop(os.getpid())
+        future = asyncio.run_coroutine_threadsafe(coroutine, loop)
         self._futures.add(future)
         future.add_done_callback(self._futures.discard)
         return future
@@ -39,25 +53,9 @@ class EventLoop:
         return result
 
     def close(self) -> None:
+        """Cancels whatever was started through this object and is still going."""
         for future in list(self._futures):
             future.cancel()
-        if self._thread and self._stop:
-            self._stop()
-            self._thread.join(SECONDS_TO_STOP)
-
-    def _start_own_loop(self) -> asyncio.AbstractEventLoop:
-        started: Future[asyncio.AbstractEventLoop] = Future()
-
-        async def until_stopped() -> None:
-            loop = asyncio.get_running_loop()
-            stopped = asyncio.Event()
-            self._stop = lambda: loop.call_soon_threadsafe(stopped.set)
-            started.set_result(loop)
-            await stopped.wait()
-
-        self._thread = threading.Thread(target=asyncio.run, args=[until_stopped()], name="setpoint-loop", daemon=True)
-        self._thread.start()
-        return started.result()
 
 
 async def _result_or_error(awaitable: Awaitable[Any]) -> tuple[Any, BaseException | None]:

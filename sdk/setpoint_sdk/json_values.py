@@ -57,9 +57,13 @@ def _converted(value: Any) -> Any:
     if isinstance(value, Real):
         return int(value) if isinstance(value, int) else to_json(float(value))
     # Text such as "<generator object at 0x…>" would pass any check for what an answer must not say.
-    if type(value).__str__ is object.__str__ or isinstance(value, Iterator):
+    if not _has_its_own_text(value) or isinstance(value, Iterator):
         raise TypeError(f"A value of the type {type(value).__name__} has no JSON form")
     return str(value)
+
+
+def _has_its_own_text(value: object) -> bool:
+    return any("__str__" in vars(kind) for kind in type(value).__mro__ if kind is not object)
 
 
 def _object(value: Mapping[Any, Any]) -> dict[str, object]:

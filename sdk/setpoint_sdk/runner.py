@@ -12,6 +12,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextvars import copy_context
+from functools import partial
 from queue import SimpleQueue
 from typing import Protocol
 
@@ -55,7 +56,7 @@ class Runner:
         self._timeout = timeout
         self._loop = loop
         self._stop = stop  # once it is set, no further attempt is begun
-        self._lock = threading.Lock()  # for the next four
+        self._lock = threading.RLock()  # for the next four
         self._waiting: list[Attempt] = []  # the next one is the last
         self._answering: dict[Attempt, float] = {}  # with the time at which that began
         self._scoring: dict[Attempt, float | None] = {}  # the same, or None while it waits for a thread
@@ -95,10 +96,11 @@ class Runner:
             raise self._fault
 
     def _start_answering(self) -> None:
-        if self._task.is_async:
-            self._loop.start(self._keep_answering_async())
-        else:
+        if not self._task.is_async:
             self._start_thread(self._answer_and_score_next)
+            return
+        # The worker's first attempt begins here, so that its time runs out even if another task blocks the loop.
+        self._loop.start(self._keep_answering_async(self._begin_next()))
 
     def _start_scoring(self) -> None:
         self._start_thread(self._score_next if self._task.is_async else self._answer_and_score_next)
@@ -125,17 +127,18 @@ class Runner:
             return False
         return self._score(attempt) if attempt in self._scoring else not self._stop.is_set()
 
-    async def _keep_answering_async(self) -> None:
+    async def _keep_answering_async(self, attempt: Attempt | None) -> None:
         loop = asyncio.get_running_loop()
         try:
-            while attempt := self._begin_next():
+            while attempt and attempt in self._answering:
                 answering = loop.create_task(self._answer_async(attempt))
-                attempt.cancel = lambda answering=answering: loop.call_soon_threadsafe(answering.cancel)  # type: ignore[misc]
+                attempt.cancel = partial(loop.call_soon_threadsafe, answering.cancel)
                 await answering
                 if not self._end_answering(attempt):
                     return
                 if attempt in self._scoring:
                     self._answered.put(attempt)
+                attempt = self._begin_next()
         except Exception as error:
             self._fail(error)
 

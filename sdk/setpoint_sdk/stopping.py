@@ -1,5 +1,6 @@
 """Lets a run end in good order when its process is asked to stop."""
 
+import os
 import signal
 import threading
 from collections.abc import Iterator
@@ -10,23 +11,53 @@ class Terminated(KeyboardInterrupt):
     """The process got SIGTERM, as from a CI job that is cancelled."""
 
 
+class Cancelled(KeyboardInterrupt):
+    """The asyncio task that awaited the run was cancelled."""
+
+
+class Interruption:
+    """Passes a request to stop to a run that is going in another thread."""
+
+    def __init__(self) -> None:
+        self.stop = threading.Event()  # for the run's `Runner`
+        self._cause: KeyboardInterrupt | None = None
+
+    def request(self, cause: KeyboardInterrupt) -> None:
+        self._cause = cause
+        self.stop.set()
+
+    def raise_if_requested(self) -> None:
+        if self._cause:
+            raise self._cause
+
+
 @contextmanager
-def sigterm_as_an_exception() -> Iterator[None]:
-    """Within it, SIGTERM raises `Terminated`, and then ends the process. A program's own handler is left alone."""
+def sigterm_as_an_exception(interruption: Interruption | None = None) -> Iterator[None]:
+    """Within it, SIGTERM raises `Terminated`, here or through `interruption`, and then ends the process.
+
+    A program's own handler is left alone.
+    """
     if threading.current_thread() is not threading.main_thread() or signal.getsignal(signal.SIGTERM) != signal.SIG_DFL:
         yield
         return
-    signal.signal(signal.SIGTERM, _raise_terminated)
+    process_id = os.getpid()
+
+    def handle(number: int, frame: object) -> None:
+        if os.getpid() != process_id:  # a task has forked, as `multiprocessing` does, and the fork is to end as usual
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)
+            signal.raise_signal(signal.SIGTERM)
+        elif interruption:
+            interruption.request(Terminated())
+        else:
+            raise Terminated
+
+    signal.signal(signal.SIGTERM, handle)
     try:
         yield
     except Terminated:
         raise SystemExit(128 + signal.SIGTERM) from None
     finally:
         signal.signal(signal.SIGTERM, signal.SIG_DFL)
-
-
-def _raise_terminated(number: int, frame: object) -> None:
-    raise Terminated
 
 
 def why_stopped(error: BaseException) -> str:

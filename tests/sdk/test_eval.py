@@ -82,6 +82,33 @@ def test_it_runs_where_an_event_loop_is_running_and_can_be_awaited(connection):
     assert [loop is own_loop for loop in loops] == [False, True]
 
 
+def test_runs_share_one_loop_so_that_an_async_client_can_serve_them_all(evaluate):
+    loops = set()
+
+    async def task(inputs):
+        loops.add(asyncio.get_running_loop())
+        return "OK"
+
+    assert ([evaluate(task).succeeded for _ in range(2)], len(loops)) == ([True, True], 1)
+
+
+def test_an_exit_in_a_task_that_the_task_started_is_an_error(evaluate):
+    async def leave():
+        sys.exit(1)
+
+    async def task(inputs):
+        return await asyncio.create_task(ok_later(inputs) if inputs["n"] else leave())
+
+    assert outcomes(evaluate(task)) == ["error", "passed", "passed"]
+
+
+def test_a_task_that_blocks_the_loop_for_good_does_not_keep_the_run_open(evaluate, release):
+    async def task(inputs):
+        release.wait()
+
+    assert outcomes(evaluate(task, timeout=0.1, concurrency=1)) == ["error"] * 3
+
+
 def test_cancelling_the_awaited_form_interrupts_the_run(api, connection):
     async def cancel_midway():
         reached = asyncio.Event()
@@ -102,6 +129,7 @@ def test_cancelling_the_awaited_form_interrupts_the_run(api, connection):
     asyncio.run(cancel_midway())
     (run,) = api.all("/evaluations/runs")
     assert (run["status"], run["passed"], run["done"]) == ("cancelled", 2, 2)
+    assert run["error"] == "Its client was interrupted."
 
 
 @pytest.mark.parametrize("is_async", [False, True])

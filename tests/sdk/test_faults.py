@@ -26,8 +26,9 @@ async def on_a_loop(n):
     return "OK"
 
 cases = [{"input": n, "expectedOutput": "OK"} for n in range(4)]
-task = on_a_loop if sys.argv[1] == "async" else in_a_thread
-Eval("suite", cases=cases, task=task, concurrency=int(sys.argv[2]), gate={"minPassScore": 0}).run()
+task = in_a_thread if sys.argv[1] == "sync" else on_a_loop
+evaluation = Eval("suite", cases=cases, task=task, concurrency=int(sys.argv[2]), gate={"minPassScore": 0})
+asyncio.run(evaluation.run_async()) if sys.argv[1] == "awaited" else evaluation.run()
 """
 
 
@@ -75,11 +76,13 @@ def saved_files(tmp_path):
         (signal.SIGINT, ["sync", "1"], -signal.SIGINT, "Its client was interrupted."),
         (signal.SIGINT, ["async", "2"], -signal.SIGINT, "Its client was interrupted."),
         (signal.SIGTERM, ["sync", "2"], 143, "Its client was told to stop (SIGTERM)."),
+        (signal.SIGINT, ["awaited", "2"], -signal.SIGINT, "Its client was interrupted."),
+        (signal.SIGTERM, ["awaited", "2"], 143, "Its client was told to stop (SIGTERM)."),
         (signal.SIGKILL, ["sync", "2"], -signal.SIGKILL, "Its client sent nothing"),
     ],
 )
 def test_a_stopped_client_leaves_a_run_that_keeps_its_results_and_does_not_pass(api, stop, arguments, status, said):
-    environment = {"SETPOINT_URL": api.url, "SETPOINT_TOKEN": api.token}
+    environment = {"SETPOINT_URL": api.url, "SETPOINT_TOKEN": api.token, "SETPOINT_GIT": "off"}
     with subprocess.Popen([sys.executable, "-c", HANGS_AT_THE_THIRD_CASE, *arguments], env=environment) as client:
         try:
             (run,) = until(lambda: [run for run in api.all("/evaluations/runs") if run["passed"] == 2])
