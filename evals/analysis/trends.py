@@ -12,10 +12,12 @@ from typing import NamedTuple
 from django.db.models import QuerySet
 
 from evals.datasets.models import Dataset
+from evals.runs.git.columns import SHARED
 from evals.runs.models import NEWEST_FIRST, Run, Status
 from evals.runs.queries import listed
 from evals.runs.results.models import Result
 
+ALL_BRANCHES = "*"  # which git allows in no branch's name
 MOST_RUNS = 20
 MOST_CASES = 40
 RUNS_SEARCHED_FOR_FAILURES = 3
@@ -37,11 +39,18 @@ class GridRow:
     cells: list[Cell]
 
 
-def trend_runs(dataset: Dataset) -> list[Run]:
-    """The latest completed runs of all cases, oldest first. Re-scores are left out, and a retry replaces its run."""
+def trend_runs(dataset: Dataset, branch: str | None = None) -> list[Run]:
+    """The latest completed runs of all cases, oldest first. Re-scores are left out, and a retry replaces its run.
+
+    Unless a branch is chosen, the runs of branches other than the default one are left out, if that leaves any.
+    """
     # A run with `tags` ran only the cases that have one of them.
     runs = dataset.runs.filter(status=Status.COMPLETED, tags__isnull=True, case_names__isnull=True, rescore_of=None)
     runs = runs.exclude(retry__status=Status.COMPLETED)
+    if branch is None and runs.filter(SHARED).exists():
+        runs = runs.filter(SHARED)
+    elif branch not in (None, ALL_BRANCHES):
+        runs = runs.filter(branch=branch)
     # `listed` fetches related rows with the runs. `breakdown` holds subtotals, which are not needed here.
     newest_first = list(listed(runs).order_by(*NEWEST_FIRST).defer("breakdown")[:MOST_RUNS])
     return newest_first[::-1]
@@ -61,15 +70,17 @@ def cost_with_retries(run: Run) -> Decimal | None:
 def version_changes(previous: Run, run: Run) -> list[str]:
     """Short labels for what differs from the previous run.
 
-    That can be the agent, the dataset's version, or the profile: the settings that a node lays over the agent's own.
+    That can be the branch, the agent, the cases, or the profile: the settings that a node lays over the agent's own.
     """
     labels = []
+    if run.branch and run.branch != previous.branch:
+        labels.append(run.branch)
     if run.evaluated_version != previous.evaluated_version:
         is_same_agent = run.evaluated_name == previous.evaluated_name
         labels.append(run.evaluated_version.label if is_same_agent else run.evaluated_name)
     if run.overrides != previous.overrides:
         labels.append("profile")
-    if run.dataset_version_id != previous.dataset_version_id:
+    if run.dataset_version.digest != previous.dataset_version.digest:
         labels.append(f"data v{run.dataset_version.version}")
     return labels
 

@@ -6,11 +6,12 @@ from uuid import UUID
 
 from django.http import HttpRequest, HttpResponse
 
-from evals.analysis.trends import case_grid, cost_with_retries, trend_runs, version_changes
+from evals.analysis.trends import ALL_BRANCHES, case_grid, cost_with_retries, trend_runs, version_changes
 from evals.datasets.models import Dataset
 from evals.evaluators.metric_names import MOST_METRICS
 from evals.pages.charts import Chart, as_floats, column, cost_label
 from evals.runs.models import Run
+from evals.runs.queries import RunFilter, recent_branches
 from evals.runs.results.queries import ResultFilter
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.figures import percent
@@ -23,11 +24,16 @@ LABELS_ON_A_NARROW_CHART = 7  # with more runs, only every second or third has i
 @page(get="evaluations.view")
 def trends(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpResponse:
     dataset = actor.fetch(Dataset, id=dataset_id)
-    runs = trend_runs(dataset)
+    branch = RunFilter.parse(filters(request, "branch")).branch
+    runs = trend_runs(dataset, branch)
     search = ResultFilter.parse(filters(request, "search")).search
     context = {
         "dataset": dataset,
         "runs": runs,
+        "branch": branch,
+        "branches": recent_branches(dataset.runs.all(), None if branch == ALL_BRANCHES else branch),
+        "all_branches": ALL_BRANCHES,
+        "has_other_branches": any(run.commit and not run.on_default_branch for run in runs),
         # `column` gives a run's horizontal position in a chart, as a percentage.
         "columns": [(run, run.get_absolute_url(), column(index, len(runs))) for index, run in enumerate(runs)],
         "narrow_label_step": math.ceil(len(runs) / LABELS_ON_A_NARROW_CHART),

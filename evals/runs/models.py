@@ -289,6 +289,15 @@ class Run(Record, Counters, GitColumns):
         return self.intake in (Intake.SILENT, Intake.INTERRUPTED)
 
     @property
+    def has_only_its_commit_as_build(self) -> bool:
+        return bool(self.builds == [self.commit])
+
+    @property
+    def can_be_accepted_in_git(self) -> bool:
+        """Whether its gate is kept in a repository, where `accept` can name it."""
+        return self.from_suite and bool(self.commit) and not self.is_subset
+
+    @property
     def is_subset(self) -> bool:
         return bool(self.tags or self.case_names)
 

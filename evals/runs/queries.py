@@ -12,6 +12,8 @@ from evals.runs.models import Run, Status
 from orchestrator.access.workspaces.models import Member
 from orchestrator.web.api.endpoints import Paging
 
+RUNS_SEARCHED_FOR_BRANCHES = 300
+
 
 class RunFilter(Paging):
     dataset_id: UUID | None = None
@@ -46,17 +48,24 @@ def listed(runs: QuerySet[Run]) -> QuerySet[Run]:
     return runs.select_related(*related).order_by("-number")
 
 
+def recent_branches(runs: QuerySet[Run], chosen: str | None) -> list[str]:
+    """The branches for a drop-down list: those of the latest runs, and the one that is chosen."""
+    latest = runs.order_by("-number").values_list("branch", flat=True)[:RUNS_SEARCHED_FOR_BRANCHES]
+    return sorted(filter(None, {*latest, chosen}))
+
+
 def run_choices(runs: QuerySet[Run], most: int = 50) -> list[tuple[str, str]]:
     """The ids and labels of the latest completed runs, for a drop-down list. Only the label's columns are read."""
     name = Coalesce("candidate__agent__key", "process_version__process__name", output_field=TextField())
     version = Coalesce("candidate__version", "process_version__version")
     completed = runs.filter(status=Status.COMPLETED).order_by("-number")
     # `items` is the run's number of cases.
-    rows = completed.values_list("id", "number", "passed", "items", name, version)[:most]
-    return [
-        (str(run_id), f"Run {number} · {name} v{version} · {passed}/{items}")
-        for run_id, number, passed, items, name, version in rows
-    ]
+    rows = completed.values_list("id", "number", "passed", "items", name, version, "branch")[:most]
+    choices = []
+    for run_id, number, passed, items, name, version, branch in rows:
+        on_branch = f" · {branch}" if branch else ""
+        choices.append((str(run_id), f"Run {number} · {name} v{version} · {passed}/{items}{on_branch}"))
+    return choices
 
 
 def with_latest_runs(datasets: Iterable[Dataset]) -> list[tuple[Dataset, Run | None]]:

@@ -73,6 +73,11 @@ def read_checkout(folder: Path = Path()) -> Checkout | None:
     )
 
 
+def path_in_repository(file: Path) -> str:
+    """The file's path from the top of its repository, which is the same in every checkout."""
+    return _git(file.parent, "rev-parse", "--show-prefix") + file.name
+
+
 def _is_unreadable_repository(folder: Path) -> bool:
     folders = [folder.resolve(), *folder.resolve().parents]
     return any((each / ".git").exists() for each in folders) and not _git(folder, "rev-parse", "--git-dir")

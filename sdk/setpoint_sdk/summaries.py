@@ -30,7 +30,10 @@ def run_summary(connection: Connection, run: JSONObject, against: str | None, ba
     summary = connection.get(f"/evaluations/runs/{run['id']}/summary", baseline=against)
     blocks = _blocks(summary)
     for change in summary["acceptable"]:
-        blocks.append(Line(f"To accept {change}, run again with {baseline_option}{run['number']}."))
+        if run["fromSuite"] and run["git"] and not run["tags"]:  # a line in the repository also reaches its other jobs
+            blocks.append(Line(f"To accept {change}, add `accept: {run['number']}` to the suite's gate."))
+        else:
+            blocks.append(Line(f"To accept {change}, run again with {baseline_option}{run['number']}."))
     return [*blocks, page_line(connection, summary["url"])]
 
 

@@ -27,6 +27,8 @@ def warnings_for(baseline: Run, run: Run) -> list[Notice]:
         "tags_mismatch": ("cases", _describe_tags(baseline), _describe_tags(run)),
         "profile_mismatch": ("profile", _describe_profile(baseline, run), _describe_profile(run, baseline)),
     }
+    if baseline.dataset_version.digest == run.dataset_version.digest:
+        del aspects["dataset_version_mismatch"]  # as when a branch synced other cases between two runs of a suite
     if notices:
         del aspects["judge_mismatch"]  # an unfinished run may not have asked its judges yet
     for code, (aspect, before, now) in aspects.items():

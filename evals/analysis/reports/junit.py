@@ -57,6 +57,10 @@ def write_junit(report: Report) -> Iterator[str]:
 def _properties(report: Report) -> str:
     properties = Element("properties")
     SubElement(properties, "property", name="evaluated", value=report.title)
+    of_git = {"branch": report.run.branch, "commit": report.run.commit, "pull-request": report.run.pull_request}
+    for name, value in of_git.items():
+        if value:
+            SubElement(properties, "property", name=name, value=str(value))
     for name, totals in report.run.metrics.items():
         SubElement(properties, "property", name=f"metric:{name}", value=str(float(totals.mean)))
     return _valid_in_xml(tostring(properties, "unicode")) + "\n"

@@ -11,6 +11,7 @@ from itertools import islice
 
 from evals.analysis.compare.comparison import Side
 from evals.analysis.reports.report import Report
+from evals.analysis.reports.summary import acceptable_changes
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.evaluators.scoring.preferences import Outcome
 from evals.gates.check import publishing_of
@@ -19,21 +20,23 @@ from evals.runs.results.models import Result
 from orchestrator.text import jsontext
 from orchestrator.text.figures import percent
 from orchestrator.web.pages.formats import duration, money
+from setpoint_sdk.markdown import MOST_CHARACTERS, code_span
 
 MOST_ROWS = 25  # in each table; GitHub takes 65,536 characters in a comment
-MOST_CHARACTERS = 160  # of a name, a reason or another quoted text
+LONGEST_SENTENCE = 500
 
 
 def write_markdown(report: Report) -> Iterator[str]:
     run = report.run
     yield f"## {_verdict(run)}: {_code(report.title)}\n\n"
+    yield from _checkouts(run, report.baseline)
     if run.error:
         yield f"{_code(run.error)}\n\n"
     for reason in run.gate.reasons:
         # The run's error can quote a service's reply, so it is never written as Markdown.
-        yield f"{_code(reason) if reason == run.error else reason}\n\n"
-    for notice in run.notices:  # about settings that a model provider did not take
-        yield f"> {_code(notice)}\n\n"
+        yield f"{_code(reason) if reason == run.error else _sentence(reason)}\n\n"
+    for notice in run.notices:  # such as about the baseline, or a setting that a model provider did not take
+        yield f"> {_code(notice, LONGEST_SENTENCE)}\n\n"
     publishing = publishing_of(run)  # None unless the run has ended, and its version waits at a publish gate
     if publishing:
         yield f"Publish gate: this version {'can' if publishing.passed else 'cannot'} be published.\n\n"
@@ -47,10 +50,20 @@ def write_markdown(report: Report) -> Iterator[str]:
     yield from _cases(report)
     yield from _preference(report)
     yield from _fields(run)
+    if run.can_be_accepted_in_git and acceptable_changes(run):
+        changes = " and ".join(acceptable_changes(run))
+        yield f"{_sentence(f'To accept {changes}')}, add `accept: {run.number}` to the suite's gate.\n\n"
     links = [f"[{run}]({report.site}{run.get_absolute_url()})"]
     if report.comparison:
         links.append(f"[Compare]({report.site}{report.comparison.url})")
     yield " · ".join(links) + "\n"
+
+
+def _checkouts(run: Run, baseline: Run | None) -> Iterator[str]:
+    if not run.commit:
+        return
+    against = f", against {_code(baseline.checkout_label)}" if baseline and baseline.commit else ""
+    yield f"Of {_code(run.checkout_label)}{against}.\n\n"
 
 
 def _cases(report: Report) -> Iterator[str]:
@@ -162,11 +175,11 @@ def _table(report: Report, title: str, count: int, results: Iterator[Result]) ->
     yield f"\nAnd {count - MOST_ROWS:,} more.\n\n" if count > MOST_ROWS else "\n"
 
 
-def _code(text: str) -> str:
-    """The text as a short Markdown code span, in which it can neither mention people nor load an image."""
-    words = jsontext.encodable(text[:1000]).split()
-    line = "".join(filter(str.isprintable, " ".join(words)))
-    line = line if len(line) <= MOST_CHARACTERS else f"{line[:MOST_CHARACTERS]}…"
-    # In a table, a backslash before a bar would undo the bar's own escape.
-    line = re.sub(r"\\+(?=\|)", lambda match: f"{match[0]} ", line.replace("`", "'"))
-    return f"`{line}`"
+def _code(text: str, most: int = MOST_CHARACTERS) -> str:
+    return code_span(jsontext.encodable(text[: most + 1000]), most)
+
+
+def _sentence(text: str) -> str:
+    """A sentence of Setpoint's own, which may name a metric or a slice. If that could be markup, it is a code span."""
+    could_be_markup = re.search(r"[^\w ,.:;%()’–−+-]|^\W|\b_|_\b|www\.", text)
+    return _code(text, LONGEST_SENTENCE) if could_be_markup else text

@@ -55,6 +55,8 @@ def summarise_run(report: Report) -> Iterator[Block]:
 
 def acceptable_changes(run: Run) -> list[str]:
     """What stands in the way of the run's gate, and would not if this run were the baseline."""
+    if run.case_names or not run.is_completed:  # it can be no baseline
+        return []
     changes = []
     if run.unmet_drops:
         changes.append(f"the change in {', '.join(run.unmet_drops)}")
@@ -65,6 +67,8 @@ def acceptable_changes(run: Run) -> list[str]:
     elif run.unproven and run.gate.status == "inconclusive":
         # These cases do not pass now and have no clear outcome in the baseline, so they may be regressions.
         changes.append("these failures")
+    elif run.gone and run.gate.status == "inconclusive":
+        changes.append("the removal of cases")
     return changes
 
 
@@ -72,7 +76,10 @@ def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Bl
     side = comparison.sides[0]
     before = f"Run {side.baseline.number}"
     now = f"Run {side.run.number}"
-    yield Line(f"Against {before}: {percent(side.baseline.pass_rate)} → {percent(side.run.pass_rate)}. {side.summary}")
+    origin = f" ({side.baseline.checkout_label})" if side.baseline.commit else ""
+    yield Line(
+        f"Against {before}{origin}: {percent(side.baseline.pass_rate)} → {percent(side.run.pass_rate)}. {side.summary}"
+    )
     for warning in side.warnings:
         yield Line(warning.message, "error")
     if _has_metric_changed(side):
@@ -92,6 +99,8 @@ def _figures(run: Run) -> Iterator[Line]:
     low, high = run.pass_rate_interval
     rate = f"{percent(run.pass_rate)}, 95% interval {percent(low)}–{percent(high)}"
     yield Line(f"Run {run.number} {run.status}: {run.passed:,} of {run.items:,} passed ({rate})")
+    if run.commit:
+        yield Line(f"Of {run.checkout_label}.")
     counts = f"{run.failed:,} failed, {count(run.errors, 'error')}, {run.ungraded:,} ungraded"
     cost = "" if run.total_cost is None else f", ${run.total_cost:.4f}"
     yield Line(f"{counts}. Average score {run.shown_score}, {run.duration_seconds:.1f} s{cost}.")

@@ -87,7 +87,8 @@ def history(request: HttpRequest, actor: Member, dataset_id: UUID) -> HttpRespon
 def heading_of(run: Run) -> dict[str, object]:
     """The context of the heading that all of a run's tabs share."""
     newest = run.dataset.newest
-    newer_version = newest if newest and newest.version > run.dataset_version.version else None
+    version = run.dataset_version
+    newer_version = newest if newest and newest.version > version.version and newest.digest != version.digest else None
     rescore = Run.with_deleted.filter(rescore_of=run, dataset_version=newer_version).first() if newer_version else None
     counts_by_tab = run.breakdown.get("tabs", {})
     tabs = [(tab, label, counts_by_tab.get(tab, {}).get("failed")) for tab, label in TABS.items() if tab != "results"]

@@ -20,7 +20,7 @@ from evals.production.schedules.models import Schedule
 from evals.runs import actions, linked
 from evals.runs.models import Run, Status
 from evals.runs.options import Cap
-from evals.runs.queries import RunFilter, find_runs, run_choices
+from evals.runs.queries import RunFilter, find_runs, recent_branches, run_choices
 from evals.runs.results.queries import worst_first
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.jsontext import JSONObject
@@ -29,12 +29,13 @@ from orchestrator.web.pages.views import ROWS_PER_PAGE, filters, leave_dialog, p
 
 @page(get="evaluations.view")
 def runs(request: HttpRequest, actor: Member) -> HttpResponse:
-    query = RunFilter.parse(filters(request, "datasetId", "status"))
+    query = RunFilter.parse(filters(request, "datasetId", "status", "branch", "commit", "pullRequest"))
     context = {
         "rows": paginate(request, find_runs(actor, query).defer("breakdown")),
         "query": query,
         "datasets": actor.rows(Dataset).order_by("name").only("name"),
         "statuses": list(Status),
+        "branches": recent_branches(actor.rows(Run), query.branch),
     }
     return render(request, "evals/runs/list.html", context)
 

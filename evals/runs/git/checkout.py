@@ -1,5 +1,6 @@
 """The git checkout that a run is started from, as a client describes it."""
 
+from datetime import UTC, datetime
 from typing import Annotated
 
 from django.db.models import Q
@@ -11,12 +12,13 @@ MOST_ANCESTORS = 1000
 
 Branch = Annotated[str, StringConstraints(max_length=255, pattern=r"^[^\x00-\x20\x7f]+$")]
 Commit = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{40}|[0-9a-f]{64})$")]
+CommitTime = Annotated[AwareDatetime, Field(ge=datetime(1970, 1, 1, tzinfo=UTC), lt=datetime(9000, 1, 1, tzinfo=UTC))]
 WebAddress = Annotated[str, StringConstraints(max_length=500, pattern=r"^https?://[!-~]+$")]
 
 
 class Checkout(Schema):
     commit: Commit = Field(description="For a pull request, its last commit, even if CI has merged that.")
-    committed_at: AwareDatetime | None = None
+    committed_at: CommitTime | None = None
     branch: Branch | None = Field(None, description="For a fork's pull request, OWNER:BRANCH.")
     dirty: StrictBool = Field(False, description="Tracked files have changes that are not committed.")
     pull_request: Count | None = None

@@ -35,11 +35,6 @@ class GitColumns(models.Model):
             parts.append(f"pull request {self.pull_request}")
         return ", ".join(parts)
 
-    @property
-    def is_shared(self) -> bool:
-        """Whether it is among the runs that `SHARED` keeps."""
-        return self.on_default_branch or not self.commit
-
 
 GIT_COLUMNS = [field.name for field in GitColumns._meta.fields]
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Self
 from setpoint_sdk.ci import current_job
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
-from setpoint_sdk.git import read_checkout
+from setpoint_sdk.git import path_in_repository, read_checkout
 from setpoint_sdk.markdown import code_span
 from setpoint_sdk.pr_comments.marker import Marker
 from setpoint_sdk.printing import warn
@@ -82,11 +82,10 @@ class PullRequestComment:
         from setpoint_sdk.pr_comments.services import GitHub, GitLab
 
         kind = GitHub if self._job.service == "github" else GitLab
-        marker = Marker.of(self._suite, self._file.as_posix() if self._file else None, self._job.order)
+        marker = Marker.of(self._suite, path_in_repository(self._file) if self._file else None, self._job.order)
         try:
             with closing(kind(self._pull_request.number)) as service:
-                body = _within(f"{marker}\n{text}", service.most_characters)
-                _put_until_answered(service, marker, body, only_if_there)
+                _put_until_answered(service, marker, text, only_if_there)
         except SetpointError as error:
             problem = error.message
         except (ValueError, LookupError, TypeError, httpx2.InvalidURL) as error:
@@ -97,17 +96,17 @@ class PullRequestComment:
             warn(f"The comment was not posted, which does not change the verdict. {problem}")
 
 
-def _put_until_answered(service: "Service", marker: Marker, body: str, only_if_there: bool) -> None:
+def _put_until_answered(service: "Service", marker: Marker, text: str, only_if_there: bool) -> None:
     """Each try looks for the comment first, so a lost reply does not make a second one."""
     for pause in RETRY_PAUSES_SECONDS:
         try:
-            return _put(service, marker, body, only_if_there)
+            return _put(service, marker, text, only_if_there)
         except Unreachable:
             time.sleep(pause)
-    return _put(service, marker, body, only_if_there)
+    return _put(service, marker, text, only_if_there)
 
 
-def _put(service: "Service", marker: Marker, body: str, only_if_there: bool) -> None:
+def _put(service: "Service", marker: Marker, text: str, only_if_there: bool) -> None:
     # Two jobs that ended together may each have made one. Then both are kept up to date.
     existing = []
     for comment in service.own_comments():
@@ -118,10 +117,10 @@ def _put(service: "Service", marker: Marker, body: str, only_if_there: bool) -> 
         if not only_if_there:
             warn("The comment is left as it is: the job of a later push wrote it.")
         return
-    for comment, _ in existing:
-        service.update(comment, body)
+    for comment, found in existing:
+        service.update(comment, _within(f"{marker.in_place_of(found)}\n{text}", service.most_characters))
     if not existing and not only_if_there:
-        service.create(body)
+        service.create(_within(f"{marker}\n{text}", service.most_characters))
 
 
 def _within(text: str, most: int) -> str:

@@ -1,7 +1,7 @@
 """The hidden first line of a comment, by which a later job finds it."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from hashlib import sha256
 
 UNKNOWN = "none"
@@ -26,6 +26,10 @@ class Marker:
         if UNKNOWN in (self.suite, other.suite):
             return self.file == other.file != UNKNOWN
         return self.suite == other.suite
+
+    def in_place_of(self, earlier: "Marker") -> "Marker":
+        """This marker, keeping the earlier one's suite if its own is not known."""
+        return replace(self, suite=earlier.suite) if self.suite == UNKNOWN else self
 
     def __str__(self) -> str:
         return f"<!-- setpoint suite={self.suite} file={self.file} job={self.order} -->"

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import pytest
 
 from setpoint_sdk.connection import Connection
@@ -74,6 +76,23 @@ def test_an_earlier_verdict_goes_at_the_start_and_stays_gone_if_the_run_breaks(h
         assert "No result yet" in texts(host)[0]
         raise KeyboardInterrupt
     assert [text.splitlines()[0] for text in texts(host)] == ["## ⚠️ Not completed: `triage`"]
+
+
+def test_a_file_that_cannot_be_read_takes_down_only_its_own_suites_verdict(host, monkeypatch):
+    top = Path.cwd()
+
+    def break_in(folder, suite=None):
+        (top / folder).mkdir(exist_ok=True)
+        monkeypatch.chdir(top / folder)
+        with PullRequestComment(suite, file=Path("suite.yaml")):
+            pass
+
+    break_in("a", "first")
+    break_in("b", "second")
+    break_in("b")
+    assert [text.splitlines()[0].split("`")[1] for text in texts(host)] == ["first", "suite.yaml"]
+    break_in("moved", "second")
+    assert [text.splitlines()[0].split("`")[1] for text in texts(host)] == ["first", "second"]
 
 
 def test_the_job_of_an_earlier_push_does_not_overwrite_a_later_one(host, post, enter, capsys):
