@@ -68,7 +68,7 @@ class Eval:
         self._cases: Any = cases if cases is None or is_a_file(cases) else list(cases)  # type: ignore[arg-type]
         self._dataset = dataset
         self._dataset_version = dataset_version
-        self._scorers = _distinct_scorers(scorers)
+        self._scorers = distinct_scorers(scorers)
         self._evaluators = list(evaluators)
         self._gate = gate
         self._concurrency = concurrency
@@ -181,7 +181,7 @@ class Eval:
         return progress_bar(title, total) if self._progress else nullcontext(lambda done: None)
 
 
-def _distinct_scorers(functions: Iterable[Callable[..., Any]]) -> list[Scorer]:
+def distinct_scorers(functions: Iterable[Callable[..., Any]]) -> list[Scorer]:
     scorers: dict[str, Scorer] = {}
     for scorer in map(Scorer.of, functions):
         if scorer.name in scorers:

@@ -26,11 +26,12 @@ from setpoint_sdk.attempts import Task
 from setpoint_sdk.case_files import FILE_KEY
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.evaluation import distinct_scorers
 from setpoint_sdk.event_loops import EventLoop
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.redaction import secrets_in
 from setpoint_sdk.runner import Runner
-from setpoint_sdk.scorers import Scorer, distinct_scorers, scorer
+from setpoint_sdk.scorers import Scorer, scorer
 from setpoint_sdk.stopping import described
 from setpoint_sdk.values import JSONObject
 

@@ -77,10 +77,10 @@ def test_the_suite_examples_and_the_ci_jobs_run(api, shell, tmp_path):
 
 
 def test_the_python_clients_examples_run(api, shell, tmp_path):
-    examples = [block for block in blocks("client.md", "python") if "Verdict" in block or 'Eval("rag"' in block]
-    (tmp_path / "examples.py").write_text("\n".join(examples))
+    first, *others = blocks("client.md", "python")
+    (tmp_path / "examples.py").write_text("\n".join([first, first, *others]))
     shell(f"{sys.executable} examples.py", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
-    assert [list(run["metrics"]) for run in api.all("/evaluations/runs")] == [["routed"], ["mrr"]]
+    assert [list(run["metrics"]) for run in api.all("/evaluations/runs")] == [["routed"], ["mrr"], ["mrr"]]
 
 
 def test_the_json_examples_are_accepted(api, serve):
