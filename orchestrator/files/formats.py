@@ -1,6 +1,7 @@
 """Decides what a file is from its content, by opening it with the library that reads that format."""
 
 import threading
+from contextlib import closing
 from dataclasses import dataclass
 from io import BytesIO
 
@@ -65,3 +66,15 @@ def _pdf_format(data: bytes) -> Format | None:
         pages = len(document)
         document.close()
     return Format(PDF, pages)
+
+
+def text_of_first_page(pdf: bytes) -> str:
+    """Raises ValueError if the PDF cannot be opened."""
+    import pypdfium2
+
+    with _pdfium_lock:
+        try:
+            with closing(pypdfium2.PdfDocument(pdf)) as document:
+                return str(document[0].get_textpage().get_text_bounded())
+        except pypdfium2.PdfiumError as error:
+            raise ValueError(str(error)) from None

@@ -11,6 +11,7 @@ from typing import Any
 
 from orchestrator.text.jsontext import JSONObject
 from setpoint.demo import invoice_agent
+from setpoint.demo.invoice_reader import read_invoice
 
 Message = JSONObject
 
@@ -89,7 +90,7 @@ def complete(request: JSONObject) -> JSONObject:
 
 
 class Handler(invoice_agent.Handler):
-    """Serves the model and the tools' services, and leaves other POSTs to the demo's rule-based invoice agent."""
+    """Serves the model, the tools' services and the invoice reader, and leaves other POSTs to the triage agent."""
 
     def do_GET(self) -> None:
         number = self.path.removeprefix("/invoices/")
@@ -100,6 +101,8 @@ class Handler(invoice_agent.Handler):
         return self.reply(200, {"number": number, **INVOICES[number]})
 
     def do_POST(self) -> None:
+        if self.path == "/read":
+            return self._read_invoice()
         if self.path not in ("/model/chat/completions", "/payments", "/ledger"):
             return super().do_POST()
         body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
@@ -107,3 +110,10 @@ class Handler(invoice_agent.Handler):
             return self.reply(200, complete(json.loads(body)) if "model" in self.path else {"entry": "demo-only"})
         except (ValueError, LookupError, TypeError, StopIteration):
             return self.reply(400, {"error": {"message": "The stand-in knows only the demo's supplier desk."}})
+
+    def _read_invoice(self) -> None:
+        body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+        try:
+            return self.reply(200, read_invoice(json.loads(body)))
+        except (ValueError, LookupError, TypeError):
+            return self.reply(400, {"error": "Send a file as the input named invoice."})

@@ -22,7 +22,7 @@ from orchestrator.errors import Refusal
 from orchestrator.jobs.tasks import NewJob
 from orchestrator.outbound.actions import Approval, approve_address
 from orchestrator.text.jsontext import JSONObject
-from setpoint.demo import cases, desk, invoice_agent, stand_in
+from setpoint.demo import cases, desk, extraction, invoice_agent, stand_in
 
 log = logging.getLogger(__name__)
 PORTS = range(8471, 8571)
@@ -81,6 +81,7 @@ def _create_workspace(administrator: User, port: int) -> None:
     _add_production_traffic(actor, agent)
     # The demo's second example, the supplier desk: an agent with tools, and a process that calls it.
     desk.add_desk(actor, f"http://127.0.0.1:{port}")
+    extraction.add_extraction(actor, f"http://127.0.0.1:{port}")
 
 
 def _add_production_traffic(actor: Member, agent: Agent) -> None:

@@ -68,3 +68,14 @@ def test_files_are_shown_with_the_answer(api, serve, page, visit):
         assert size_of(page.get_by_role("img", name="onerror").first) == [64, 48]
         expect(page.get_by_role("link", name="Page 3 of scan.pdf").first).to_be_visible()
         expect(page.locator("figure", has_text="locked.pdf").first).to_contain_text("needs a password")
+
+
+def test_the_demo_has_invoices_with_files_that_are_scored_by_field(installation, page):
+    installation.serve("--demo")
+    page.goto(installation.link)
+    page.get_by_role("row", name="Invoice files").get_by_role("link", name="Completed").click()
+    expect(page.locator("#live")).to_contain_text("lines.amount")
+    follow(page, "decimal-commas")
+    expect(page.locator(".panel")).to_contain_text("total is 1.3299, not 1329.90")
+    page.wait_for_timeout(1500)
+    assert size_of(page.get_by_role("img", name="INV-3004.pdf"))[1] == 1400

@@ -37,7 +37,7 @@ def test_a_clean_environment_serves_the_demo_and_runs_a_suite(tmp_path, source):
     installation.serve("--demo")
     browser = client(installation.url, follow_redirects=True)
     runs = f"{browser.get(installation.link).url.path}/runs"
-    until(lambda: browser.get(runs).text.count("Completed</span>") == 4)
+    until(lambda: browser.get(runs).text.count("Completed</span>") == 5)
     files = re.findall(r'"(/static/[^"#]+)', browser.get(runs).text + browser.get("/api/reference").text)
     statuses = {browser.get(path).status_code for path in {*files, "/api/v1/suite.schema.json"}}
     installation.close()

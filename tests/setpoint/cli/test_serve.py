@@ -35,7 +35,7 @@ def test_the_demo_is_really_run_survives_a_restart_and_leaves_no_process(install
     del installation.environment["SETPOINT_ALLOWED_NETWORKS"]
     server = installation.serve("--demo")
     assert client(installation.url).get("/healthz").status_code == 200
-    assert demo_runs(installation)[2] == ["90", "71", "80", "95"]
+    assert demo_runs(installation)[2] == ["40", "90", "71", "80", "95"]
     assert until(lambda: installation.query("SELECT label FROM evals_reviewitem")) == [(None,)]  # labels are people's
     (robot,) = children(server)
     os.killpg(server.pid, signal.SIGINT)
@@ -44,8 +44,8 @@ def test_the_demo_is_really_run_survives_a_restart_and_leaves_no_process(install
 
     installation.serve("--demo")
     browser, runs, rates = demo_runs(installation)
-    assert rates == ["90", "71", "80", "95"]
-    start = re.findall(r'href="(\S+/runs/new)"', browser.get(runs.removesuffix("/runs")).text)[1]
+    assert rates == ["40", "90", "71", "80", "95"]
+    start = re.findall(r'href="(\S+/runs/new)"', browser.get(runs.removesuffix("/runs")).text)[2]
     form = {"dataset_version": 1, "candidate_id": "draft", "concurrency": 5}
     run = browser.post(start, data=form | {"csrfmiddlewaretoken": browser.cookies["setpoint_csrf"]}).url.path
     until(lambda: "<dd>80%" in collapse_white_space(browser.get(run).text))
