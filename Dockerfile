@@ -1,6 +1,6 @@
 FROM python:3.13-slim AS build
 COPY . /source
-RUN python -m venv /opt/setpoint && /opt/setpoint/bin/pip install --no-cache-dir --constraint /source/constraints.txt /source
+RUN python -m venv /opt/setpoint && /opt/setpoint/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[s3]"
 
 FROM python:3.13-slim
 COPY --from=build /opt/setpoint /opt/setpoint

@@ -10,6 +10,7 @@ x-setpoint: &setpoint
     SETPOINT_PUBLIC_URL: https://${SETPOINT_HOST:?}
     SETPOINT_SECRET_KEY: ${SETPOINT_SECRET_KEY:?}
     SETPOINT_ENCRYPTION_KEY: ${SETPOINT_ENCRYPTION_KEY:?}
+  volumes: [files:/data]  # every server and robot reads the uploaded files
   depends_on:
     database: {condition: service_healthy}
     broker: {condition: service_started}
@@ -68,3 +69,4 @@ configs:
 volumes:
   database:
   certificates:
+  files:

@@ -103,9 +103,12 @@ def backup(
     from setpoint.operations.backups import back_up, has_the_key
 
     with database_errors():
-        contents = back_up(file, with_key=key)
+        written = back_up(file, with_key=key)
         key_is_here = has_the_key()
-    typer.echo(f"Wrote {file} from {database_name()}: {contents}.")
+    typer.echo(f"Wrote {file} from {database_name()}: {written.contents}.")
+    if written.missing_files:
+        advice = "Unless they were deleted just now, check that SETPOINT_FILES is that of the servers."
+        typer.echo(f"It lacks the files that the storage does not have: {written.missing_files:,}. {advice}", err=True)
     if key:
         typer.echo("It holds the key to the stored secrets, so keep it as safe as those.")
         return

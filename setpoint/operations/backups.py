@@ -31,6 +31,7 @@ from orchestrator.access.accounts.models import SignInLink
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.errors import Conflict, Invalid
+from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.bulk import ROWS_PER_STATEMENT, insert_rows
@@ -38,6 +39,7 @@ from orchestrator.storage.content.fields import AsStored, content_fields
 from orchestrator.storage.fields import seal, unseal
 from orchestrator.storage.keys import KeyProof, accept_key, require_key
 from orchestrator.web.idempotency.models import HandledRequest
+from setpoint.operations.backup_files import add_files, restoring_files
 
 FILE = "backup"  # the alias of Django's connection to the backup file
 # These belong to running processes, or sign someone in.
@@ -45,7 +47,13 @@ _NOT_COPIED = (Robot, Lease, Share, Session, SignInLink, HandledRequest)
 TRIES_TO_LOCK = 200
 
 
-def back_up(target: Path, *, with_key: bool) -> str:
+@dataclass(frozen=True)
+class BackedUp:
+    contents: str
+    missing_files: int  # how many uploaded files the storage did not have
+
+
+def back_up(target: Path, *, with_key: bool) -> BackedUp:
     """Writes a snapshot of one moment, while others go on writing. The file appears only once it is complete."""
     if target.exists():
         raise Conflict(f"{target} exists already. A backup replaces no file.")
@@ -65,6 +73,8 @@ def back_up(target: Path, *, with_key: bool) -> str:
                 # Without server-side cursors a table is read whole. Inside a transaction PgBouncer allows them.
                 connections["default"].settings_dict["DISABLE_SERVER_SIDE_CURSORS"] = False
                 _copy("default", FILE)
+        with _opened(draft):
+            missing_files = add_files(draft, FILE)
         with contextlib.closing(sqlite3.connect(draft)) as file, file:
             file.execute("PRAGMA secure_delete = ON")  # or the sessions' keys would stay in the file's free pages
             file.execute("DELETE FROM django_session")
@@ -72,7 +82,7 @@ def back_up(target: Path, *, with_key: bool) -> str:
                 "CREATE TABLE setpoint_backup AS SELECT ? AS key", [settings.ENCRYPTION_KEY if with_key else ""]
             )
         draft.rename(target)
-    return _contents()
+    return BackedUp(_contents(), missing_files)
 
 
 @dataclass(frozen=True)
@@ -92,7 +102,7 @@ def restore(source: Path, *, replace: bool, key: str | None) -> Restored:
             _release_unfinished_work()
             with transaction.atomic(FILE):
                 lost_secrets = _reencrypt_secrets(_key_to_try(stored_key, key))
-            with transaction.atomic():
+            with restoring_files(copy, FILE), transaction.atomic():
                 _lock_every_table()
                 _copy(FILE, "default")
                 accept_key()
@@ -106,9 +116,9 @@ def has_the_key() -> bool:
 
 
 def _contents() -> str:
-    return ", ".join(
-        f"{model._meta.verbose_name_plural} {model.objects.count():,}" for model in (Workspace, Dataset, Run)
-    )
+    counts = [f"{model._meta.verbose_name_plural} {model.objects.count():,}" for model in (Workspace, Dataset, Run)]
+    files = StoredFile.objects.count()
+    return ", ".join([*counts, f"files {files:,}"] if files else counts)
 
 
 def _key_to_try(stored: str, given: str | None) -> str:
