@@ -24,6 +24,7 @@ from evals.api import review as review_api
 from evals.api import runs as runs_api
 from evals.api import schedules as schedules_api
 from evals.api import submissions as submissions_api
+from evals.api import submitted_traces as submitted_traces_api
 from evals.api import suites as suites_api
 from evals.api import summaries as summaries_api
 from evals.pages import agreement, compare, deletions, gates, judges, monitoring, preferences, review, schedules, trends
@@ -125,6 +126,7 @@ api = [
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
     path("evaluations/run", runs_api.ProcessEvaluationAPI.as_view()),
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
+    path("evaluations/traces/read", submitted_traces_api.TraceReadingAPI.as_view()),
     path("evaluations/suites", suites_api.SuitesAPI.as_view()),
     path(f"{DATASET}/submissions", submissions_api.SubmissionsAPI.as_view()),
     path(f"{DATASET}/submissions/check", submissions_api.SubmissionCheckAPI.as_view()),

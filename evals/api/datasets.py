@@ -18,6 +18,7 @@ from evals.datasets.changes import Snapshot, changes_of
 from evals.datasets.models import Dataset, DatasetVersion, ReplacedDraft
 from evals.datasets.queries import datasets_of
 from evals.deleting.finding import Target
+from orchestrator.schemas import Slug
 from orchestrator.web.api.endpoints import Paging, WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON, Shape
 
@@ -25,6 +26,7 @@ from orchestrator.web.api.rendering import AnyJSON, Shape
 class DatasetFilter(Paging):
     agent_id: UUID | None = None
     archived: bool = False
+    suite: Slug | None = None  # the name of the suite that owns it
 
 
 class DatasetShape(Shape):
@@ -114,6 +116,8 @@ class DatasetsAPI(WorkspaceAPI):
     @endpoint("evaluations.view", DatasetShape, many=True)
     def get(self, query: DatasetFilter) -> QuerySet[Dataset]:
         datasets = datasets_of(self.actor, query.archived)
+        if query.suite:
+            datasets = datasets.filter(suite__name=query.suite)
         return datasets.filter(agent=query.agent_id) if query.agent_id else datasets
 
     @endpoint("evaluations.create", DatasetShape, status=201)

@@ -27,6 +27,7 @@ from evals.runs.models import RUN_WORK, Intake, PendingCase, Run
 from evals.runs.results.models import attempts_of
 from evals.runs.submitted.actions import SubmissionOptions, end_if_without_a_client, hear_from_client, open_run
 from evals.runs.submitted.outputs import MISSING, ErrorMessage, Output, as_call
+from evals.runs.submitted.traces import SubmittedTraces
 from evals.runs.targets import job_rows
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
@@ -174,16 +175,19 @@ def _store(actor: Member, run: Run, outputs: dict[Place, Output], grading_second
         cases = version.cases.filter(position__in={position for position, _ in some})
         for case_ids in plan_chunks(cases):  # large cases are read a few at a time
             hear_from_client(actor, run)
-            attempts = _attempts(run, version.plan, case_ids, some)
+            attempts, traces = _attempts(run, version.plan, case_ids, some)
             _grade_quick_ones(run, version.plan, attempts, grading_seconds)
-            _store_new(run, attempts)
+            _store_new(run, attempts, traces)
 
 
-def _attempts(run: Run, plan: Plan, case_ids: list[object], outputs: dict[Place, Output]) -> list[Attempt]:
-    """An attempt for each output that belongs to one of these cases. It needs its checks."""
+def _attempts(
+    run: Run, plan: Plan, case_ids: list[object], outputs: dict[Place, Output]
+) -> tuple[list[Attempt], SubmittedTraces]:
+    """An attempt for each output that belongs to one of these cases, which needs its checks; and their traces."""
     rows = VersionCase.objects.filter(pk__in=case_ids).values_list(*CASE_COLUMNS.values())
     cases = {case["position"]: case for case in (dict(zip(CASE_COLUMNS, row, strict=True)) for row in rows)}
     build = run.builds[0] if run.builds else ""
+    traces = SubmittedTraces(output.trace for (position, _), output in outputs.items() if position in cases)
     attempts = []
     for (position, number), output in outputs.items():
         if position not in cases:
@@ -193,11 +197,14 @@ def _attempts(run: Run, plan: Plan, case_ids: list[object], outputs: dict[Place,
         if is_erased(attempt.inputs):  # its answer may hold what was erased
             attempt.fail_without_a_call(ErrorKind.ERASED, WAS_ERASED)
         else:
-            attempt.take_answer(as_call(attempt.inputs, attempt.turns, output, build))
+            call = as_call(attempt.inputs, attempt.turns, output, build)
+            if output.trace:
+                traces.attach(call, output.trace)
+            attempt.take_answer(call)
             if output.verdicts:
                 attempt.earlier_verdicts = [_sent_verdict(evaluator, output) for evaluator in attempt.evaluators]
         attempts.append(attempt)
-    return attempts
+    return attempts, traces
 
 
 def _sent_verdict(evaluator: Evaluator, output: Output) -> StoredVerdict | None:
@@ -223,7 +230,7 @@ def _needs_a_robot(evaluator: Evaluator) -> bool:
 
 
 @transaction.atomic
-def _store_new(run: Run, attempts: list[Attempt]) -> None:
+def _store_new(run: Run, attempts: list[Attempt], traces: SubmittedTraces) -> None:
     reload_unless_deleted(run)
     received = _received(run, Q(position__in={attempt.position for attempt in attempts}))
     attempts = [attempt for attempt in attempts if (attempt.position, attempt.number) not in received]
@@ -232,6 +239,7 @@ def _store_new(run: Run, attempts: list[Attempt]) -> None:
     if run.intake != Intake.OPEN:
         raise Conflict(f"{run} was interrupted, and takes no more outputs.", code="run_takes_no_outputs")
     calls = [attempt.call for attempt in attempts if attempt.call]
+    traces.store(run.workspace_id, calls)
     insert_rows(Job, job_rows(run, calls, robot=""))
     # A stopped run gets no results. Its answers wait in the queue, in case it is resumed.
     graded = [attempt for attempt in attempts if attempt.state is State.GRADED and run.is_active]

@@ -28,6 +28,7 @@ MOST_SHORT_FIELDS = 3_000_000
 # The tag of a field that may hold one of a list of messages, such as a span or an attribute, and a length below 32.
 _SHORT_FIELD = re.compile(rb"[\x0a\x12\x1a\x22\x4a\x5a\x6a][\x00-\x1f]")
 _TOO_MANY_VALUES = "The export has too many values. Send fewer spans at a time."
+_NO_EXPORT = "The body is not an OTLP trace export"
 ERROR_STATUS = 2  # OTLP's STATUS_CODE_ERROR
 # For each Content-Encoding, the value of `wbits` that tells zlib which header to expect.
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
@@ -37,7 +38,7 @@ def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRe
     request = ExportTraceServiceRequest()
     try:
         if encoding not in ("", "identity"):
-            body = _inflate(body, encoding)
+            body = inflate(body, encoding)
         if is_json:
             text = body.decode("utf-8-sig", errors="surrogatepass")
             jsontext.refuse_too_many_values(text)
@@ -50,8 +51,8 @@ def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRe
             request.ParseFromString(body)
     except jsontext.TooManyValues:
         raise TooLarge(_TOO_MANY_VALUES) from None
-    except (ValueError, TypeError, RecursionError, zlib.error, DecodeError, json_format.ParseError) as error:
-        raise Invalid(f"The body is not an OTLP trace export: {str(error)[:300]}") from None
+    except (ValueError, TypeError, RecursionError, DecodeError, json_format.ParseError) as error:
+        raise Invalid(f"{_NO_EXPORT}: {str(error)[:300]}") from None
     span_count = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
     if span_count > MOST_SPANS:
         raise TooLarge(f"An export may have up to {MOST_SPANS:,} spans.")
@@ -121,15 +122,18 @@ def _trace_id(sent: bytes) -> UUID:
     return UUID(bytes=sent)
 
 
-def _inflate(body: bytes, encoding: str) -> bytes:
+def inflate(body: bytes, encoding: str) -> bytes:
     if encoding not in _WINDOW_BITS:
         raise Invalid("Content-Encoding may be gzip or deflate.")
     stream = zlib.decompressobj(_WINDOW_BITS[encoding])
-    inflated = stream.decompress(body, MOST_BYTES + 1)
+    try:
+        inflated = stream.decompress(body, MOST_BYTES + 1)
+    except zlib.error as error:
+        raise Invalid(f"{_NO_EXPORT}: {error}") from None
     if len(inflated) > MOST_BYTES:
         raise TooLarge(f"An export may have up to {MOST_BYTES // 2**20} MiB after decompression.")
     if not stream.eof or stream.unused_data:
-        raise ValueError("the compressed body is not one whole stream")
+        raise Invalid(f"{_NO_EXPORT}: the compressed body is not one whole stream")
     return inflated
 
 

@@ -3,6 +3,7 @@
 Until the user's code has imported OpenTelemetry, this imports nothing and does next to nothing.
 """
 
+import os
 import sys
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
@@ -11,6 +12,8 @@ from importlib.util import find_spec
 
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.json_values import to_json
+from setpoint_sdk.redaction import secrets_in, without_keys
 from setpoint_sdk.tracing import otlp, turns
 from setpoint_sdk.tracing.ids import new_trace_id
 from setpoint_sdk.tracing.turns import Turn
@@ -21,12 +24,19 @@ NO_SDK = "Spans can only be captured with the package opentelemetry-sdk. Install
 IMPORTED_LATE = "OpenTelemetry was imported while this case ran. Import your agent before the evaluation starts."
 
 
+class IncompleteTrace(SetpointError):
+    """The trace may not show all that the agent did, so no scorer is given it."""
+
+
 class AttemptTrace:
     def __init__(self) -> None:
         self._turns: list[Turn] = []
         self._began_without_opentelemetry = False
         self._submitted: JSONObject | None = None
+        self._reading: JSONObject | None = None  # what the server made of it
         self._is_finished = False
+        if _is_in_use() and _has_sdk():
+            import setpoint_sdk.tracing.providers  # noqa: F401  # now, so that it is no part of the first case's time
 
     def turn(self) -> AbstractContextManager[None]:
         """Enter it around each call of the task, in the thread or the asyncio task that makes the call."""
@@ -58,7 +68,6 @@ class AttemptTrace:
         if not self._is_finished:
             self._is_finished = True
             self._submitted = self._encode()
-            self._turns = []
         return self._submitted
 
     def output_fields(self) -> JSONObject:
@@ -66,16 +75,17 @@ class AttemptTrace:
         return {"trace": trace} if trace else {}
 
     def for_scorers(self, connection: Connection, seconds: float | None) -> JSONObject:
-        """Returns the trace as the server reads it. Raises SetpointError if it may not show all that the agent did."""
+        """Returns the trace as the server reads it, which takes one request. Raises IncompleteTrace."""
         trace = self.finish()
         if trace is None:
             reason = NO_SPANS if _has_sdk() else NO_SDK
         else:
-            reading = connection.post("/evaluations/traces/read", given(trace=trace, durationSeconds=seconds))
-            if reading["trace"] is not None:
-                return dict(reading["trace"])
-            reason = reading["incomplete"]
-        raise SetpointError(f"What the agent did cannot be told. {reason}", code="incomplete_trace")
+            body = given(trace=trace, durationSeconds=None if seconds is None else round(seconds, 6))
+            self._reading = self._reading or connection.post("/evaluations/traces/read", body)
+            if self._reading["trace"] is not None:
+                return dict(to_json(self._reading["trace"]))  # a copy for each scorer
+            reason = self._reading["incomplete"]
+        raise IncompleteTrace(f"What the agent did cannot be told. {reason}")
 
     def _encode(self) -> JSONObject | None:
         if self._began_without_opentelemetry and _is_in_use() and _has_sdk() and not turns.is_switched_off():
@@ -98,8 +108,9 @@ class AttemptTrace:
 def _encode_spans(turn: Turn, room: int) -> list[str]:
     """Encodes as many of the turn's spans as fit in `room` bytes, and lets go of them all."""
     encoded = []
+    secrets = secrets_in(os.environ)
     for span in turn.spans:
-        text = otlp.encode_span(span)
+        text = without_keys(otlp.encode_span(span), secrets)
         if len(text) <= room:
             encoded.append(text)
             room -= len(text)

@@ -4,6 +4,7 @@ import inspect
 import os
 import time
 from collections.abc import Awaitable, Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 from setpoint_sdk.attempt_traces import AttemptTrace
@@ -87,8 +88,10 @@ class Attempt:
 
     def score(self, scorers: Sequence[Scorer], wait_for: WaitFor, connection: Connection) -> None:
         """The connection is used only to read the trace, for a scorer that takes it."""
+        argument = partial(self._argument, connection=connection)
+        has_expected = self.case.get("expectedOutput") is not None
         for scorer in scorers:
-            self._verdicts[scorer.name] = self._verdict_of(scorer, wait_for, connection)
+            self._verdicts[scorer.name] = scorer.verdict(argument, wait_for, has_expected=has_expected)
 
     def as_output(self) -> Output:
         output = self._output_without_an_answer(self.error, self.seconds)
@@ -125,19 +128,6 @@ class Attempt:
             earlier_outputs=self._texts[: len(self.case.get("turns") or ())],
             extra=self._trace.output_fields(),
         )
-
-    def _verdict_of(self, scorer: Scorer, wait_for: WaitFor, connection: Connection) -> Verdict:
-        has_expected = self.case.get("expectedOutput") is not None
-        if scorer.needs_expected and not has_expected:
-            return Verdict(None, "The case has no expected output.")
-        try:
-            names = [name for name in scorer.parameters if has_expected or name != "expected"]
-            returned = scorer.function(**{name: self._argument(name, connection) for name in names})
-            return Verdict.of(wait_for(returned) if inspect.isawaitable(returned) else returned, scorer.name)
-        except KeyboardInterrupt:
-            raise
-        except BaseException as error:
-            return Verdict(None, f"{scorer.name} raised {described(error)}")
 
     def _argument(self, name: str, connection: Connection) -> object:
         if name == "output":

@@ -103,11 +103,15 @@ class Recording:
 
     def finish(self, timeout: float | None = None, *, advance: Callable[[int], None] = lambda done: None) -> Run:
         """Sends what is left, and waits until the run is scored. A case without an output is an error."""
+        return self.close().wait(timeout, advance=advance)
+
+    def close(self) -> Run:
+        """As `finish`, but it does not wait for the scoring."""
         if self._uploader.was_cancelled:
             self._close({"interrupted": "It was cancelled while its client was answering."}, MAX_OUTAGE_SECONDS)
         else:
             self._close({}, MAX_OUTAGE_SECONDS)
-        return self.run.wait(timeout, advance=advance)
+        return self.run
 
     def interrupt(self, reason: str) -> None:
         """Sends what there is, and cancels the run. It raises no error of its own, which would hide the cause."""

@@ -1,14 +1,17 @@
 """Scorers: the user's own functions that judge an answer. Each is a metric under its name."""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from decimal import Decimal
 from functools import partial
 from numbers import Real
 from typing import Any, overload
 
+from setpoint_sdk.attempt_traces import IncompleteTrace
 from setpoint_sdk.source_versions import version_of
+from setpoint_sdk.stopping import described
+from setpoint_sdk.tracing.turns import outside_cases
 from setpoint_sdk.values import JSONObject, given
 
 PARAMETERS = ("input", "output", "expected", "metadata", "trace")
@@ -72,6 +75,24 @@ class Scorer:
         """The evaluator that stands for it in the dataset."""
         settings = given(threshold=self.threshold, trackOnly=self.track_only or None)
         return {"type": "scorer", "name": self.name, "version": self.version, "reads": self.parameters, **settings}
+
+    def verdict(
+        self, argument: Callable[[str], object], wait_for: Callable[[Awaitable[Any]], Any], *, has_expected: bool
+    ) -> Verdict:
+        """Calls the function with what `argument` gives for each parameter's name. An exception is no verdict."""
+        if self.needs_expected and not has_expected:
+            return Verdict(None, "The case has no expected output.")
+        names = [name for name in self.parameters if has_expected or name != "expected"]
+        try:
+            with outside_cases():  # a judge's spans are not the agent's
+                returned = self.function(**{name: argument(name) for name in names})
+                return Verdict.of(wait_for(returned) if inspect.isawaitable(returned) else returned, self.name)
+        except IncompleteTrace as error:
+            return Verdict(None, error.message)
+        except KeyboardInterrupt:
+            raise
+        except BaseException as error:
+            return Verdict(None, f"{self.name} raised {described(error)}")
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
         return self.function(*arguments, **named)

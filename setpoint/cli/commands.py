@@ -5,18 +5,23 @@ The command reads a case's inputs as one line of JSON on its standard input, and
 
 import asyncio
 import contextlib
+import itertools
 import os
 import shlex
 import signal
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from setpoint.cli.command_traces import CommandTrace, SpanReceiver
+from setpoint_sdk.outputs import Output
+from setpoint_sdk.recording import Recording
 from setpoint_sdk.redaction import redact, secrets_in, without_keys
+from setpoint_sdk.tracing.turns import is_switched_off
 
 MOST_BYTES = 8 * 2**20  # the largest answer that is accepted; an HTTP agent has the same limit
 
@@ -39,51 +44,57 @@ class Command:
 
     def answer_all(
         self,
+        recording: Recording,
         cases: Sequence[JSONObject],
-        repeats: int,
         concurrency: int,
         show_progress: Callable[[int], None],
         seconds_for_all: float | None,
-    ) -> list[JSONObject]:
-        """Returns the outputs to submit to the server. `show_progress` is told how many there are so far."""
+    ) -> None:
+        """Adds each attempt's output to the recording. `show_progress` is told how many there are so far."""
+        repeats = recording.run.data["repeats"]
         attempts = ((case, attempt) for case in cases for attempt in range(1, repeats + 1))
-        outputs: list[JSONObject] = []
+        done = itertools.count(1)
 
-        async def work(waiting: Iterator[tuple[JSONObject, int]]) -> None:
-            for case, attempt in waiting:
-                outcome = await self._converse(case)
-                outputs.append({"name": case["name"], "attempt": attempt} | outcome)
-                show_progress(len(outputs))
+        async def work(receiver: SpanReceiver | None) -> None:
+            for case, attempt in attempts:
+                if recording.is_stopped:
+                    return
+                recording.add(await self._converse(case, attempt, CommandTrace(receiver) if receiver else None))
+                show_progress(next(done))
 
-        async def work_together() -> None:
+        async def work_together(receiver: SpanReceiver | None) -> None:
             async with asyncio.timeout(seconds_for_all):
-                await asyncio.gather(*(work(attempts) for _ in range(concurrency)))
+                await asyncio.gather(*(work(receiver) for _ in range(concurrency)))
 
         try:
-            asyncio.run(work_together())
+            with contextlib.nullcontext() if is_switched_off() else contextlib.closing(SpanReceiver()) as receiver:
+                asyncio.run(work_together(receiver))
         except TimeoutError:
             raise Refusal("The command took longer than --timeout to answer all cases.") from None
-        return outputs
 
-    async def _converse(self, case: JSONObject) -> JSONObject:
+    async def _converse(self, case: JSONObject, attempt: int, trace: CommandTrace | None) -> Output:
         """Runs the command for each earlier turn of the case, and then for its input. It stops at the first error."""
         # The command does not get the API token. It is told that this is an evaluation, and gets an id that is the same
         # for all turns of this conversation.
         inherited = {name: value for name, value in os.environ.items() if name != "SETPOINT_TOKEN"}
         environment = inherited | {"SETPOINT_TRAFFIC": "evaluation", "SETPOINT_SESSION": os.urandom(16).hex()}
         started = time.perf_counter()
-        outputs = []
+        answers = []
         for inputs in [*case["turns"], case["input"]]:
-            outcome = await self._run(jsontext.dumps(inputs).encode() + b"\n", environment)
-            if "error" in outcome:
+            with trace.turn(environment) if trace else contextlib.nullcontext(environment) as variables:
+                output = await self._run(jsontext.dumps(inputs).encode() + b"\n", variables)
+            if output.error:
                 break
-            outputs.append(outcome["output"])
-        if case["turns"]:
-            outcome["earlierOutputs"] = outputs[: len(case["turns"])]
-        outcome["durationSeconds"] = round(time.perf_counter() - started, 6)
-        return outcome
+            answers.append(output.output)
+        output.name = case["name"]
+        output.attempt = attempt
+        output.earlier_outputs = answers[: len(case["turns"])]
+        output.seconds = round(time.perf_counter() - started, 6)
+        if trace:
+            output.extra = {"trace": trace.as_submitted()}
+        return output
 
-    async def _run(self, inputs: bytes, environment: dict[str, str]) -> JSONObject:
+    async def _run(self, inputs: bytes, environment: dict[str, str]) -> Output:
         pipe = asyncio.subprocess.PIPE
         try:
             process = await asyncio.create_subprocess_exec(
@@ -107,7 +118,7 @@ class Command:
                 )
                 return _outcome(await process.wait(), answer, error_output, secrets_in(environment))
         except TimeoutError:
-            return {"error": f"No answer within {self.seconds:g} s.", "timedOut": True}
+            return Output(error=f"No answer within {self.seconds:g} s.", timed_out=True)
         finally:
             cleanup.cancel()
             _kill(process)
@@ -152,16 +163,16 @@ async def _read_end_of_stderr(process: asyncio.subprocess.Process) -> str:
     return tail.decode(errors="replace").strip()
 
 
-def _outcome(status: int, answer: bytes, error_output: str, secrets: list[str]) -> JSONObject:
+def _outcome(status: int, answer: bytes, error_output: str, secrets: list[str]) -> Output:
     if len(answer) > MOST_BYTES:
-        return {"error": f"The answer is larger than {MOST_BYTES // 2**20} MiB."}
+        return Output(error=f"The answer is larger than {MOST_BYTES // 2**20} MiB.")
     if status:
         last_line = redact(error_output, secrets).rpartition("\n")[2][:1000]
-        return {"error": f"The command ended with status {status}. {last_line}".strip()}
+        return Output(error=f"The command ended with status {status}. {last_line}".strip())
     try:
         text = answer.decode("utf-8-sig").removesuffix("\n").removesuffix("\r")
     except UnicodeError:
-        return {"error": "The answer is not UTF-8 text."}
+        return Output(error="The answer is not UTF-8 text.")
     if without_keys(text, secrets) != text:  # this ignores secrets so short that they may be ordinary words
-        return {"error": "The answer holds a secret from the environment, so it was not sent."}
-    return {"output": text} if text.strip() else {"error": "The command printed no answer."}
+        return Output(error="The answer holds a secret from the environment, so it was not sent.")
+    return Output(output=text) if text.strip() else Output(error="The command printed no answer.")

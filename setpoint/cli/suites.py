@@ -8,7 +8,6 @@ import os
 import re
 import shutil
 import signal
-import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
@@ -22,9 +21,11 @@ from setpoint.cli.documents import read_document
 from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
+from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
 from setpoint_sdk.git import git_options
 from setpoint_sdk.pr_comments import PullRequestComment
+from setpoint_sdk.recording import Recording
 from setpoint_sdk.redaction import is_secret
 
 PACKAGE = Path(__file__).parents[1]
@@ -82,13 +83,8 @@ def _run_suite(file: Path, baseline: str | None, build: str | None, reporting: R
         path = f"/evaluations/datasets/{synced['datasetId']}"
         if "command" in suite["agent"]:
             body |= {"concurrency": None, "build": build or None}
-            # Asks whether the server would refuse the run, before time is spent on the answers.
-            client.post(f"{path}/submissions/check", body)
-            cases = client.all(f"{path}/versions/{synced['datasetVersion']}/items")
-            began = time.monotonic()
-            body["outputs"] = _answer_cases(suite, file.parent, cases, reporting.seconds_left)
-            body["answeringSeconds"] = round(time.monotonic() - began, 3)
-            started = client.post(f"{path}/submissions", body)
+            opened = client.post(f"{path}/recordings", body)
+            started = _answer_by_command(client, opened, suite, file.parent, reporting.seconds_left)
         else:
             started = client.post(f"{path}/runs", body)
         try:
@@ -188,10 +184,17 @@ def _run_options(suite: JSONObject, synced: JSONObject) -> JSONObject:
     return options
 
 
-def _answer_cases(suite: JSONObject, folder: Path, cases: list[JSONObject], seconds: float | None) -> list[JSONObject]:
+def _answer_by_command(
+    client: Connection, run: JSONObject, suite: JSONObject, folder: Path, seconds: float | None
+) -> JSONObject:
+    """Sends the command's answers to the open run as they come. Returns the run, which may still be scoring."""
     from setpoint.cli.commands import Command
 
-    repeats = suite.get("repeats", 1)
     concurrency = min(suite.get("concurrency") or DEFAULT_CONCURRENCY, 200)
-    with progress("Answering", len(cases) * repeats) as advance:
-        return Command.of(suite["agent"], folder).answer_all(cases, repeats, concurrency, advance, seconds)
+    with Recording(client, run) as recording:
+        command = Command.of(suite["agent"], folder)
+        # These are read as the server has them, with all their digits.
+        cases = client.all(f"/evaluations/datasets/{run['datasetId']}/versions/{run['datasetVersion']}/items")
+        with progress("Answering", len(cases) * run["repeats"]) as advance:
+            command.answer_all(recording, cases, concurrency, advance, seconds)
+        return recording.close().data

@@ -14,6 +14,7 @@ from orchestrator.jobs.models import Traffic
 from orchestrator.schemas import Count, Name, Number, Schema
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.traces.submitted import SubmittedTrace
 
 MISSING = "No output was submitted for this case."
 LONGEST_ERROR = 1000
@@ -62,6 +63,7 @@ class Output(Schema):
     verdicts: dict[str, ScorerVerdict] = Field(
         default_factory=dict, max_length=2 * MOST_METRICS, description="By the scorer's name."
     )
+    trace: SubmittedTrace | None = Field(None, description="The spans of making this answer.")
 
     @model_validator(mode="after")
     def _is_whole(self) -> Self:
@@ -93,4 +95,5 @@ def as_call(inputs: JSONObject, turns: list[JSONObject], given: Output, build: s
         call.fail(ErrorKind.TIMEOUT if given.timed_out else ErrorKind.REPORTED, given.error)
     else:
         call.output = jsontext.as_text(given.output)
+        call.is_unpriced = True  # until its spans say what it cost
     return call

@@ -131,7 +131,7 @@ def test_commands_wait_for_sound_options_and_end_at_the_time_out(api, sp):
     assert "build" in sp("evals", "run", "--build", "b" * 201, status=2).stderr
     assert ((sp.folder / "child").exists(), (sp.folder / "old.xml").read_text()) == (False, "")
     assert "--timeout" in sp("evals", "run", "--timeout", 1, status=2).stderr
-    assert api.get("/evaluations/runs")["total"] == 0
+    assert [run["status"] for run in api.all("/evaluations/runs")] == ["cancelled"]
 
 
 def test_a_job_that_is_stopped_cancels_its_run(api, serve, sp, release):
