@@ -15,6 +15,7 @@ from evals.gates.models import PublishGate
 from evals.review.models import ReviewItem
 from evals.runs.results.models import Result
 from orchestrator.errors import Conflict
+from orchestrator.files.models import StoredFile
 from orchestrator.text.figures import count
 
 MOST_NAMED = 10
@@ -42,6 +43,12 @@ def what_goes(scope: Scope) -> list[str]:
     lines = [*_dataset(scope), *_runs(scope), *_production_jobs(scope), *_cases(scope)]
     if scope.answer_ids:
         lines.append(f"The content of {count(len(scope.answer_ids), 'answer')} in evaluations, and verdicts’ reasons.")
+    if (
+        lines
+        and (scope.dataset_id or not scope.run_ids)
+        and StoredFile.objects.filter(workspace=scope.workspace_id).exists()
+    ):
+        lines.append("Any images and PDFs in these inputs, unless something else refers to them too.")
     labels = _count_labels(scope)
     if labels:
         lines.append(f"{count(labels, 'label')} from the review queue, with notes and corrections.")
