@@ -5,8 +5,8 @@ for robots, as a `PendingCase` that already refers to its job and has its scorer
 """
 
 import time
-from collections.abc import Iterator, Sequence
-from typing import Annotated
+from collections.abc import Collection, Iterator, Sequence
+from typing import Annotated, Any
 
 from django.db import transaction
 from django.db.models import Q
@@ -15,14 +15,14 @@ from pydantic import Field, WrapValidator
 from evals.datasets.models import Dataset, VersionCase
 from evals.engine.attempts import Attempt, State
 from evals.engine.recorder import Recorder
-from evals.engine.store import ATTEMPT_COLUMNS, add_to_run
+from evals.engine.store import ATTEMPT_COLUMNS, add_to_run, complete_if_done
 from evals.evaluators.base import Evaluator
 from evals.evaluators.scorer import Scorer
 from evals.evaluators.scoring.outcomes import as_stored
 from evals.evaluators.scoring.plan import Plan
 from evals.evaluators.verdicts import StoredVerdict
 from evals.judges.grading import JudgeModels
-from evals.runs.actions import cancel_run, cases_of, reload_unless_deleted
+from evals.runs.actions import cases_of, reload_unless_deleted
 from evals.runs.models import RUN_WORK, Intake, PendingCase, Run
 from evals.runs.results.models import attempts_of
 from evals.runs.submitted.actions import SubmissionOptions, end_if_without_a_client, hear_from_client, open_run
@@ -96,30 +96,33 @@ def finish_recording(actor: Member, run: Run, data: Finish) -> Run:
     elif run.intake == Intake.OPEN:
         missing = {place: Output(position=place[0], attempt=place[1], error=MISSING) for place in _missing(run)}
         _store(actor, run, missing, grading_seconds=0)
-        Run.objects.filter(id=run.id, intake=Intake.OPEN).update(intake=Intake.CLOSED)
-        run.refresh_from_db()
+        _close(run)
     return run
+
+
+@transaction.atomic
+def _close(run: Run) -> None:
+    reload_unless_deleted(run)
+    if run.intake != Intake.OPEN:
+        return
+    if run.is_active:
+        run.change(intake=Intake.CLOSED)
+        complete_if_done(run)
+    else:  # it was stopped meanwhile, and can be resumed only if robots have something left to do
+        run.change(intake=Intake.CLOSED if run.pending.exists() else Intake.INTERRUPTED)
 
 
 @transaction.atomic
 def _interrupt(actor: Member, run: Run, reason: str) -> None:
     reload_unless_deleted(run)
-    if run.intake == Intake.INTERRUPTED:
-        return
-    if _missing(run):
+    if run.intake == Intake.OPEN:
         run.change(intake=Intake.INTERRUPTED, error=run.error or reason)
         audit(actor, "run.cancelled", run)
         end_if_without_a_client(run)
-        return
-    # Only the scoring is left, so it can be resumed.
-    run.change(intake=Intake.CLOSED)
-    if run.is_active:
-        cancel_run(actor, run)
-        run.change(error=reason)
 
 
 def _missing(run: Run) -> list[Place]:
-    if run.is_completed:
+    if run.done == run.items:
         return []
     received = _received(run, Q())
     positions = cases_of(run).order_by("position").values_list("position", flat=True)
@@ -159,7 +162,7 @@ def _positions(run: Run, outputs: Sequence[Output]) -> Iterator[int | None]:
         names = [output.name for output in some if output.name]
         positions = [output.position for output in some if output.position]
         by_name = dict(cases.filter(name__in=names).values_list("name", "position"))
-        found = set(cases.filter(position__in=positions).values_list("position", flat=True))
+        found = set(cases.filter(_around(positions)).values_list("position", flat=True))
         for output in some:
             if output.name:
                 yield by_name.get(output.name)
@@ -167,12 +170,19 @@ def _positions(run: Run, outputs: Sequence[Output]) -> Iterator[int | None]:
                 yield output.position if output.position in found else None
 
 
+def _around(positions: Collection[int]) -> Q:
+    """A filter for these positions. If they lie close together it takes the few between them too, which is quicker."""
+    if positions and max(positions) - min(positions) < 2 * len(positions):
+        return Q(position__range=(min(positions), max(positions)))
+    return Q(position__in=positions)
+
+
 def _store(actor: Member, run: Run, outputs: dict[Place, Output], grading_seconds: float) -> None:
     version = run.dataset_version
     places = sorted(outputs)
     for start in range(0, len(places), OUTPUTS_AT_ONCE):
         some = {place: outputs[place] for place in places[start : start + OUTPUTS_AT_ONCE]}
-        cases = version.cases.filter(position__in={position for position, _ in some})
+        cases = version.cases.filter(_around({position for position, _ in some}))
         for case_ids in plan_chunks(cases):  # large cases are read a few at a time
             hear_from_client(actor, run)
             attempts, traces = _attempts(run, version.plan, case_ids, some)
@@ -181,7 +191,7 @@ def _store(actor: Member, run: Run, outputs: dict[Place, Output], grading_second
 
 
 def _attempts(
-    run: Run, plan: Plan, case_ids: list[object], outputs: dict[Place, Output]
+    run: Run, plan: Plan, case_ids: list[Any], outputs: dict[Place, Output]
 ) -> tuple[list[Attempt], SubmittedTraces]:
     """An attempt for each output that belongs to one of these cases, which needs its checks; and their traces."""
     rows = VersionCase.objects.filter(pk__in=case_ids).values_list(*CASE_COLUMNS.values())
@@ -232,7 +242,7 @@ def _needs_a_robot(evaluator: Evaluator) -> bool:
 @transaction.atomic
 def _store_new(run: Run, attempts: list[Attempt], traces: SubmittedTraces) -> None:
     reload_unless_deleted(run)
-    received = _received(run, Q(position__in={attempt.position for attempt in attempts}))
+    received = _received(run, _around({attempt.position for attempt in attempts}))
     attempts = [attempt for attempt in attempts if (attempt.position, attempt.number) not in received]
     if not attempts:
         return

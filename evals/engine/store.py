@@ -22,7 +22,7 @@ from evals.engine.closing import closing_figures
 from evals.engine.dropped_costs import DroppedCosts
 from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
-from evals.runs.models import ACTIVE, PendingCase, Run, Share, Status
+from evals.runs.models import ACTIVE, Intake, PendingCase, Run, Share, Status
 from evals.runs.targets import job_rows
 from orchestrator.calls.call import Call
 from orchestrator.calls.failure_groups import WAS_ERASED
@@ -217,7 +217,12 @@ def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequ
         # Notices are warnings for the user, such as about a setting that the model did not take.
         run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))
     count_usage_of_calls(run.workspace_id, calls)
-    if run.done == run.items:  # both count cases, so every case has its result
+    complete_if_done(run)
+
+
+def complete_if_done(run: Run) -> None:
+    """A run that is open for outputs waits for its client to finish it, since that may yet be interrupted."""
+    if run.done == run.items and run.intake == Intake.CLOSED:  # both count cases, so every case has its result
         run.change(**closing_figures(run))  # the figures that need all results, such as latency percentiles
         end_run(run, Status.COMPLETED)
 

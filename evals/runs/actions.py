@@ -148,7 +148,7 @@ def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     actor.workspace.lock()
     reload_unless_deleted(run)
     if run.has_lost_its_client:
-        raise Conflict(f"{run} lacks answers that are made elsewhere. Start it there again.", code="run_lacks_outputs")
+        raise Conflict(f"{run} lost its client before the end. Start it again from there.", code="run_lacks_outputs")
     if not run.can_resume:
         raise Conflict(
             f"Only a failed or cancelled run can be resumed; this one is {run.status}.", code="run_not_stopped"

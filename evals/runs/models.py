@@ -285,7 +285,7 @@ class Run(Record, Counters, GitColumns):
 
     @property
     def has_lost_its_client(self) -> bool:
-        """Whether it lacks answers that only its client could make."""
+        """Whether its client stopped before the end, so that resuming it could not complete it."""
         return self.intake in (Intake.SILENT, Intake.INTERRUPTED)
 
     @property

@@ -12,7 +12,7 @@ from setpoint_sdk.connection import Connection
 from setpoint_sdk.json_values import as_text, copied
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.scorers import Scorer, Verdict
-from setpoint_sdk.stopping import described
+from setpoint_sdk.stopping import described_with_its_place
 from setpoint_sdk.values import Case
 
 # It waits for an awaitable from a thread that has no event loop, and returns its result.
@@ -69,7 +69,7 @@ class Attempt:
         except KeyboardInterrupt:
             raise
         except BaseException as error:  # also `sys.exit`: one case's fault must not cost the run its other results
-            self.error = described(error)
+            self.error = described_with_its_place(error)
         self.seconds = time.perf_counter() - started
 
     async def answer_async(self, task: Task) -> None:
@@ -83,7 +83,7 @@ class Attempt:
         except KeyboardInterrupt:
             raise
         except BaseException as error:
-            self.error = described(error)
+            self.error = described_with_its_place(error)
         self.seconds = time.perf_counter() - started
 
     def score(self, scorers: Sequence[Scorer], wait_for: WaitFor, connection: Connection) -> None:

@@ -2,6 +2,7 @@
 
 import json
 import os
+import weakref
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from types import TracebackType
@@ -42,6 +43,8 @@ class Recording:
         self._uploader = Uploader(connection, run["id"], self._file)
         self._secrets = secrets_in(os.environ)
         self._is_open = True
+        # A recording that was dropped unfinished must fall silent, or its run would stay open as long as this process.
+        weakref.finalize(self, self._uploader.wind_down)
 
     @classmethod
     def open(
@@ -64,6 +67,8 @@ class Recording:
         `task` names what answers. Each of the `scorers` has a `name` and a `version`. `options` are any further keys of
         a suite file. With `partial`, the cases are only some of the suite's, and the run is never a baseline.
         """
+        from concurrent.futures import ThreadPoolExecutor
+
         options = dict(options or {})
         specs = [*({"type": "scorer", **spec} for spec in scorers), *evaluators]
         agent = {"kind": "python", "task": task, **options.pop("agent", {})}
@@ -74,7 +79,10 @@ class Recording:
         if partial:
             suite["partial"] = True
             run_options["cases"] = _names_of(suite["cases"])
-        synced = connection.post("/evaluations/suites", suite)
+        with ThreadPoolExecutor(1) as pool:  # git takes a while, so it is asked during the sync
+            checkout = pool.submit(git_options)
+            synced = connection.post("/evaluations/suites", suite)
+        run_options |= checkout.result()
         run_options |= {"datasetVersion": synced["datasetVersion"], "candidateId": synced["candidateId"]}
         run = connection.post(f"/evaluations/datasets/{synced['datasetId']}/recordings", run_options)
         return cls(connection, run, synced["warnings"])
@@ -188,7 +196,7 @@ class Recording:
 def _run_options(connection: Connection, suite: JSONObject, baseline: str | int | None) -> JSONObject:
     options = {key: suite[key] for key in ("repeats", "minPasses") if key in suite}
     options |= suite["gate"] | {"fromSuite": True}
-    return options | baseline_options(connection, baseline) | git_options()
+    return options | baseline_options(connection, baseline)
 
 
 def _names_of(cases: JSONObject | list[JSONObject]) -> list[str]:

@@ -15,7 +15,7 @@ from setpoint_sdk.unsent_files import UnsentFile
 MOST_OUTPUTS = 1000  # in one batch
 MOST_BYTES = 4 * 2**20  # in one batch, unless one output alone has more
 SECONDS_BETWEEN_BATCHES = 0.2
-SENT_AT_ONCE_FROM = 200  # this many outputs do not wait for that time to pass
+FEWEST_TO_HURRY = 200  # this many outputs do not wait for that time to pass
 SECONDS_BETWEEN_SIGNS_OF_LIFE = 10  # the server takes a minute of silence for the client's death
 LONGEST_PAUSE_SECONDS = 2  # between two tries
 REFUSED_FOR_ITS_CONTENT = (400, 413)
@@ -93,14 +93,18 @@ class Uploader:
             self._unsent.append(line)
             if self._file.exists:
                 self._file.append([line])
-            if len(self._unsent) == SENT_AT_ONCE_FROM:
+            if len(self._unsent) == FEWEST_TO_HURRY:
                 self._wake.set()
+
+    def wind_down(self) -> None:
+        """Lets the thread end once all is sent."""
+        self._is_draining = True
+        self._wake.set()
 
     def drain(self, patience: float) -> bool:
         """Waits until all is sent, and returns True; or until the server has not answered for `patience` seconds."""
         began = time.monotonic()
-        self._is_draining = True
-        self._wake.set()
+        self.wind_down()
         while self._thread.is_alive() and time.monotonic() - max(began, self._last_reply_at) < patience:
             self._thread.join(0.05)
         return not self._unsent
@@ -115,7 +119,7 @@ class Uploader:
         while not self._is_stopped and (self._unsent or not self._is_draining):
             if failures:
                 time.sleep(min(failures * SECONDS_BETWEEN_BATCHES, LONGEST_PAUSE_SECONDS))
-            elif not self._is_draining and len(self._unsent) < SENT_AT_ONCE_FROM:
+            elif not self._is_draining and len(self._unsent) < FEWEST_TO_HURRY:
                 self._wake.wait(SECONDS_BETWEEN_BATCHES)
                 self._wake.clear()
             try:

@@ -153,6 +153,16 @@ def test_the_file_of_a_client_that_died_gives_an_interrupted_run(api, connection
     opened.finish()
 
 
+def test_a_recording_that_is_dropped_sends_what_it_has_and_falls_silent(api, connection):
+    dropped = Recording.open("suite", cases=numbered(3), task="app:answer", connection=connection)
+    dropped.add(Output("case-0", "OK"))
+    run = dropped.run.data
+    uploader = dropped._uploader._thread
+    del dropped
+    until(lambda: not uploader.is_alive())
+    assert api.run(run)["passed"] == 1
+
+
 def test_another_file_is_neither_sent_nor_removed(connection, tmp_path):
     (tmp_path / "cases.jsonl").write_text('{"input": {}}\n')
     with pytest.raises(SetpointError, match="is not a file of unsent results"):

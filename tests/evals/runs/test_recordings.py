@@ -137,8 +137,21 @@ def test_a_run_that_is_cancelled_and_resumed_keeps_what_came_meanwhile(api):
     run = open_run(api)
     api.post(f"/evaluations/runs/{run['id']}/cancel")
     assert add(api, run, output(0), output(1), output(2, False)) == {"status": "cancelled"}
-    assert finish(api, run, interrupted="It was cancelled.")["done"] == 0
+    assert finish(api, run)["done"] == 0
     assert outcomes(api, follow_up(api, run, "resume")) == ["passed", "passed", "failed"]
+
+
+@pytest.mark.parametrize("stop", ["interrupted", "silent", "cancelled"])
+def test_a_run_that_has_every_result_does_not_pass_unless_its_client_finished_it(api, stop):
+    run = open_run(api)
+    assert add(api, run, output(0), output(1), output(2)) == {"status": "running"}
+    if stop == "cancelled":
+        api.post(f"/evaluations/runs/{run['id']}/cancel")
+        run = finish(api, run)
+    else:
+        run = fall_silent(api, run) if stop == "silent" else finish(api, run, interrupted="Ctrl-C.")
+    assert (run["passed"], run["succeeded"]) == (3, False)
+    api.post(f"/evaluations/runs/{run['id']}/resume", expect=409)
 
 
 def test_a_resumed_run_whose_client_is_gone_ends_again(api):
