@@ -17,7 +17,9 @@ from pathlib import Path
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from setpoint.cli.command_files import with_local_files
 from setpoint.cli.command_traces import CommandTrace, SpanReceiver
+from setpoint_sdk.connection import Connection
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.redaction import redact, secrets_in, without_keys
@@ -31,16 +33,17 @@ class Command:
     words: list[str]
     folder: Path
     seconds: float  # the time limit of one start of the command
+    connection: Connection  # from which it gets its cases' files
 
     @classmethod
-    def of(cls, agent: JSONObject, folder: Path) -> "Command":
+    def of(cls, agent: JSONObject, folder: Path, connection: Connection) -> "Command":
         try:
             words = shlex.split(agent["command"]) if isinstance(agent["command"], str) else agent["command"]
         except ValueError as error:
             raise Refusal(f"agent.command: {error}.") from None
         if not words:
             raise Refusal("agent.command: This cannot be empty.")
-        return cls(words, folder, float(agent.get("timeoutSeconds") or 120))
+        return cls(words, folder, float(agent.get("timeoutSeconds") or 120), connection)
 
     def answer_all(
         self,
@@ -59,7 +62,11 @@ class Command:
             for case, attempt in attempts:
                 if recording.is_stopped:
                     return
-                recording.add(await self._converse(case, attempt, CommandTrace(receiver) if receiver else None))
+                async with with_local_files(self.connection, [*case["turns"], case["input"]]) as turns:
+                    output = await self._converse(turns, CommandTrace(receiver) if receiver else None)
+                output.name = case["name"]
+                output.attempt = attempt
+                recording.add(output)
                 show_progress(next(done))
 
         async def work_together(receiver: SpanReceiver | None) -> None:
@@ -72,23 +79,21 @@ class Command:
         except TimeoutError:
             raise Refusal("The command took longer than --timeout to answer all cases.") from None
 
-    async def _converse(self, case: JSONObject, attempt: int, trace: CommandTrace | None) -> Output:
-        """Runs the command for each earlier turn of the case, and then for its input. It stops at the first error."""
+    async def _converse(self, turns: list[JSONObject], trace: CommandTrace | None) -> Output:
+        """Runs the command for the inputs of each turn of a case. It stops at the first error."""
         # The command does not get the API token. It is told that this is an evaluation, and gets an id that is the same
         # for all turns of this conversation.
         inherited = {name: value for name, value in os.environ.items() if name != "SETPOINT_TOKEN"}
         environment = inherited | {"SETPOINT_TRAFFIC": "evaluation", "SETPOINT_SESSION": os.urandom(16).hex()}
         started = time.perf_counter()
         answers = []
-        for inputs in [*case["turns"], case["input"]]:
+        for inputs in turns:
             with trace.turn(environment) if trace else contextlib.nullcontext(environment) as variables:
                 output = await self._run(jsontext.dumps(inputs).encode() + b"\n", variables)
             if output.error:
                 break
             answers.append(output.output)
-        output.name = case["name"]
-        output.attempt = attempt
-        output.earlier_outputs = answers[: len(case["turns"])]
+        output.earlier_outputs = answers[: len(turns) - 1]
         output.seconds = round(time.perf_counter() - started, 6)
         if trace:
             output.extra = {"trace": trace.as_submitted()}

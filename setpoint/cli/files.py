@@ -1,8 +1,6 @@
-"""The `sp files` commands, and the ways in which other commands send and fetch images and PDFs."""
+"""The `sp files` commands, and the ways in which other commands send images and PDFs."""
 
-import tempfile
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any
 from uuid import UUID
@@ -13,7 +11,6 @@ from orchestrator.errors import Refusal, TooLarge
 from orchestrator.text.file_references import (
     KEY,
     SUFFIXES,
-    file_ids_in,
     is_id,
     objects_with_the_key,
     refuse_too_large,
@@ -96,18 +93,3 @@ def import_with_files(client: Client, file: Path, send: SendCases) -> Any:
         # With these at hand, the server can tell which columns hold paths.
         ids = upload_paths(client, [path for path in archive.paths() if path.lower().endswith(SUFFIXES)], archive.read)
         return send_with_files(client, lambda more_ids: send(name, content, ids | more_ids), archive.read)
-
-
-@contextmanager
-def with_local_files(client: Client, value: Any) -> Iterator[Any]:
-    """Yields the value with each reference described, and with the `path` of a copy that is removed afterwards."""
-    with tempfile.TemporaryDirectory(prefix="setpoint-", ignore_cleanup_errors=True) as folder:
-        described = {file_id: _fetch(client, file_id, Path(folder)) for file_id in file_ids_in(value)}
-        yield replace_references(value, lambda file_id: described.get(file_id, {KEY: file_id}))
-
-
-def _fetch(client: Client, file_id: str, folder: Path) -> JSONObject:
-    file = client.get(f"/files/{file_id}")
-    path = folder / file_id / Path(file["name"]).name
-    client.download(f"/files/{file_id}/content", path)
-    return {KEY: file_id, "name": file["name"], "mediaType": file["mediaType"], "size": file["size"], "path": str(path)}

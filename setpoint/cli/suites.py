@@ -18,6 +18,7 @@ from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import connect_or_work_locally
 from setpoint.cli.documents import read_document
+from setpoint.cli.files import sync_with_files
 from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
@@ -74,7 +75,7 @@ def _run_suite(file: Path, baseline: str | None, build: str | None, reporting: R
     with connect_or_work_locally() as client:
         if suite is None:
             suite = read_suite(file, client.most_cases())
-        synced = client.post("/evaluations/suites", suite)
+        synced = sync_with_files(client, suite, file.parent)
         if reporting.comment:
             reporting.comment.begin(suite["name"])
         for warning in synced["warnings"]:
@@ -192,7 +193,7 @@ def _answer_by_command(
 
     concurrency = min(suite.get("concurrency") or DEFAULT_CONCURRENCY, 200)
     with Recording(client, run) as recording:
-        command = Command.of(suite["agent"], folder)
+        command = Command.of(suite["agent"], folder, client)
         # These are read as the server has them, with all their digits.
         cases = client.all(f"/evaluations/datasets/{run['datasetId']}/versions/{run['datasetVersion']}/items")
         with progress("Answering", len(cases) * run["repeats"]) as advance:

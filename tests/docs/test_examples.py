@@ -13,7 +13,9 @@ import yaml
 from setpoint.demo import invoice_agent
 from tests.support.api import numbered
 from tests.support.cli import Terminal
+from tests.support.files import scanned_pdf
 from tests.support.paths import ROOT
+from tests.support.servers import completion
 
 
 def blocks(page, language):
@@ -59,6 +61,15 @@ def test_the_python_example_passes(api, shell, tmp_path):
     (tmp_path / "suite.yaml").write_text(blocks("python.md", "yaml")[0])
     shell("sp evals run suite.yaml", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
     assert api.all("/evaluations/runs")[0]["metrics"]["total"]["mean"] == 1
+
+
+def test_the_example_with_an_invoice_passes(api, shell, serve, tmp_path):
+    api.connection(serve(completion('{"total": 98.50}')), name="models")
+    (tmp_path / "scans").mkdir()
+    (tmp_path / "scans" / "17.pdf").write_bytes(scanned_pdf())
+    (tmp_path / "suite.yaml").write_text(blocks("files.md", "yaml")[0])
+    shell("sp evals run suite.yaml", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
+    assert api.all("/evaluations/runs")[0]["passed"] == 1
 
 
 def test_the_suite_examples_and_the_ci_jobs_run(api, shell, tmp_path):

@@ -9,6 +9,7 @@ from django.core.files.storage import default_storage
 from orchestrator.files.models import StoredFile
 from tests.support.api import agent_node
 from tests.support.files import encrypted_pdf, image, phone_photo, scanned_pdf
+from tests.support.preferences import choose, judge_on, prefer, two_runs
 from tests.support.providers import agent_at, anthropic, google, response
 from tests.support.servers import completion, provider_error
 
@@ -239,3 +240,12 @@ def test_a_judges_estimate_counts_each_page(api, serve, inputs):
     judge = ResolvedJudge(JudgeModel(model, ""), model, None, api.id)
     question = Question(None, judge, "", (inputs["photo"]["$file"], inputs["order"]["scans"][0]["$file"]))
     assert estimate_cost([question], Workspace.objects.get(id=api.id), None) == Decimal("0.006")
+
+
+def test_the_judge_of_a_preference_sees_the_file(api, serve, inputs):
+    judge = serve(choose("A"))
+    runs = two_runs(
+        api, serve, [("a cat", "a dog")], [{"name": "photo", "input": {"row": 0, "photo": inputs["photo"]}}]
+    )
+    prefer(api, *runs, model=judge_on(api, judge))
+    assert [request.prompt.count(PHOTO_PART) for request in judge.requests] == [1, 1]
