@@ -51,6 +51,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.oversized
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.metrics
+	$(BIN)/python -m benchmarks.slices
 	$(BIN)/python -m benchmarks.fields
 	$(BIN)/python -m benchmarks.storage
 	$(BIN)/python -m benchmarks.deleting

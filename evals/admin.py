@@ -120,6 +120,20 @@ class PendingCaseAdmin(ReadOnlyAdmin):
     search_fields = ["case__name"]
 
 
+@admin.register(models.Grouping)
+class GroupingAdmin(ReadOnlyAdmin):
+    list_display = ["version", "kind", "by", "is_offered"]
+    list_filter = ["kind", "version__dataset__workspace"]
+    search_fields = ["by", "version__dataset__name"]
+
+
+@admin.register(models.GroupedFigures)
+class GroupedFiguresAdmin(ReadOnlyAdmin):
+    list_display = ["run", "grouping", "baseline"]
+    list_filter = ["run__workspace"]
+    search_fields = ["grouping__by", "run__dataset__name"]
+
+
 @admin.register(models.Share)
 class ShareAdmin(ReadOnlyAdmin):
     list_display = ["run", "lease_id", "slots"]

@@ -1,6 +1,7 @@
 """Imports the models of each folder, so that Django finds them."""
 
 from evals.analysis.preferences.models import Preference, PreferenceCase
+from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.gates.models import PublishGate
@@ -11,6 +12,7 @@ from evals.review.agreement.models import Check, Opinion, ReplayRun
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, MetricValue, Result
+from evals.runs.slices.models import GroupedFigures
 from evals.runs.suites.models import Suite
 
 __all__ = [
@@ -21,6 +23,8 @@ __all__ = [
     "DatasetVersion",
     "DefaultJudge",
     "Deletion",
+    "GroupedFigures",
+    "Grouping",
     "MetricValue",
     "Monitor",
     "Opinion",

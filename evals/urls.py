@@ -23,6 +23,7 @@ from evals.api import results as results_api
 from evals.api import review as review_api
 from evals.api import runs as runs_api
 from evals.api import schedules as schedules_api
+from evals.api import slices as slices_api
 from evals.api import submissions as submissions_api
 from evals.api import submitted_traces as submitted_traces_api
 from evals.api import suites as suites_api
@@ -34,7 +35,7 @@ from evals.pages.editor import capture
 from evals.pages.editor import views as editor
 from evals.pages.imports import views as imports
 from evals.pages.runs import export as run_export
-from evals.pages.runs import results, tabs
+from evals.pages.runs import results, slices, tabs
 from evals.pages.runs import views as runs
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
@@ -68,6 +69,8 @@ pages = [
     path("evaluations/runs", runs.runs, name="runs"),
     path(RUN, results.run, name="run"),
     path(f"{RUN}/compare", compare.of_run, name="run-compare"),
+    path(f"{RUN}/slices", slices.slices, name="run-slices"),
+    path(f"{RUN}/classes", slices.classes, name="run-classes"),
     path(f"{RUN}/tabs/<slug:tab>", tabs.tab, name="run-tab"),
     path(f"{RUN}/export", run_export.export, name="run-export"),
     path(f"{RUN}/retry", runs.retry, name="run-retry"),
@@ -125,6 +128,8 @@ api = [
     path("agents/<key:key>/candidates/<uuid:candidate_id>/evaluations", runs_api.CandidateEvaluationsAPI.as_view()),
     path("evaluations/runs", runs_api.RunsAPI.as_view()),
     path("evaluations/run", runs_api.ProcessEvaluationAPI.as_view()),
+    path(f"{RUN}/slices", slices_api.SlicesAPI.as_view()),
+    path(f"{RUN}/classes", slices_api.ClassesAPI.as_view()),
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
     path("evaluations/traces/read", submitted_traces_api.TraceReadingAPI.as_view()),
     path("evaluations/suites", suites_api.SuitesAPI.as_view()),

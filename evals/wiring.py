@@ -6,6 +6,7 @@ from agents.connections.uses import connection_use_finders
 from agents.definitions import extensions as agents
 from agents.definitions.models import Agent
 from evals.analysis.preferences.judging import PREFERENCES
+from evals.analysis.slices.preparing import prepare_after_commit
 from evals.api.gates import PublishGateShape
 from evals.datasets.capture import traces_that_cases_came_from
 from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
@@ -79,6 +80,7 @@ def register() -> None:
 
     # What a higher area does when something happens in a lower one
     ending.listeners.append(announce_end)  # a run's end is sent to webhooks
+    ending.listeners.append(prepare_after_commit)  # its figures by slice and by class are worked out
     monitors.listeners.append(note_score)  # a production job that did not pass goes into the review queue
     usage_listeners.append(count_received_usage)  # tokens and costs in received spans are added to their runs
     linked_run_filters.append(jobs_of_linked_run)  # a retry's or a re-score's jobs include those that it reuses

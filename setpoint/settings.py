@@ -128,6 +128,7 @@ TEMPLATES = [
                 "orchestrator.files.tags",
                 "orchestrator.outbound.tags",
                 "evals.pages.formats",
+                "evals.pages.slice_formats",
             ],
         },
     }

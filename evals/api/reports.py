@@ -10,13 +10,14 @@ from django.http import HttpRequest, StreamingHttpResponse
 from pydantic import Field
 
 from evals.analysis.reports import junit, markdown, tables
+from evals.analysis.reports.groups import classes_of, slices_of
 from evals.analysis.reports.report import Report
 from evals.api.preferences import PreferenceShape
 from evals.api.results import ResultShape
 from evals.api.runs import RunShape
 from evals.runs.models import Run
+from evals.runs.queries import baseline_to_show
 from orchestrator.access.workspaces.models import Member
-from orchestrator.errors import Invalid, NotFound
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
@@ -40,7 +41,8 @@ def write_json(report: Report) -> Iterator[str]:
         yield f"{separator}\n{jsontext.dumps(fields)}"
         separator = ","
     preference = PreferenceShape(report.preference).data if report.preference else None
-    yield f'\n], "notRun": {jsontext.dumps(list(not_run))}, "preference": {jsontext.dumps(preference)}}}\n'
+    yield f'\n], "slices": {jsontext.dumps(slices_of(report))}, "classes": {jsontext.dumps(classes_of(report))}, '
+    yield f'"notRun": {jsontext.dumps(list(not_run))}, "preference": {jsontext.dumps(preference)}}}\n'
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,8 @@ class Format:
 
 FORMATS = {
     "csv": Format(tables.write_csv, "csv", "text/csv; charset=utf-8"),
+    "slices-csv": Format(tables.write_slices_csv, "slices.csv", "text/csv; charset=utf-8"),
+    "classes-csv": Format(tables.write_classes_csv, "classes.csv", "text/csv; charset=utf-8"),
     "json": Format(write_json, "json", "application/json"),
     "junit": Format(junit.write_junit, "xml", "application/xml"),
     "markdown": Format(markdown.write_markdown, "md", "text/markdown; charset=utf-8"),
@@ -59,20 +63,13 @@ FORMATS = {
 
 
 class RunExport(Schema):
-    format: Literal["csv", "json", "junit", "markdown"] = "json"
+    format: Literal["csv", "json", "junit", "markdown", "slices-csv", "classes-csv"] = "json"
     baseline: UUID | None = Field(None, description="The run to compare it with. By default, its own baseline.")
 
 
 def report_of(request: HttpRequest, actor: Member, run_id: UUID, baseline_id: UUID | None) -> Report:
     run = actor.fetch(Run, id=run_id)
-    if baseline_id in (None, run.baseline_id):
-        baseline = run.baseline
-    else:  # a deleted run still has its cases' outcomes, and serves as a baseline
-        baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=baseline_id).first()
-        if baseline is None:
-            raise NotFound("No such run.")
-    if baseline and baseline.dataset_id != run.dataset_id:
-        raise Invalid.at("baseline", "Only runs of one dataset can be compared.")
+    baseline = baseline_to_show(actor, run, baseline_id)
     site = settings.PUBLIC_URL or request.build_absolute_uri("/").rstrip("/")
     return Report(run, baseline, site)
 

@@ -61,6 +61,7 @@ class ResultShape(AttemptShape):
     input = AnyJSON("object", source="case.inputs")
     expected_output = AnyJSON(source="case.expected", allow_null=True)
     tags = AnyJSON("texts", source="case.tags")
+    metadata = AnyJSON("object", source="case.metadata")
     flagged = serializers.BooleanField()  # it did not pass, or scored below the run's minimum score
     label = serializers.CharField(
         allow_null=True, help_text="A reviewer's label: right or wrong. It changes no outcome."
@@ -76,6 +77,7 @@ class ResultShape(AttemptShape):
             "input",
             "expected_output",
             "tags",
+            "metadata",
             "flagged",
             "label",
             "passes",  # how many of its attempts passed

@@ -149,6 +149,7 @@ class RunShape(Shape):
             "min_pass_score",
             "max_regressions",
             "metric_gates",
+            "slice_gates",
             "max_cost",
             "items",  # the number of cases
             "done",

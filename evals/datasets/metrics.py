@@ -23,9 +23,9 @@ def count_cases_by_metric(plan: Plan, cases: QuerySet[Case] | QuerySet[VersionCa
     return dict(counts)
 
 
-def require_metrics(wanted: Iterable[str], available: Collection[str], owner: str) -> None:
+def require_metrics(wanted: Iterable[str], available: Collection[str], owner: str, option: str = "metricGates") -> None:
     """Raises Invalid for a gate on a metric that is not available. `owner` is what lacks it, such as a version."""
     for name in wanted:
         if name not in available:
             advice = f"It has {', '.join(available)}." if available else "Give an evaluator that name, and publish."
-            raise Invalid.at("metricGates", f"{owner} has no metric {name}. {advice}")
+            raise Invalid.at(option, f"{owner} has no metric {name}. {advice}")

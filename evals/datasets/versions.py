@@ -16,6 +16,7 @@ from agents.definitions.models import Agent
 from evals.datasets.actions import SCORING, open_draft
 from evals.datasets.cases import append_cases
 from evals.datasets.changes import changes_of, review_draft
+from evals.datasets.groupings.index import make_groupings
 from evals.datasets.metrics import count_cases_by_metric
 from evals.datasets.models import (
     CONTENT,
@@ -90,6 +91,7 @@ def _snapshot(actor: Member, dataset: Dataset, data: NewVersion, implicitly: boo
             **{name: getattr(dataset, name) for name in (*SCORING, "case_count", "tags")},
         )
         _copy_cases(dataset, newest)
+        make_groupings(newest)
         audit(actor, "dataset.published", newest)
     dataset.change(newest=newest, edited=False)
     return newest

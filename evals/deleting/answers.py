@@ -130,7 +130,7 @@ def _erase_results(workspace: Workspace, table: type[Result] | type[AttemptResul
     for row_id, run_id, verdicts, cause in results.values_list("id", "run", "verdicts", "cause").iterator(10):
         # A digest would let someone confirm a guess of the text. A random one is equal to no other.
         row = {"id": row_id, "verdicts": list(map(_without_text, verdicts)), "output_digest": secrets.token_hex(8)}
-        rows.append(row | {"cause": WAS_ERASED if cause else ""})
+        rows.append(row | {"cause": WAS_ERASED if cause else "", "wrong_fields": ""})
         if cause:
             causes_by_run[run_id].append(cause)
     if rows:

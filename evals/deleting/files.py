@@ -10,6 +10,7 @@ from django.utils import timezone
 
 from agents.tools.models import Memory
 from evals.analysis.preferences.models import Preference, PreferenceCase
+from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.production.monitoring.models import Score
@@ -17,6 +18,7 @@ from evals.review.agreement.models import Check, Opinion
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
+from evals.runs.slices.models import GroupedFigures
 from orchestrator.errors import Conflict
 from orchestrator.models import AuditEvent, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
@@ -32,6 +34,8 @@ TABLES_WITH_CONTENT = (
     Dataset,
     DatasetVersion,
     Deletion,
+    GroupedFigures,
+    Grouping,
     Opinion,
     PendingCase,
     Preference,

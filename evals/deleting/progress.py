@@ -15,6 +15,7 @@ from evals.deleting.answers import erase_answers
 from evals.deleting.cases import renew_digests
 from evals.deleting.field_names import erase_field_names
 from evals.deleting.files import free_content, wipe_if_due
+from evals.deleting.groupings import forget_groupings
 from evals.deleting.jobs import delete_jobs, forget_sessions
 from evals.deleting.models import Deletion
 from evals.deleting.runs import delete_dataset, delete_deliveries, empty_run
@@ -70,6 +71,7 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
     forget_sessions(scope.workspace_id, scope.sessions)  # memory outlasts the jobs that retention has deleted
     yield from erase_answers(deletion.workspace, scope)
     yield from erase_field_names(scope)
+    yield from forget_groupings(scope)
     yield from renew_digests(scope)
     if is_requested and (scope.run_ids or scope.dataset_id or scope.case_names):
         yield from delete_spans_of_lost_calls(scope.workspace_id, start_of_calls_in_flight(scope.workspace_id))

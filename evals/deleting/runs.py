@@ -55,11 +55,12 @@ def empty_run(run: Run, *, with_memory: bool) -> Iterator[None]:
     for preference in Preference.objects.filter(Q(baseline=run) | Q(candidate=run)):
         yield from _delete_rows(preference.cases.all())
         preference.delete()
+    yield from _delete_rows(run.grouped_figures.all())
     yield from _delete_rows(run.pending.all())
     yield from _delete_rows(run.attempts.all())
     for batch in in_batches(run.results.values_list("position"), "position", ROWS_AT_ONCE):
         results = run.results.filter(position__range=(batch[0][0], batch[-1][0]))
-        results.update(job=None, verdicts=[], cause="", output_digest="")
+        results.update(job=None, verdicts=[], cause="", output_digest="", wrong_fields="")
         yield
     jobs = Job.objects.filter(workspace=run.workspace_id, source_id=run.id)
     yield from delete_jobs(run.workspace_id, jobs, with_memory=with_memory)

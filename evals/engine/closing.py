@@ -6,13 +6,14 @@ from evals.evaluators.scoring.statistics import percentile
 from evals.runs.models import Run
 from evals.runs.results.metric_pairs import within_tags_of
 from evals.runs.results.models import attempts_of
+from evals.runs.slices.gated import gated_slices
 from orchestrator.calls.failures import ErrorKind
 
 PERCENTILES = (50, 90, 95, 99, 100)
 
 
 def closing_figures(run: Run) -> dict[str, object]:
-    """Returns the run's columns `flaky`, `latency`, `gone` and `metric_differences`.
+    """Returns the run's columns `flaky`, `latency`, `gone`, `metric_differences` and `gated_slices`.
 
     A flaky case both passes and fails, though nothing was changed. Most are counted while the run is going. Those that
     had the opposite outcome in a run that was going at the same time are marked and added here.
@@ -22,6 +23,7 @@ def closing_figures(run: Run) -> dict[str, object]:
         "latency": _latency(run),
         "gone": _count_gone(run),
         "metric_differences": changes_with_gone_cases(run),
+        "gated_slices": gated_slices(run),
     }
 
 

@@ -7,6 +7,7 @@ from uuid import UUID
 
 from evals.engine.activity import tab_outcomes, worst_by_tab
 from evals.engine.attempts import Attempt
+from evals.engine.field_totals import wrong_fields
 from evals.evaluators.scoring.cases import OUTAGE, disagree, outcome_of_attempts, standing
 from evals.evaluators.scoring.metrics import Measurements, add_up_attempts, measure
 from evals.evaluators.verdicts import StoredVerdict
@@ -34,6 +35,7 @@ class AttemptRow(TypedDict):
     tabs: str  # its worst outcome in each further tab of the run page, such as "policy:failed memory:passed"
     seconds: float | None
     output_digest: str
+    wrong_fields: str
     metrics: Measurements | None  # None if the dataset's version has no named metrics
 
 
@@ -72,6 +74,7 @@ def attempt_row(run: Run, attempt: Attempt, metrics: Collection[str]) -> Attempt
         "tabs": tab_outcomes(attempt),
         "seconds": call.seconds if call else None,
         "output_digest": blake2b(output.encode(errors="surrogatepass"), digest_size=8).hexdigest(),
+        "wrong_fields": wrong_fields(attempt),
         "metrics": measure(_metrics_that_apply(attempt, metrics), grade) if metrics else None,
     }
 
@@ -129,6 +132,7 @@ def _combine(attempts: Sequence[AttemptRow], outcome: str) -> AttemptRow:
         **examples[0],
         "outcome": outcome,
         "tabs": worst_by_tab(tab_marks),
+        "wrong_fields": " ".join({mark for attempt in attempts for mark in attempt["wrong_fields"].split()}),
         "points": sum(points) if points else None,
         "seconds": sum(seconds) / len(seconds) if seconds else None,
         "no_verdict": any(attempt["no_verdict"] for attempt in attempts),

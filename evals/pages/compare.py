@@ -32,7 +32,7 @@ LABELS: dict[Group, str] = {
 @page(get="evaluations.view")
 def compare(request: HttpRequest, actor: Member) -> HttpResponse:
     candidates = ",".join(filter(None, request.GET.getlist("candidate")))
-    query = CompareQuery.parse(filters(request, "baseline", "group") | {"candidate": candidates})
+    query = CompareQuery.parse(filters(request, "baseline", "slice", "group") | {"candidate": candidates})
     comparison = Comparison.of(actor, query)
     # The form for picking runs asks for this order, which makes the oldest run the baseline.
     if request.GET.get("order") == "age":
@@ -49,7 +49,9 @@ def of_run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
     pair = (chosen_baseline, run.id) if chosen_baseline else default_pair(run)
     if pair:
         baseline_id, candidate_id = pair
-        query = CompareQuery.parse(filters(request, "group") | {"baseline": baseline_id, "candidate": candidate_id})
+        query = CompareQuery.parse(
+            filters(request, "slice", "group") | {"baseline": baseline_id, "candidate": candidate_id}
+        )
         context |= _context(request, Comparison.of(actor, query), query)
     return render(request, "evals/compare/tab.html", context)
 

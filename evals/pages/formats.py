@@ -6,6 +6,7 @@ as "pinned", that says which settings it used.
 
 import math
 from collections.abc import Iterable
+from decimal import Decimal
 from fractions import Fraction
 
 from django import template
@@ -140,7 +141,7 @@ def points(share: float) -> str:
 @register.filter
 def metric_value(value: object) -> str:
     """A metric's value from 0 to 1, or a dash if there is none."""
-    return show_metric(value) if isinstance(value, Fraction) else "–"
+    return show_metric(value) if isinstance(value, Fraction | Decimal) else "–"
 
 
 @register.filter

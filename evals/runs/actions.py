@@ -27,6 +27,7 @@ from evals.runs.choosing import choose_baseline
 from evals.runs.ending import end_run
 from evals.runs.models import RUN_WORK, EvaluatedVersion, PendingCase, Run, Status
 from evals.runs.options import Cap, RunOptions, option_columns, require_prices
+from evals.runs.slices.checks import require_slices
 from evals.runs.targets import targets_of
 from evals.runs.tool_responses import require_tool_responses_sent
 from orchestrator.access.audit.models import audit
@@ -269,6 +270,8 @@ def create_run_with_options(
     if options.metric_gates and options.tags:
         with_tags = count_cases_by_metric(version.plan, version.cases.filter(has_any_tag(options.tags)))
         require_metrics(options.metric_gates, with_tags, f"The part of {version} with these tags")
+    chosen = Run(dataset_version=version, tags=options.tags, case_names=columns.get("case_names"))
+    require_slices(options.slice_gates, version, cases_of(chosen))
     if baseline is None:
         choice = choose_baseline(version.dataset, evaluated, options, columns.get("invocation"))
         baseline = choice.run

@@ -55,7 +55,7 @@ def _for_a_suite(dataset: Dataset, options: RunOptions) -> Choice:
     if not options.baseline_limits:
         return choice
     if options.accept:
-        choice = with_acceptance(choice, dataset, options.accept, options.metric_gates)
+        choice = with_acceptance(choice, dataset, options.accept, options)
     if choice.run is None:
         limit = "maxDrop" if options.max_regressions is None else "maxRegressions"
         return Choice(None, [*choice.notices, no_baseline_notice(options.git, limit)])

@@ -41,6 +41,7 @@ _INHERITED_COLUMNS = (
     "min_pass_score",
     "max_regressions",
     "metric_gates",
+    "slice_gates",
     "max_cost",
     "invocation",
     "pins",

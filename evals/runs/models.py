@@ -14,7 +14,7 @@ from agents.candidates.models import Candidate
 from evals.datasets.bindings.invocation import badge_of
 from evals.datasets.models import Dataset, DatasetVersion, VersionCase
 from evals.evaluators.fields.accuracy import FieldAccuracy, FieldTotals, field_accuracy
-from evals.evaluators.scoring import gates, metric_gates
+from evals.evaluators.scoring import gates, metric_gates, slice_gates
 from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_wording import StoredGate
 from evals.evaluators.scoring.metrics import MetricTotals
@@ -139,14 +139,21 @@ class Counters(models.Model):
         return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
 
 
-def baseline_limits(max_regressions: int | None, on_metrics: Mapping[str, StoredGate] | None) -> list[str]:
+def baseline_limits(
+    max_regressions: int | None,
+    on_metrics: Mapping[str, StoredGate] | None,
+    on_slices: Mapping[str, slice_gates.StoredSliceGate] | None,
+) -> list[str]:
     """The names of the conditions that need a baseline, in a gate with these settings."""
     drops = [metric_gates.name_of_drop(metric) for metric, limits in (on_metrics or {}).items() if "maxDrop" in limits]
-    return drops if max_regressions is None else [gates.REGRESSIONS, *drops]
+    regressions = [] if max_regressions is None else [gates.REGRESSIONS]
+    return [*regressions, *drops, *slice_gates.baseline_limits(on_slices)]
 
 
 # A filter that keeps every run which has `baseline_limits`, and some that have none.
-MAY_HAVE_BASELINE_LIMITS = models.Q(max_regressions__isnull=False) | models.Q(metric_gates__isnull=False)
+MAY_HAVE_BASELINE_LIMITS = (
+    models.Q(max_regressions__isnull=False) | models.Q(metric_gates__isnull=False) | models.Q(slice_gates__isnull=False)
+)
 
 
 class VisibleRuns(models.Manager["Run"]):
@@ -190,10 +197,12 @@ class Run(Record, Counters, GitColumns):
     case_names = JSONTextField(holds="texts", null=True, help_text="Only these cases. Empty for the whole dataset.")
     baseline = models.ForeignKey("self", models.PROTECT, null=True, related_name="+")
     accepted_run = models.PositiveIntegerField(null=True, help_text="The number that `accept` had in its gate.")
-    # The run's gate is made of the next three: the lowest average score, the most regressions, and limits on metrics.
+    # The run's gate is the next four: the lowest average score, the most regressions, and limits on metrics and slices.
     min_pass_score = JSONTextField(holds="number", null=True)
     max_regressions = models.PositiveIntegerField(null=True)
     metric_gates = JSONTextField(holds="object", null=True, help_text="A min, a maxDrop or both, by the metric's name.")
+    slice_gates = JSONTextField(holds="object", null=True, help_text="The same three limits, by the name of a slice.")
+    gated_slices = JSONTextField(holds="object", null=True, help_text="The sums behind those, once it has completed.")
     max_cost = JSONTextField(holds="number", null=True)
     cap_group = models.UUIDField(null=True, db_index=True, help_text="The same for runs that share one spending cap.")
 
@@ -387,7 +396,7 @@ class Run(Record, Counters, GitColumns):
                 self.max_regressions, self.regressed, ungraded=self.ungraded, unproven=self.unproven, gone=self.gone
             )
             conditions.append(on_regressions)
-        conditions += self._metric_conditions()
+        conditions += self._metric_conditions() + self._slice_conditions()
         if conditions and not self.is_completed:
             return gates.UNFINISHED
         return gates.Gate(conditions)
@@ -403,18 +412,24 @@ class Run(Record, Counters, GitColumns):
         return conditions
 
     def _drop_condition(self, metric: str, most: Decimal) -> gates.Condition:
-        name = metric_gates.name_of_drop(metric)
-        if metric not in self.metric_totals:
-            return metric_gates.vanished(name, metric)
-        if metric not in self.metric_differences:  # as in a re-score that has no baseline
-            reason = f"The drop in {metric} is not known: this version of the dataset had not scored the baseline."
-            return gates.Condition(name, "inconclusive", reason)
-        return metric_gates.drop_condition(metric, most, self.metric_changes[metric])
+        return metric_gates.drop_condition_of_run(metric, most, self.metric_totals, self.metric_changes.get(metric))
+
+    def _slice_conditions(self) -> list[gates.Condition]:
+        conditions = []
+        for name, limits in (self.slice_gates or {}).items():
+            conditions += slice_gates.slice_conditions(name, limits, (self.gated_slices or {}).get(name), self.repeats)
+        return conditions
+
+    @property
+    def unmet_slice_limits(self) -> list[str]:
+        """The limits on its slices' regressions and drops that this completed run did not keep to."""
+        limits = slice_gates.baseline_limits(self.slice_gates)
+        return [limit for limit in limits if self.is_completed and not self.has_met(limit)]
 
     @property
     def baseline_limits(self) -> list[str]:
         """The names of its gate's conditions that compare it with the baseline."""
-        return baseline_limits(self.max_regressions, self.metric_gates)
+        return baseline_limits(self.max_regressions, self.metric_gates, self.slice_gates)
 
     @property
     def unmet_drops(self) -> list[str]:
@@ -432,7 +447,11 @@ class Run(Record, Counters, GitColumns):
         """Whether its results so far break one of its `baseline_limits`, even without the cases in doubt."""
         if limit == gates.REGRESSIONS:
             return self.regressed > (self.max_regressions or 0)
-        return any(condition.name == limit and condition.status == "failed" for condition in self._metric_conditions())
+        if not self.is_completed and limit in slice_gates.baseline_limits(self.slice_gates):
+            # Slices are added up at the end. Until then, whatever got worse may be in this one.
+            return bool(self.regressed) or any(change.fell for change in self.metric_changes.values())
+        conditions = self._metric_conditions() + self._slice_conditions()
+        return any(condition.name == limit and condition.status == "failed" for condition in conditions)
 
     @property
     def succeeded(self) -> bool:

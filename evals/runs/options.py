@@ -1,18 +1,20 @@
 """The options with which a run can be started, and the checks that they can be met.
 
 A baseline is the earlier run that a run is compared with. A regression is a case that passed there and no longer does.
-The gate is the run's own pass mark: a lowest score, a largest number of regressions, and limits on named metrics.
+The gate is the run's own pass mark: a lowest score, a largest number of regressions, and limits on metrics and slices.
 """
 
 from typing import Annotated, Self
 from uuid import UUID
 
-from pydantic import Field, StrictBool, ValidationInfo, field_validator
+from pydantic import Field, StrictBool, ValidationInfo, field_validator, model_validator
 
 from agents.invocation.targets import Endpoint, with_handoff_targets
 from evals.datasets.bindings.actions import ProfileMode
 from evals.datasets.cases import Tags
 from evals.evaluators.scoring.metric_gates import MetricGate, MetricGates, as_stored
+from evals.evaluators.scoring.slice_gates import MOST_SLICE_GATES, StoredSliceGate
+from evals.evaluators.scoring.slice_names import ValueSliceName
 from evals.judges.resolution import require_price, resolve_judge
 from evals.runs.git.checkout import Branch, Checkout
 from evals.runs.models import Run, baseline_limits
@@ -42,21 +44,60 @@ class Attempts(Cap):
         return passes
 
 
-class GateOptions(Schema):
+class Limits(Schema):
     min_pass_score: Annotated[Number, Field(le=1)] | None = None
     max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
     metric_gates: MetricGates | None = Field(None, description="A min, a maxDrop or both, by the metric's name.")
 
     @property
-    def baseline_limits(self) -> list[str]:
-        """The names of the gate's conditions that need a baseline."""
-        return baseline_limits(self.max_regressions, as_stored(self.metric_gates))
+    def has_limits(self) -> bool:
+        return self.min_pass_score is not None or self.max_regressions is not None or bool(self.metric_gates)
 
     def without_baseline_limits(self) -> Self:
         """These options for a run that has nothing to be compared with."""
         gates = self.metric_gates or {}
         minimums = {name: MetricGate(min=gate.min) for name, gate in gates.items() if gate.min is not None}
         return self.model_copy(update={"max_regressions": None, "metric_gates": minimums})
+
+
+class SliceGate(Limits):
+    """The limits of a run's gate, on the cases of one slice."""
+
+    @model_validator(mode="after")
+    def _has_a_limit(self) -> Self:
+        if not self.has_limits:
+            raise ValueError("Give a minPassScore, a maxRegressions or metricGates")
+        return self
+
+    def as_stored(self) -> StoredSliceGate:
+        stored = StoredSliceGate()
+        if self.min_pass_score is not None:
+            stored["minPassScore"] = self.min_pass_score
+        if self.max_regressions is not None:
+            stored["maxRegressions"] = self.max_regressions
+        if self.metric_gates:
+            stored["metricGates"] = as_stored(self.metric_gates) or {}
+        return stored
+
+
+class GateOptions(Limits):
+    slice_gates: Annotated[dict[ValueSliceName, SliceGate], Field(max_length=MOST_SLICE_GATES)] | None = Field(
+        None, description="Limits by the name of a slice, such as tag=billing or metadata.language=de."
+    )
+
+    @property
+    def stored_slice_gates(self) -> dict[str, StoredSliceGate] | None:
+        return {name: gate.as_stored() for name, gate in (self.slice_gates or {}).items()} or None
+
+    @property
+    def baseline_limits(self) -> list[str]:
+        """The names of the gate's conditions that need a baseline."""
+        return baseline_limits(self.max_regressions, as_stored(self.metric_gates), self.stored_slice_gates)
+
+    def without_baseline_limits(self) -> Self:
+        minimums = {name: gate.without_baseline_limits() for name, gate in (self.slice_gates or {}).items()}
+        slice_gates = {name: gate for name, gate in minimums.items() if gate.has_limits}
+        return super().without_baseline_limits().model_copy(update={"slice_gates": slice_gates})
 
 
 class SuiteGate(GateOptions):
@@ -95,6 +136,8 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         raise Invalid.at("accept", "Only a suite's run takes this. Name the run as the baseline instead.")
     if options.baseline_limits and baseline is None:
         advice = "Choose one, or get a run of the live version that no outage spoiled."
+        if not baseline_limits(options.max_regressions, as_stored(options.metric_gates), None):
+            raise Invalid.at("sliceGates", f"A slice's maxRegressions or maxDrop needs a baseline. {advice}")
         if options.max_regressions is None:
             raise Invalid.at("metricGates", f"A maxDrop needs a baseline. {advice}")
         raise Invalid.at("maxRegressions", f"This needs a baseline. {advice}")
@@ -108,6 +151,7 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "min_pass_score": options.min_pass_score,
         "max_regressions": options.max_regressions,
         "metric_gates": as_stored(options.metric_gates),
+        "slice_gates": options.stored_slice_gates,
         "max_cost": options.max_cost,
         "accepted_run": options.accept,
         **(options.git.columns() if options.git else {}),

@@ -10,6 +10,7 @@ from evals.datasets.models import Dataset
 from evals.runs.git.checkout import Branch
 from evals.runs.models import Run, Status
 from orchestrator.access.workspaces.models import Member
+from orchestrator.errors import Invalid, NotFound
 from orchestrator.web.api.endpoints import Paging
 
 RUNS_SEARCHED_FOR_BRANCHES = 300
@@ -75,3 +76,16 @@ def with_latest_runs(datasets: Iterable[Dataset]) -> list[tuple[Dataset, Run | N
     latest_runs = Run.objects.filter(id__in=latest_ids).select_related("candidate", "process_version")
     by_dataset = {run.dataset_id: run for run in latest_runs}
     return [(dataset, by_dataset.get(dataset.id)) for dataset in datasets]
+
+
+def baseline_to_show(actor: Member, run: Run, baseline_id: UUID | None) -> Run | None:
+    """The run that a reader has chosen to compare this one with, or else its own baseline."""
+    if baseline_id in (None, run.baseline_id):
+        return run.baseline
+    # A deleted run still has its cases' outcomes, and serves as a baseline.
+    baseline = Run.with_deleted.filter(workspace=actor.workspace_id, id=baseline_id).first()
+    if baseline is None:
+        raise NotFound("No such run.")
+    if baseline.dataset_id != run.dataset_id:
+        raise Invalid.at("baseline", "Only runs of one dataset can be compared.")
+    return baseline

@@ -61,6 +61,16 @@ def read_each(rows: QuerySet[Row]) -> Iterator[Row]:
         yield from chunk
 
 
+def read_values(rows: QuerySet[Any], *columns: str) -> Iterator[tuple[Any, ...]]:
+    """Yields these columns of the rows, which is much quicker than making a model of each."""
+    related = [column.rpartition("__")[0] for column in columns if "__" in column]
+    with_content = rows.select_related(*related) if related else rows
+    for ids in plan_chunks(with_content.only(*columns)):
+        chunk = rows.model._base_manager.filter(pk__in=ids).values_list("pk", *columns)
+        found = {row[0]: row[1:] for row in chunk}
+        yield from (found[row_id] for row_id in ids if row_id in found)
+
+
 def loads_content(rows: QuerySet[Any]) -> bool:
     return bool(_content_paths(rows))
 

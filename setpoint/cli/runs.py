@@ -12,10 +12,12 @@ import typer
 from orchestrator.errors import Refusal
 from orchestrator.text.figures import percent
 from orchestrator.text.jsontext import JSONObject
+from setpoint.cli import slices
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
 from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_run, print_summary
+from setpoint.cli.slice_gates import SliceMinimums, SliceRegressions, read_slice_gates
 from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
 from setpoint_sdk.runs import FORMAT_OF_SUFFIX
 from setpoint_sdk.summaries import comparison_summary
@@ -45,6 +47,8 @@ def start(
     max_regressions: Annotated[int | None, typer.Option(help="The gate's most, against the baseline.")] = None,
     metric_minimums: MetricMinimums = None,
     metric_drops: MetricDrops = None,
+    slice_minimums: SliceMinimums = None,
+    slice_regressions: SliceRegressions = None,
     baseline: Annotated[
         str | None, typer.Option(help="A run. By default, the live version's newest unspoiled.")
     ] = None,
@@ -71,6 +75,7 @@ def start(
         minPassScore=min_pass_score,
         maxRegressions=max_regressions,
         metricGates=read_metric_gates(metric_minimums, metric_drops),
+        sliceGates=read_slice_gates(slice_minimums, slice_regressions),
         # An empty --baseline, as from an unset variable in CI, goes to the server, which refuses it.
         baselineRunId=client.run(baseline)["id"] if baseline else baseline,
         maxCost=max_cost,
@@ -169,11 +174,17 @@ def compare(
         print_summary(comparison_summary(client, ids["baseline"], ids["candidate"], limit))
 
 
+app.command()(slices.slices)
+app.command()(slices.classes)
+
+
 @app.command()
 def export(
     run: Run,
     output: Annotated[Path | None, typer.Option("--output", "-o", help="By default, stdout.")] = None,
-    kind: Annotated[Literal["csv", "json", "junit", "markdown"] | None, typer.Option("--format")] = None,
+    kind: Annotated[
+        Literal["csv", "json", "junit", "markdown", "slices-csv", "classes-csv"] | None, typer.Option("--format")
+    ] = None,
     baseline: Annotated[str | None, typer.Option(help="The run to set it against.")] = None,
 ) -> None:
     """Write a run's results. Without --format, the file's name tells it."""

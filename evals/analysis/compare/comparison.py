@@ -22,9 +22,11 @@ from evals.analysis.compare.metrics import ComparedMetric, news_worst_first
 from evals.analysis.compare.pairing import GROUPS, Group, Pairing, pair_runs, read_results
 from evals.analysis.preferences.models import Preference
 from evals.analysis.preferences.queries import preferences_between
+from evals.analysis.slices.sliced import names_in_slice
 from evals.datasets.changes import Difference
 from evals.datasets.models import VersionCase
 from evals.evaluators.scoring.metric_changes import MetricChange
+from evals.evaluators.scoring.slice_names import SliceName
 from evals.runs.actions import MOST_COMPARED
 from evals.runs.models import Run, Status
 from evals.runs.queries import listed
@@ -43,6 +45,7 @@ class CompareQuery(Paging):
         list[UUID], BeforeValidator(lambda text: str(text).split(",")), Field(max_length=MOST_COMPARED)
     ] = Field(description="Up to six run ids, with commas between them.")
     group: Group | None = None
+    slice: SliceName | None = Field(None, description="List only its cases. The figures stay those of all cases.")
 
 
 def comparison_url(runs: Sequence[Run]) -> str:
@@ -178,8 +181,9 @@ class Line:
 
 
 class Comparison:
-    def __init__(self, baseline: Run, candidates: Sequence[Run]) -> None:
+    def __init__(self, baseline: Run, candidates: Sequence[Run], slice_name: str | None = None) -> None:
         self.baseline = baseline
+        self._slice_name = slice_name
         self.runs = [baseline, *candidates]
         self.sides = _sides(baseline, candidates)
 
@@ -192,7 +196,7 @@ class Comparison:
             raise NotFound("No such run.")
         if len({run.dataset_id for run in runs.values()}) > 1:
             raise Invalid.at("candidate", "Only runs of one dataset can be compared.")
-        return cls(runs[ids[0]], [runs[run_id] for run_id in ids[1:]])
+        return cls(runs[ids[0]], [runs[run_id] for run_id in ids[1:]], query.slice)
 
     @property
     def url(self) -> str:
@@ -210,10 +214,15 @@ class Comparison:
 
     @cached_property
     def members(self) -> dict[Group, list[str]]:
-        """The names of the cases in each group.
+        """The names of the cases in each group. If a slice was chosen, they are only its cases."""
+        members = self._all_members()
+        if self._slice_name is None:
+            return members
+        in_slice = names_in_slice(self.baseline, self.runs[1:], self._slice_name)
+        return {group: [name for name in names if name in in_slice] for group, names in members.items()}
 
-        A case is in each group that one of the candidates puts it in, and in "same" only if all of them do.
-        """
+    def _all_members(self) -> dict[Group, list[str]]:
+        """A case is in each group that one of the candidates puts it in, and in "same" only if all of them do."""
         if len(self.sides) == 1:
             return self.sides[0].pairing.members
         members: dict[Group, list[str]] = {}

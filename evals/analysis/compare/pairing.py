@@ -73,10 +73,10 @@ def read_results(run: Run) -> ResultsByName:
 
 def pair_runs(baseline: Run, baseline_results: ResultsByName, run: Run) -> Pairing:
     results = read_results(run)
-    return Pairing(baseline_results, results, _scored_differently(baseline, run, baseline_results, results))
+    return Pairing(baseline_results, results, find_scored_differently(baseline, run, baseline_results, results))
 
 
-def _scored_differently(baseline: Run, run: Run, before: ResultsByName, now: ResultsByName) -> Collection[str]:
+def find_scored_differently(baseline: Run, run: Run, before: ResultsByName, now: ResultsByName) -> Collection[str]:
     """The cases whose outcome may have changed through their scoring, and not through the agent."""
     # These are the cases whose result in the baseline cannot be compared, because the case or its checks changed.
     outdated = outdated_results(baseline, run, before, now)

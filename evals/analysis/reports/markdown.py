@@ -10,6 +10,8 @@ from collections.abc import Iterator
 from itertools import islice
 
 from evals.analysis.compare.comparison import Side
+from evals.analysis.reports.markdown_groups import write_classes, write_slices
+from evals.analysis.reports.markdown_text import cell, code
 from evals.analysis.reports.report import Report
 from evals.analysis.reports.summary import acceptable_changes
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
@@ -17,10 +19,8 @@ from evals.evaluators.scoring.preferences import Outcome
 from evals.gates.check import publishing_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
-from orchestrator.text import jsontext
 from orchestrator.text.figures import percent
 from orchestrator.web.pages.formats import duration, money
-from setpoint_sdk.markdown import MOST_CHARACTERS, code_span
 
 MOST_ROWS = 25  # in each table; GitHub takes 65,536 characters in a comment
 LONGEST_SENTENCE = 500
@@ -28,15 +28,15 @@ LONGEST_SENTENCE = 500
 
 def write_markdown(report: Report) -> Iterator[str]:
     run = report.run
-    yield f"## {_verdict(run)}: {_code(report.title)}\n\n"
+    yield f"## {_verdict(run)}: {code(report.title)}\n\n"
     yield from _checkouts(run, report.baseline)
     if run.error:
-        yield f"{_code(run.error)}\n\n"
+        yield f"{code(run.error)}\n\n"
     for reason in run.gate.reasons:
         # The run's error can quote a service's reply, so it is never written as Markdown.
-        yield f"{_code(reason) if reason == run.error else _sentence(reason)}\n\n"
+        yield f"{code(reason) if reason == run.error else _sentence(reason)}\n\n"
     for notice in run.notices:  # such as about the baseline, or a setting that a model provider did not take
-        yield f"> {_code(notice, LONGEST_SENTENCE)}\n\n"
+        yield f"> {code(notice, LONGEST_SENTENCE)}\n\n"
     publishing = publishing_of(run)  # None unless the run has ended, and its version waits at a publish gate
     if publishing:
         yield f"Publish gate: this version {'can' if publishing.passed else 'cannot'} be published.\n\n"
@@ -50,6 +50,9 @@ def write_markdown(report: Report) -> Iterator[str]:
     yield from _cases(report)
     yield from _preference(report)
     yield from _fields(run)
+    if run.is_completed:
+        yield from write_slices(report)
+        yield from write_classes(report)
     if run.can_be_accepted_in_git and acceptable_changes(run):
         changes = " and ".join(acceptable_changes(run))
         yield f"{_sentence(f'To accept {changes}')}, add `accept: {run.number}` to the suite's gate.\n\n"
@@ -62,8 +65,8 @@ def write_markdown(report: Report) -> Iterator[str]:
 def _checkouts(run: Run, baseline: Run | None) -> Iterator[str]:
     if not run.commit:
         return
-    against = f", against {_code(baseline.checkout_label)}" if baseline and baseline.commit else ""
-    yield f"Of {_code(run.checkout_label)}{against}.\n\n"
+    against = f", against {code(baseline.checkout_label)}" if baseline and baseline.commit else ""
+    yield f"Of {code(run.checkout_label)}{against}.\n\n"
 
 
 def _cases(report: Report) -> Iterator[str]:
@@ -78,7 +81,7 @@ def _cases(report: Report) -> Iterator[str]:
 
     improved = report.side.pairing.members["improved"] if report.side else []
     if improved:
-        names = ", ".join(_code(name) for name in improved[:MOST_ROWS])
+        names = ", ".join(code(name) for name in improved[:MOST_ROWS])
         yield f"Improved ({len(improved):,}): {names}\n\n"
 
 
@@ -126,7 +129,7 @@ def _metrics(run: Run, side: Side | None) -> Iterator[str]:
         low, high = totals.interval
         change = changes.get(name)
         moved = "" if change is None or change.mean is None else f"{show_change(change.mean)}, {change.finding}"
-        yield f"| {_code(name)} | {show_metric(totals.mean)} | {low:.2f}–{high:.2f} | {totals.missing:,} | {moved} |\n"
+        yield f"| {code(name)} | {show_metric(totals.mean)} | {low:.2f}–{high:.2f} | {totals.missing:,} | {moved} |\n"
     yield "\n"
 
 
@@ -136,7 +139,7 @@ def _fields(run: Run) -> Iterator[str]:
         return
     yield "### Accuracy by field\n\n| Field | Accuracy | Answers | Missing |\n|---|--:|--:|--:|\n"
     for field in accuracy.fields[:MOST_ROWS]:
-        name = _code(field.name or "(erased)").replace("|", "\\|")
+        name = cell(field.name or "(erased)")
         yield f"| {name} | {percent(field.accuracy)} | {field.answers:,} | {field.missing:,} |\n"
     unlisted = len(accuracy.fields) - MOST_ROWS
     more = f"And {unlisted:,} more. " if unlisted > 0 else ""
@@ -149,7 +152,7 @@ def _comparison_summary(side: Side) -> Iterator[str]:
     if side.pairing.removed:
         yield f"Cases that the baseline had and this run has not: {side.pairing.removed:,}.\n\n"
     for notice in side.warnings:
-        yield f"> {_code(notice.message)}\n\n"
+        yield f"> {code(notice.message)}\n\n"
 
 
 def _preference(report: Report) -> Iterator[str]:
@@ -161,7 +164,7 @@ def _preference(report: Report) -> Iterator[str]:
     yield f"### Preference\n\n{preference.summary}\n\n"
     labels: dict[Outcome, str] = {"win": "Wins", "loss": "Losses", "tie": "Ties", "none": "No verdict"}
     links = [f"[{label}]({link}?outcome={outcome})" for outcome, label in labels.items() if totals.count(outcome)]
-    yield f"{' · '.join([f'Judged by {_code(preference.model)}', *links])}\n\n"
+    yield f"{' · '.join([f'Judged by {code(preference.model)}', *links])}\n\n"
 
 
 def _table(report: Report, title: str, count: int, results: Iterator[Result]) -> Iterator[str]:
@@ -169,17 +172,13 @@ def _table(report: Report, title: str, count: int, results: Iterator[Result]) ->
         return
     yield f"### {title} ({count:,})\n\n| Case | Outcome | Why |\n|---|---|---|\n"
     for result in islice(results, MOST_ROWS):
-        name = _code(result.name).replace("|", "\\|")
-        reason = _code(result.reason).replace("|", "\\|")
+        name = cell(result.name)
+        reason = cell(result.reason)
         yield f"| {name} | [{result.outcome}]({report.site}{result.get_absolute_url()}) | {reason} |\n"
     yield f"\nAnd {count - MOST_ROWS:,} more.\n\n" if count > MOST_ROWS else "\n"
-
-
-def _code(text: str, most: int = MOST_CHARACTERS) -> str:
-    return code_span(jsontext.encodable(text[: most + 1000]), most)
 
 
 def _sentence(text: str) -> str:
     """A sentence of Setpoint's own, which may name a metric or a slice. If that could be markup, it is a code span."""
     could_be_markup = re.search(r"[^\w ,.:;%()’–−+-]|^\W|\b_|_\b|www\.", text)
-    return _code(text, LONGEST_SENTENCE) if could_be_markup else text
+    return code(text, LONGEST_SENTENCE) if could_be_markup else text

@@ -5,10 +5,13 @@ A line's tone chooses its colour. A run's `items` is its number of cases.
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from decimal import Decimal
 
 from evals.analysis.compare.comparison import Comparison, Side
 from evals.analysis.compare.metrics import ComparedMetric
+from evals.analysis.reports.groups import classes_of
 from evals.analysis.reports.report import Report
+from evals.analysis.slices.changes import slice_news
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.gates.check import publishing_of
 from evals.runs.models import Run
@@ -37,6 +40,8 @@ Block = Line | Table
 def summarise_run(report: Report) -> Iterator[Block]:
     run = report.run
     yield from _figures(run)
+    if run.is_completed:
+        yield from _classes(report)
     for notice in [run.error, *run.notices]:
         if notice:
             yield Line(notice, "error")
@@ -60,6 +65,8 @@ def acceptable_changes(run: Run) -> list[str]:
     changes = []
     if run.unmet_drops:
         changes.append(f"the change in {', '.join(run.unmet_drops)}")
+    if run.unmet_slice_limits:
+        changes.append("the change in these slices")
     if run.max_regressions is None:
         return changes
     if (run.regressions or 0) > run.max_regressions:
@@ -82,6 +89,9 @@ def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Bl
     )
     for warning in side.warnings:
         yield Line(warning.message, "error")
+    news = slice_news(side.baseline, side.run)
+    if news and news.worst:
+        yield Line(news.sentence, "failed")
     if _has_metric_changed(side):
         headings = ["Metric", before, now, "Change", "p", "Finding"]
         yield Table(headings, [_metric_row(metric) for metric in side.metrics])
@@ -110,6 +120,13 @@ def _figures(run: Run) -> Iterator[Line]:
         low, high = metric.interval
         missing = f", {metric.missing:,} missing and counted as 0" if metric.missing else ""
         yield Line(f"{name}: {show_metric(metric.mean)} (95% interval {low:.2f}–{high:.2f}{missing})")
+
+
+def _classes(report: Report) -> Iterator[Line]:
+    for field, figures in classes_of(report).items():
+        classes = f"{len(figures['classes']):,} classes{f' of {field}' if field else ''}"
+        macro_f1 = show_metric(Decimal(figures["macroF1"]))
+        yield Line(f"{classes}: accuracy {percent(figures['accuracy'])}, macro F1 {macro_f1}")
 
 
 def _verdict(run: Run) -> Iterator[Line]:

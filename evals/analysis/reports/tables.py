@@ -1,7 +1,8 @@
-"""A run's results as CSV."""
+"""A run's results as CSV, and its figures by slice and by class."""
 
 from collections.abc import Iterator
 
+from evals.analysis.reports.groups import classes_of, slices_of
 from evals.analysis.reports.report import Report
 from evals.datasets.files.cells import to_cell
 from evals.datasets.files.writing import csv_line
@@ -21,7 +22,19 @@ COLUMNS = (
     "duration_seconds",
     "cost",
     "trace_id",
+    "metadata",
 )
+SLICE_COLUMNS = {
+    "cases": "cases",
+    "passed": "passed",
+    "failed": "failed",
+    "errors": "errors",
+    "ungraded": "ungraded",
+    "no_verdict": "noVerdict",
+    "pass_rate": "passRate",
+    "avg_score": "avgScore",
+}
+CLASS_COLUMNS = ("label", "precision", "recall", "f1", "support", "unlabelled")
 
 
 def write_csv(report: Report) -> Iterator[str]:
@@ -59,6 +72,7 @@ def write_csv(report: Report) -> Iterator[str]:
             result.seconds,
             job.cost if job else None,
             job.trace_id if job else None,
+            case.metadata or None,
             *(float(scores[name] or 0) if name in scores else None for name in metrics),
         )
         preference = [report.preference_outcomes.get(result.position)] if report.preference else []
@@ -66,6 +80,31 @@ def write_csv(report: Report) -> Iterator[str]:
     empty_cells = [""] * (len(columns) - 2)
     for name in unanswered:
         yield csv_line([_cell(name), "not run", *empty_cells])
+
+
+def write_slices_csv(report: Report) -> Iterator[str]:
+    metrics = list(report.run.metrics)
+    columns = ["slice", *SLICE_COLUMNS, "pass_rate_low", "pass_rate_high", "pass_rate_change", "finding"]
+    yield "\ufeff" + csv_line([*columns, *(f"metric:{name}" for name in metrics)])
+    for rows in slices_of(report).values():
+        for row in rows:
+            change = row["change"]
+            values = (
+                row["name"],
+                *(dict(row)[key] for key in SLICE_COLUMNS.values()),
+                *row["passRateInterval"],
+                change["passRate"]["change"] if change else None,
+                change["finding"] if change else None,
+                *(row["metrics"][name]["mean"] if name in row["metrics"] else None for name in metrics),
+            )
+            yield csv_line(_cell(value) for value in values)
+
+
+def write_classes_csv(report: Report) -> Iterator[str]:
+    yield "\ufeff" + csv_line(["field", *CLASS_COLUMNS])
+    for field, figures in classes_of(report).items():
+        for row in figures["classes"]:
+            yield csv_line(_cell(value) for value in (field, *(dict(row)[key] for key in CLASS_COLUMNS)))
 
 
 def _cell(value: object) -> str:

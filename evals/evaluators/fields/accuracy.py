@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
+from hashlib import blake2b
 from typing import Any, TypedDict
 
 from evals.evaluators.base import Evaluator, NoVerdict
@@ -18,6 +19,7 @@ from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 
 MOST_FIELDS = 200  # that a run keeps count of
+EVERY_FIELD = "*"  # the mark of an answer whose fields are not known
 
 
 class FieldCounts(TypedDict):
@@ -99,6 +101,12 @@ def _add(counts: FieldCounts, score: Fraction | None) -> None:
         counts["missing"] += 1
     else:
         counts["points"] += math.floor(score * FULL_POINTS)
+
+
+def marks_of(names: Iterable[str]) -> str:
+    """A short hash of each name, with spaces between them. A name itself may be long, and may hold any character."""
+    marks = (blake2b(jsontext.displayable(name).encode(), digest_size=4).hexdigest() for name in names)
+    return " ".join(dict.fromkeys(marks))
 
 
 def erase_names(totals: FieldTotals, names: Collection[str]) -> None:

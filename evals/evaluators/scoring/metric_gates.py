@@ -1,6 +1,6 @@
 """The conditions of a gate on a named metric: a minimum for its mean, and a largest drop against a baseline."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Self
@@ -80,6 +80,19 @@ def drop_condition(metric: str, most: Decimal, change: MetricChange) -> Conditio
         return Condition(name, "failed", f"The metric {metric} dropped by {_show_drop(-change.mean, most)}, {allowed}")
     reason = f"The metric {metric} may have dropped by up to {largest}, {allowed} In doubt: {doubts}."
     return Condition(name, "inconclusive", reason)
+
+
+def drop_condition_of_run(
+    metric: str, most: Decimal, measured: Collection[str], change: MetricChange | None
+) -> Condition:
+    """The same for a run that may lack the metric among those that it `measured`, or a change against a baseline."""
+    name = name_of_drop(metric)
+    if metric not in measured:
+        return vanished(name, metric)
+    if change is None:  # as in a re-score that has no baseline
+        reason = f"The drop in {metric} is not known: this version of the dataset had not scored the baseline."
+        return Condition(name, "inconclusive", reason)
+    return drop_condition(metric, most, change)
 
 
 def vanished(condition_name: str, metric: str) -> Condition:

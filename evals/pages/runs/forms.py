@@ -16,6 +16,7 @@ from agents.candidates.models import Candidate
 from evals.datasets.models import Dataset, DatasetVersion
 from evals.datasets.queries import has_any_tag
 from evals.pages.runs.metric_fields import MetricGatesForm, minimum_values
+from evals.pages.runs.slice_fields import SliceGateForm
 from evals.runs.estimates import Estimate, estimate_run
 from evals.runs.models import EvaluatedVersion
 from evals.runs.options import MOST_REPEATS, default_concurrency
@@ -52,7 +53,7 @@ class RescoreForm(Form):
     version = forms.IntegerField()  # of the dataset
 
 
-class RunForm(CapForm, MetricGatesForm):
+class RunForm(CapForm, MetricGatesForm, SliceGateForm):
     dataset_version = forms.TypedChoiceField(coerce=int)
     candidate_id = forms.ChoiceField(label="Agent version")
     candidate_ids = forms.MultipleChoiceField(
@@ -84,6 +85,7 @@ class RunForm(CapForm, MetricGatesForm):
         tags = dataset.newest.tags if dataset.newest else []
         self.offer("tags", [(tag, tag) for tag in tags[:MOST_CHOICES]])
         self.offer_metrics(dataset.newest.metrics if dataset.newest else ())
+        self.offer_slices(dataset.newest)
         self.fields["concurrency"].help_text = f"Cases at once, from 1 to {actor.workspace.max_concurrency}."
         self.initial = self._initial_values(actor, chosen)
 

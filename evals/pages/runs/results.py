@@ -14,10 +14,13 @@ from evals.datasets.models import Dataset
 from evals.evaluators.registry import TABS
 from evals.gates.check import publishing_of
 from evals.pages.runs.metric_figures import metric_columns, metric_figures
+from evals.runs.classes.figures import labellings_of
 from evals.runs.models import Run
+from evals.runs.results.groups import GROUP_FILTERS
 from evals.runs.results.metrics import late_traces
 from evals.runs.results.queries import CaseName, ResultFilter, case_history, results_in_order
 from evals.runs.results.usage import usage_of
+from evals.runs.slices.figures import offered
 from orchestrator.access.workspaces.models import Member
 from orchestrator.schemas import Schema
 from orchestrator.traces.waterfall import waterfall
@@ -32,7 +35,7 @@ class OpenCase(Schema):
 @page(get="evaluations.view")
 def run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
     run = actor.fetch(Run, id=run_id)
-    query = ResultFilter.parse(filters(request, "outcome", "search", "tag", "cause", "sort"))
+    query = ResultFilter.parse(filters(request, "outcome", "search", "tag", "cause", "sort", *GROUP_FILTERS))
     causes = run.breakdown.get("causes", {})
     tags = run.breakdown.get("tags", {})
     results = results_in_order(run, query, _known_count(run, query))
@@ -67,7 +70,7 @@ def _outcome_chips(run: Run) -> list[tuple[str | None, str, int | None]]:
 
 def _known_count(run: Run, query: ResultFilter) -> int | None:
     """How many results match, if the run's counters tell. That saves counting a large run's rows."""
-    if query.search or query.cause or (query.tag and query.outcome):
+    if query.search or query.cause or query.group_in_words or (query.tag and query.outcome):
         return None
     if query.tag:
         tag_count: int | None = run.breakdown.get("tags", {}).get(query.tag, {}).get("cases")
@@ -98,6 +101,7 @@ def heading_of(run: Run) -> dict[str, object]:
         "newer_version": None if rescore else newer_version,
         "rescore": rescore,
         "tabs": tabs,
+        "has_classes": bool(offered(labellings_of(run))),
         "named_metrics": metric_figures(run),
         "settings": resolved_settings(run.candidate, run.invocation) if run.candidate and run.invocation else [],
         "late_traces": late_traces(run),  # how many traces gained a call after they were judged

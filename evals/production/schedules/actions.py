@@ -12,6 +12,7 @@ from pydantic import AwareDatetime, Field, StrictBool
 
 from agents.candidates.models import Candidate
 from evals.datasets.bindings.profiles import invocation_of
+from evals.datasets.groupings.index import members_of_slices
 from evals.datasets.metrics import require_metrics
 from evals.datasets.models import Dataset
 from evals.production.schedules.models import Schedule
@@ -19,12 +20,14 @@ from evals.runs.actions import DatasetRun, published_version, run_dataset
 from evals.runs.baselines import first_unspoiled, live_runs
 from evals.runs.models import ACTIVE, Run
 from evals.runs.options import Attempts, GateOptions
+from evals.runs.slices.checks import require_slices
 from orchestrator.access.audit.changes import describe_values
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict, Invalid, Refusal
 from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.schemas import Count
+from orchestrator.storage.positions import at_positions
 from orchestrator.webhooks.events import announce
 from orchestrator.webhooks.models import Event
 
@@ -125,6 +128,7 @@ def _start(actor: Member, schedule: Schedule) -> None:
     if baseline is None:
         version = published_version(dataset, None)
         require_metrics(options.metric_gates or (), version.metrics, str(version))  # also those with only a maxDrop
+        require_slices(options.slice_gates, version, version.cases.all())
         options = options.without_baseline_limits()
     run = run_dataset(actor, dataset, options)
     run.change(scheduled=True)
@@ -142,15 +146,26 @@ def _baseline(schedule: Schedule, live: Candidate) -> Run | None:
     if baseline is None or baseline.candidate_id != live.id:
         # A run with outages is better than no baseline. A later run may replace it: see `_fills_gaps`.
         baseline = first_unspoiled(newest_first) or next(iter(newest_first), None)
-    gates = schedule.options.get("metricGates") or {}
-    watched = [metric for metric, limits in gates.items() if limits.get("maxDrop") is not None]
+    watched = _watched_metrics(schedule)
     for run in reversed(newest_first):
         if baseline is None or run.number <= baseline.number:
             continue
-        if _fills_gaps(run, baseline) and not any(_has_dropped(metric, run, baseline) for metric in watched):
+        if _fills_gaps(run, baseline) and not any(
+            _has_dropped(metric, name, run, baseline) for metric, name in watched
+        ):
             baseline = run
     Schedule.objects.filter(id=schedule.id).update(baseline=baseline)
     return baseline
+
+
+def _watched_metrics(schedule: Schedule) -> list[tuple[str, str | None]]:
+    """Each metric that has a `maxDrop`, with the slice in which it has one, or None for all cases."""
+    gates = {None: schedule.options, **(schedule.options.get("sliceGates") or {})}
+    watched = []
+    for slice_name, gate in gates.items():
+        on_metrics = gate.get("metricGates") or {}
+        watched += [(metric, slice_name) for metric, limits in on_metrics.items() if limits.get("maxDrop") is not None]
+    return watched
 
 
 def _fills_gaps(run: Run, baseline: Run) -> bool:
@@ -167,9 +182,12 @@ def _fills_gaps(run: Run, baseline: Run) -> bool:
     return not baseline.results.filter(outcome="passed").exclude(name__in=still_passing).exists()
 
 
-def _has_dropped(metric: str, run: Run, baseline: Run) -> bool:
+def _has_dropped(metric: str, slice_name: str | None, run: Run, baseline: Run) -> bool:
     """Whether the run has less of the metric than the baseline, on the cases that the baseline has values for."""
     before = baseline.metric_values.filter(metric=metric, errors__lt=baseline.repeats - F("ungraded"))
+    if slice_name:
+        members = members_of_slices(baseline.dataset_version, [slice_name])[slice_name]
+        before = before.filter(at_positions(members.known))
     now = run.metric_values.filter(metric=metric, result__name__in=before.values("result__name"))
     points_before = before.aggregate(total=Sum("points", default=0))["total"]
     points_now = now.aggregate(total=Sum("points", default=0))["total"]

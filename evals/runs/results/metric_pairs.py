@@ -75,7 +75,7 @@ def add_cases(
     changes: Mapping[str, MetricChange], baseline: Run, run: Run, before: MeasuredCases, now: MeasuredCases
 ) -> None:
     """Adds these cases to `changes`. A case that is not in both `before` and `now` counts as gone or as added."""
-    outdated = _outdated_values(baseline, run, before, now)
+    outdated = outdated_values(baseline, run, before, now)
     unmeasured = MeasuredCase("", {})
     for name in {**now, **before}:
         old_values = before.get(name, unmeasured).metrics
@@ -87,7 +87,7 @@ def add_cases(
                 change.add(old, new, is_outdated=(name, metric) in outdated)
 
 
-def _outdated_values(baseline: Run, run: Run, before: MeasuredCases, now: MeasuredCases) -> set[tuple[str, str]]:
+def outdated_values(baseline: Run, run: Run, before: MeasuredCases, now: MeasuredCases) -> set[tuple[str, str]]:
     """The cases and metrics for which the baseline asked another question, or measured with other checks."""
     names = [name for name in now if name in before]
     if baseline.is_judged_like(run):

@@ -43,6 +43,7 @@ class Graded(models.Model):
     tabs = models.CharField(max_length=100, help_text="Its outcome in each further tab, as in policy:failed.")
     seconds = models.FloatField(null=True)
     output_digest = models.CharField(max_length=16)
+    wrong_fields = models.TextField(db_default="", help_text="A hash of each field that json_fields found wrong.")
     metrics = JSONTextField(holds="object", null=True, help_text="The figures of a Measurement, by the metric's name.")
 
     class Meta:

@@ -16,6 +16,7 @@ from evals.datasets.models import Dataset
 from evals.datasets.queries import has_any_tag
 from evals.runs.models import Run
 from evals.runs.queries import listed
+from evals.runs.results.groups import GroupFilter
 from evals.runs.results.models import MetricValue, Result, attempts_of
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Invalid
@@ -36,7 +37,7 @@ _OTHER_FILTERS: dict[str, dict[str, object]] = {
 }
 
 
-class ResultFilter(Paging):
+class ResultFilter(GroupFilter, Paging):
     outcome: OutcomeFilter | None = None
     search: Name | None = None
     tag: Name | None = None
@@ -56,7 +57,7 @@ class ResultFilter(Paging):
 
     @property
     def narrows(self) -> bool:
-        return any((self.outcome, self.search, self.tag, self.cause, self.tab))
+        return any((self.outcome, self.search, self.tag, self.cause, self.tab, self.group_in_words))
 
     @property
     def tab_outcome(self) -> str:
@@ -109,7 +110,7 @@ class ResultPages:
 
 
 def find_results(run: Run, query: ResultFilter) -> QuerySet[Result]:
-    results = with_details(run.results.order_by("position"))
+    results = with_details(run.results.filter(query.of_group(run)).order_by("position"))
     if query.tab:
         results = results.filter(tabs__contains=f"{query.tab}:{query.tab_outcome}")
     elif query.outcome:
@@ -138,6 +139,8 @@ def results_in_order(run: Run, query: ResultFilter, count: int | None = None) ->
     values = run.metric_values.filter(metric=metric).order_by(*order)
     if query.tag:  # this way, the database stops reading cases' tags once it has a page
         values = values.filter(Exists(results.filter(id=OuterRef("result_id"))))
+    elif query.group_in_words and not any((query.outcome, query.search, query.cause, query.tab, query.wrong_field)):
+        values = values.filter(query.of_group(run))
     elif query.narrows:
         values = values.filter(result__in=results.values("id"))
     if count is None:

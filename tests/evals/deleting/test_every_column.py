@@ -11,7 +11,7 @@ from evals.deleting.files import TABLES_WITH_CONTENT
 
 CASE = "name inputs expected evaluators source_trace_id turns tool_responses metadata digest tags"
 SCORED = "scoring_config evaluators tags"
-GRADED = "verdicts cause output_digest"
+GRADED = "verdicts cause output_digest wrong_fields"
 
 # Deleting or erasing removes or overwrites these.
 REACHED_BY_DELETIONS = {
@@ -23,6 +23,8 @@ REACHED_BY_DELETIONS = {
     "DatasetVersion": f"{SCORED} changelog digest warnings",
     "Deletion": "scope",
     "Delivery": "body tries",
+    "GroupedFigures": "figures summary members",
+    "Grouping": "by groups members",
     "HandledRequest": "secret_reply",
     "Job": "session end_user inputs output error spans",
     "Memory": "session content",
@@ -57,6 +59,7 @@ NOT_CONTENT = {
     "DefaultJudge": "model",
     "Deletion": "subject requested_by status",
     "Delivery": "event status",
+    "Grouping": "kind note erased",
     "HandledRequest": "id content_digest",
     "Invitation": "email role secret_digest",
     "Job": "traffic target_type target_name status robot error_kind build",
@@ -78,6 +81,7 @@ NOT_CONTENT = {
     "Robot": "name",
     "Run": "latency known_cost known_judge_cost judge_models builds invocation pins default_judge started_by tags "
     "intake case_names branch commit pull_request_url "
+    "slice_gates gated_slices "
     "min_pass_score max_cost status cases_by_passes metric_totals metric_differences metric_gates",
     "Schedule": "options problem",
     "Score": "outcome reservation default_judge specs",

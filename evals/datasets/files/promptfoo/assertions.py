@@ -14,6 +14,7 @@ from evals.datasets.files.promptfoo import sheets, templates
 from evals.datasets.files.promptfoo.patterns import from_javascript
 from evals.datasets.files.tables import Table
 from evals.datasets.files.yaml_text import load_yaml
+from evals.evaluators.metric_names import is_metric_name
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -26,9 +27,9 @@ REFERENCES = ("file://", "package:")
 CHANGING_KEYS = ("threshold", "assertScoringFunction", "providerOutput", "config")
 _CHANGING_OPTIONS = ("transform", "postprocess", "transformVars", "prefix", "suffix", "storeOutputAs")
 # These keys choose or label the model calls. In Setpoint the agent and the judge decide that, so they are left out.
-LEFT_OUT_KEYS = ("provider", "providers", "prompts", "metric")
+LEFT_OUT_KEYS = ("provider", "providers", "prompts")
 _APPLIED_OPTIONS = ("disableDefaultAsserts", "disableVarExpansion")
-_ASSERTION_KEYS = ("type", "value", "threshold", "transform")
+_ASSERTION_KEYS = ("type", "value", "threshold", "transform", "metric")
 _JUDGES = ("llm-rubric", "g-eval", "model-graded-closedqa", "factuality", "model-graded-factuality")
 _FACTUALITY = "The answer does not disagree with this reference on any fact. It may say more, or less. Reference: "
 _MOST_SEPARATE_TEXTS = 10  # a longer list of texts becomes one regular expression, and not a check for each
@@ -49,9 +50,14 @@ def promptfoo_checks(record: JSONObject, table: Table) -> Checks:
     checks = Checks()
     options = as_object(test.get("options"))
     variables = as_object(test.get("vars"))
-    for assertion in _flattened(test.get("assert")):
+    for assertion, shared_metric in _flattened(test.get("assert")):
+        # A spreadsheet's `__metric` column names the metric of all assertions in its row.
+        metric = as_object(assertion).get("metric") or shared_metric or test.get("metric")
+        reporting = {"metric": metric} if is_metric_name(metric) else {}
+        if metric and not reporting:
+            checks.left_out.append("assert.metric")
         try:
-            checks.add(assertion, *_specs(as_object(assertion), variables, options))
+            checks.add(assertion, *(spec | reporting for spec in _specs(as_object(assertion), variables, options)))
         except (ValueError, Refusal, csv.Error):
             checks.add(assertion)
         checks.left_out += [f"assert.{key}" for key in as_object(assertion) if key not in _ASSERTION_KEYS]
@@ -70,13 +76,19 @@ def promptfoo_checks(record: JSONObject, table: Table) -> Checks:
     return checks
 
 
-def _flattened(assertions: Any) -> list[Any]:
-    """The assertions, with each plain `assert-set` replaced by its members, which must all pass anyway."""
-    flat = []
+def _flattened(assertions: Any) -> list[tuple[Any, Any]]:
+    """The assertions, with each plain `assert-set` replaced by its members, which must all pass anyway.
+
+    Each comes with the `metric` of the set that it was in, or None.
+    """
+    flat: list[tuple[Any, Any]] = []
     for assertion in as_list(assertions):
         given = as_object(assertion)
         is_plain = given.get("type") == "assert-set" and "threshold" not in given and given.get("weight") != 0
-        flat += as_list(given.get("assert")) if is_plain else [assertion]
+        if is_plain:
+            flat += [(member, given.get("metric")) for member in as_list(given.get("assert"))]
+        else:
+            flat.append((assertion, None))
     return flat
 
 

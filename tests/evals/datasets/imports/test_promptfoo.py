@@ -124,8 +124,18 @@ def test_refs_and_plain_sets_of_assertions_are_followed():
     assert case["evaluators"] == [contains("a"), contains("b")]
 
 
+def test_an_assertion_keeps_its_metric_or_takes_that_of_its_set_or_row():
+    members = [contains("b"), contains("c") | {"metric": "Own"}]
+    assertions = [contains("a") | {"metric": "Tone"}, {"type": "assert-set", "metric": "Set", "assert": members}]
+    found = preview("a.json", config(tests=[{"vars": {"q": "a"}, "assert": [*assertions, contains("d")]}]))
+    assert [spec.get("metric") for spec in found.cases[0][1].evaluators] == ["Tone", "Set", "Own", None]
+    assert not any("metric" in note for note in found.notes)
+    found = preview("a.csv", "q,__expected,__metric\na,contains: x,Tone\n")
+    assert [spec["metric"] for spec in found.cases[0][1].evaluators] == ["Tone"]
+
+
 def test_settings_that_are_left_out_are_listed():
-    test = {"vars": {"q": "a"}, "options": {"provider": "x"}, "assert": [contains("a") | {"metric": "Tone"}]}
+    test = {"vars": {"q": "a"}, "options": {"provider": "x"}, "assert": [contains("a") | {"metric": "{{ kind }}"}]}
     notes = preview("a.json", config(providers=["x"], tests=[test])).notes
     assert "Only the tests are imported, not: prompts, providers." in notes
     assert "Settings that are not imported: assert.metric, options.provider." in notes

@@ -117,3 +117,16 @@ def test_a_suite_file_scores_fields_and_a_ranking_and_the_export_has_both(api, t
     (run,) = api.all("/evaluations/runs")
     exported = api.get(f"/evaluations/runs/{run['id']}/export?format=json")["run"]
     assert (figures(exported), exported["metrics"]["mrr"]["mean"]) == ([("total", 1, 1, 0)], 0.5)
+
+
+def test_a_field_leads_to_the_cases_that_have_it_wrong(api, serve):
+    answers = {0: ['{"a": 1, "b": 1}', '{"a": 1, "b": 2}'], 1: '{"a": 2, "b": 1}', 2: OUTAGE, 3: '{"a": 1, "b": 1}'}
+    cases = cases_expecting({"a": 1, "b": 1}, {"a": 1, "b": 1}, {"a": 1}, {"a": 1, "b": 1})
+    run = api.evaluate(
+        api.http_agent(serve(Script(answers))), cases, {"evaluators": [{"type": "json_fields"}]}, repeats=2
+    )
+    for field, names in {"a": ["case-1", "case-2"], "b": ["case-0"]}.items():
+        assert f"?wrongField={field}" in api.html(run["url"])
+        assert [
+            result["name"] for result in api.all(f"/evaluations/runs/{run['id']}/results?wrongField={field}")
+        ] == names

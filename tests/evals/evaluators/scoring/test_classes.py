@@ -1,0 +1,76 @@
+"""A classifier's figures: against scikit-learn, and against every way in which a failure could raise one."""
+
+from collections import Counter
+from itertools import product
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from evals.evaluators.registry import read_spec
+from evals.evaluators.scoring.classes import Cell, classify
+from evals.evaluators.scoring.labels import LabelReader
+
+answers = st.lists(
+    st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "d", None])), min_size=1, max_size=12
+)
+
+
+def classified(pairs, erased=0):
+    return classify(Counter(Cell(expected, got, "label" if got else "error") for expected, got in pairs), erased)
+
+
+def all_figures(pairs, erased=0):
+    figures = classified(pairs, erased)
+    by_class = {(row["label"], name): row[name] for row in figures["classes"] for name in ("precision", "recall", "f1")}
+    return {"accuracy": figures["accuracy"], "macroF1": figures["macroF1"], **by_class}
+
+
+@settings(max_examples=300, deadline=None)
+@given(answers)
+def test_no_error_answer_without_a_label_or_erased_case_raises_a_figure(pairs):
+    whole = all_figures(pairs)
+    for index, (expected, _) in enumerate(pairs):
+        others = pairs[:index] + pairs[index + 1 :]
+        worse = [all_figures([*others, (expected, None)])]
+        if expected in dict(others):
+            worse.append(all_figures(others, erased=1))
+        for figures in worse:
+            assert figures.keys() == whole.keys()
+            assert all(figures[name] <= whole[name] for name in whole)
+
+
+def test_the_macro_f1_is_that_of_the_worst_labels_that_the_errors_could_have_been():
+    pairs = [("a", "a")] * 5 + [("b", "b")] * 2 + [("c", "c"), ("c", "a"), ("a", None), ("a", None), ("b", None)]
+    expected = [label for label, _ in pairs]
+    given_labels = [got for _, got in pairs if got]
+    possible = [
+        metrics.f1_score(expected, [*given_labels, *rest], average="macro") for rest in product("bc", "bc", "ac")
+    ]
+    figures = classified(pairs)
+    assert figures["macroF1"] == pytest.approx(min(possible))
+    abstained = metrics.f1_score(expected, [got or "?" for _, got in pairs], labels=list("abc"), average="macro")
+    assert figures["labelledMacroF1"] == pytest.approx(abstained)
+
+
+@pytest.mark.parametrize(
+    ("spec", "field", "output", "has_passed", "got"),
+    [
+        (None, "", "refund", False, "refund"),
+        (None, "", "Billing.\n", False, "billing"),
+        (None, "", "Refund\n", False, None),
+        (None, "", "Refund\n", True, "refund"),
+        (None, "", "It is billing", False, None),
+        ({"type": "contains"}, "", "It is billing", False, "billing"),
+        ({"type": "contains"}, "", "refund or billing", True, None),
+        ({"type": "equals_expected", "extract": "Label: (.+)"}, "", "Not refund. Label: billing", False, "billing"),
+        ({"type": "equals_expected", "field": "intent"}, "", '{"intent": "billing"}', False, "billing"),
+        (None, "a.intent", '{"a": {"intent": "billing"}}', False, "billing"),
+        (None, "intent", '{"intent": ["refund"]}', True, None),
+        (None, "intent", "refund", True, None),
+    ],
+)
+def test_which_label_an_answer_gives(spec, field, output, has_passed, got):
+    reader = LabelReader(["refund", "billing"], field, [read_spec(spec)] if spec else [])
+    assert reader.cell("refund", output, has_passed) == ("refund", got, "label" if got else "noLabel")
