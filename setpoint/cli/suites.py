@@ -24,7 +24,7 @@ from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
-from setpoint_sdk.git import git_options
+from setpoint_sdk.git import git_options, path_in_repository
 from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.redaction import is_secret
@@ -66,7 +66,8 @@ def run(
     """
     # A job that CI cancels must clean up as after Ctrl-C.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with PullRequestComment(file=file, enabled=pr_comment) as comment:
+    source = path_in_repository(file) if pr_comment else None
+    with PullRequestComment(source=source, enabled=pr_comment) as comment:
         _run_suite(file, baseline, build, Reporting(as_json, junit, markdown, timeout, comment))
 
 

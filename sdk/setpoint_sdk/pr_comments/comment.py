@@ -2,13 +2,12 @@
 
 import time
 from contextlib import closing
-from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from setpoint_sdk.ci import current_job
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
-from setpoint_sdk.git import path_in_repository, read_checkout
+from setpoint_sdk.git import read_checkout
 from setpoint_sdk.markdown import code_span
 from setpoint_sdk.pr_comments.marker import Marker
 from setpoint_sdk.printing import warn
@@ -26,10 +25,10 @@ class PullRequestComment:
     Nothing here raises: a comment that cannot be written is a warning, and never changes the verdict.
     """
 
-    def __init__(self, suite: str | None = None, *, file: Path | None = None, enabled: bool = True) -> None:
-        """If the suite's name is still to be read from its `file`, give it to `begin`."""
+    def __init__(self, suite: str | None = None, *, source: str | None = None, enabled: bool = True) -> None:
+        """`source` says where the suite is defined, such as its file. A name that is read there goes to `begin`."""
         self._suite = suite
-        self._file = file
+        self._source = source
         self._job = current_job() if enabled else None
         self._pull_request = None
         self._has_reported = False
@@ -44,18 +43,17 @@ class PullRequestComment:
             warn("No comment is posted: the job has checked out the pull request's target, and not its changes.")
 
     def __enter__(self) -> Self:
-        if self._suite:
-            self.begin(self._suite)
+        self.begin()
         return self
 
     def __exit__(self, *exception: object) -> None:
         if not self._has_reported:
             self._write(self._status("⚠️ Not completed", "The run did not finish. The job's log says why."))
 
-    def begin(self, suite: str) -> None:
+    def begin(self, suite: str | None = None) -> None:
         """Takes down the verdict of an earlier push now, since a job that is killed cannot do so later."""
-        self._suite = suite
-        text = self._status("⏳ No result yet", "The run has started. If its job has ended, it was stopped.")
+        self._suite = suite or self._suite
+        text = self._status("⏳ No result yet", "If the job has ended, it did not get to run this. Its log says why.")
         self._write(text, only_if_there=True)
 
     def report(self, connection: Connection, run_id: str) -> None:
@@ -72,7 +70,7 @@ class PullRequestComment:
     def _status(self, heading: str, explanation: str) -> str:
         commit = self._pull_request.commit if self._pull_request else None
         of_commit = f"Commit {code_span(commit[:7])}. " if commit else ""
-        return f"## {heading}: {code_span(self._suite or str(self._file))}\n\n{of_commit}{explanation}\n"
+        return f"## {heading}: {code_span(self._suite or self._source or '')}\n\n{of_commit}{explanation}\n"
 
     def _write(self, text: str, *, only_if_there: bool = False) -> None:
         if self._job is None or self._pull_request is None:
@@ -82,7 +80,7 @@ class PullRequestComment:
         from setpoint_sdk.pr_comments.services import GitHub, GitLab
 
         kind = GitHub if self._job.service == "github" else GitLab
-        marker = Marker.of(self._suite, path_in_repository(self._file) if self._file else None, self._job.order)
+        marker = Marker.of(self._suite, self._source, self._job.order)
         try:
             with closing(kind(self._pull_request.number)) as service:
                 _put_until_answered(service, marker, text, only_if_there)

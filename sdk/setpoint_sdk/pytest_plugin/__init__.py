@@ -6,6 +6,7 @@ Neither is imported until a marked test is found.
 """
 
 from setpoint_sdk.pytest_plugin.case import Case
+from setpoint_sdk.pytest_plugin.comments import pytest_load_initial_conftests
 from setpoint_sdk.pytest_plugin.hooks import pytest_addoption, pytest_configure, setpoint
 
-__all__ = ["Case", "pytest_addoption", "pytest_configure", "setpoint"]
+__all__ = ["Case", "pytest_addoption", "pytest_configure", "pytest_load_initial_conftests", "setpoint"]

@@ -13,6 +13,7 @@ from setpoint_sdk.errors import SetpointError
 from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.printing import plain
 from setpoint_sdk.pytest_plugin.assembling import assemble
+from setpoint_sdk.pytest_plugin.comments import SOURCE
 from setpoint_sdk.pytest_plugin.messages import Outcome, Plan
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.runs import Run
@@ -43,7 +44,8 @@ class Reporting:
             if target and len(self._plan.evaluations) > 1 and "{name}" not in target:
                 problems.append(f"There are several evaluations. Put {{name}} in the path of --setpoint-{kind}.")
         for name in self._plan.evaluations:
-            comment = PullRequestComment(name, enabled=self._config.getoption("setpoint_pr_comment"))
+            source = self._config.stash.get(SOURCE, None)
+            comment = PullRequestComment(name, source=source, enabled=self._config.getoption("setpoint_pr_comment"))
             self._comments[name] = self._open_comments.enter_context(comment)
         if problems:
             pytest.exit(f"Setpoint: {' '.join(problems)}", pytest.ExitCode.USAGE_ERROR)

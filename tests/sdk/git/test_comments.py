@@ -3,6 +3,7 @@ from pathlib import Path
 import pytest
 
 from setpoint_sdk.connection import Connection
+from setpoint_sdk.git import path_in_repository
 from setpoint_sdk.pr_comments import PullRequestComment, comment
 from tests.support.code_hosts import TOKEN, GitHub, GitLab
 from tests.support.repositories import GitHubJobs, GitLabJobs
@@ -84,13 +85,13 @@ def test_a_file_that_cannot_be_read_takes_down_only_its_own_suites_verdict(host,
     def break_in(folder, suite=None):
         (top / folder).mkdir(exist_ok=True)
         monkeypatch.chdir(top / folder)
-        with PullRequestComment(suite, file=Path("suite.yaml")):
+        with PullRequestComment(suite, source=path_in_repository(Path("suite.yaml"))):
             pass
 
     break_in("a", "first")
     break_in("b", "second")
     break_in("b")
-    assert [text.splitlines()[0].split("`")[1] for text in texts(host)] == ["first", "suite.yaml"]
+    assert [text.splitlines()[0].split("`")[1] for text in texts(host)] == ["first", "b/suite.yaml"]
     break_in("moved", "second")
     assert [text.splitlines()[0].split("`")[1] for text in texts(host)] == ["first", "second"]
 

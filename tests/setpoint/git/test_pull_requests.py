@@ -1,5 +1,6 @@
 """The real `sp` and the Python client, in real repositories and in checkouts as CI makes them."""
 
+import re
 import subprocess
 import sys
 
@@ -143,17 +144,42 @@ run.assert_gate()
 """
 
 
-@pytest.mark.parametrize(("script", "command"), [(EVAL, ["evaluate.py"])], ids=["Eval"])
-def test_python_runs_follow_the_same_rule_and_comment(project, github, script, command):
-    def evaluate(job):
-        environment = project.terminal(job, **github.variables).environment
-        return subprocess.run([sys.executable, *command], cwd=job.folder, env=environment, check=False).returncode
+TESTS = """
+import json, pytest
 
-    project.origin.commit({command[-1]: script})
+@pytest.mark.setpoint("triage", gate={"maxRegressions": 0})
+@pytest.mark.parametrize("case", ["refund", "parcel"])
+def test_answer(case):
+    assert case not in json.load(open("answers.json"))
+"""
+PYTEST = ["-m", "pytest", "-p", "setpoint_sdk.pytest_plugin", "--setpoint-pr-comment"]
+
+
+def python(project, github, job, arguments):
+    environment = project.terminal(job, **github.variables, PYTEST_DISABLE_PLUGIN_AUTOLOAD="1").environment
+    environment.pop("PYTEST_XDIST_WORKER", None)
+    return subprocess.run([sys.executable, *arguments], cwd=job.folder, env=environment, check=False).returncode
+
+
+@pytest.mark.parametrize(("script", "arguments"), [(EVAL, ["test_it.py"]), (TESTS, PYTEST)], ids=["Eval", "pytest"])
+def test_python_runs_follow_the_same_rule_and_comment(project, github, script, arguments):
+    project.origin.commit({"test_it.py": script})
     project.change()
-    assert evaluate(project.github.push("main")) == 0
+    assert python(project, github, project.github.push("main"), arguments) == 0
     project.origin.switch("--create", "worse")
     project.change(failing=["parcel"])
-    assert evaluate(project.github.pull_request("worse")) == 1
+    assert python(project, github, project.github.pull_request("worse"), arguments) == 1
     (comment,) = github.own
-    assert ("against `main at " in comment, "| `parcel` |" in comment) == (True, True)
+    assert "against `main at " in comment
+    assert re.search(r"### Regressions \(1\)\n\n.*\n.*\n\| `[^`]*parcel", comment)
+
+
+def test_pytest_takes_down_the_green_comment_even_if_it_cannot_import_the_tests(project, github):
+    project.change()
+    project.origin.switch("--create", "feature")
+    project.origin.commit({"test_it.py": TESTS})
+    assert python(project, github, project.github.pull_request("feature"), PYTEST) == 0
+    assert "✅" in github.own[0]
+    project.origin.commit({"conftest.py": "import missing"})
+    assert python(project, github, project.github.pull_request("feature"), PYTEST) == pytest.ExitCode.USAGE_ERROR
+    assert [("No result yet" in comment, "✅" in comment) for comment in github.own] == [(True, False)]
