@@ -37,6 +37,7 @@ _CALL = {"id": "call", "type": "function", "function": {"name": "look_up", "argu
 REPLY = _completion("OK")
 SCRIPT = {
     b"POST /v1/service": _http("OK"),
+    b"<answer_b-": _completion('{"reason": "It is clearer.", "better": "A"}'),
     b"Rubric:": _completion('{"reason": "It names the invoice and its state.", "pass": true}'),
     b"tool_call_id": REPLY,
     b"look_up": _completion(None, tool_calls=[_CALL]),
