@@ -48,7 +48,9 @@ class Preferences(Queue[PreferenceCase]):
             preference.lock()
             if not preference.is_running or preference.budget.exhausted:
                 return store_only(partial(_store_state, row, State.WAITING))
-            in_flight = self.held().filter(preference=preference, is_being_judged=True).count()
+            # With the preference in the query, SQLite would read all of its cases, and not only those that are held.
+            being_judged = self.held().filter(is_being_judged=True).values_list("preference", flat=True)
+            in_flight = list(being_judged).count(preference.id)
             has_room = preference.has_room_for(grading, in_flight, preference.workspace, preference.default_judge)
             may_ask = has_room and self.held().filter(id=row.id).update(is_being_judged=True)
         return _ask(row, grading) if may_ask else _put_back(row)
