@@ -276,6 +276,8 @@ def create_run_with_options(
         choice = choose_baseline(version.dataset, evaluated, options, columns.get("invocation"))
         baseline = choice.run
         columns["notices"] = choice.notices
+        if choice.allows_no_regression:
+            options = options.model_copy(update={"max_regressions": 0})
     if baseline is None and options.from_suite:
         options = options.without_baseline_limits()  # a suite's first run has to start somehow. A notice says so.
     return create_run(actor, version, evaluated, **columns, **option_columns(actor, options, baseline))

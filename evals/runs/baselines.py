@@ -33,6 +33,7 @@ from orchestrator.text import jsontext
 class Choice:
     run: Run | None
     notices: list[str] = field(default_factory=list)  # why there is no baseline, or not the usual one
+    allows_no_regression: bool = False  # whatever the run's own limit on regressions is
 
 
 def default_baseline(dataset: Dataset, evaluated: EvaluatedVersion, invocation: Invocation | None) -> Run | None:

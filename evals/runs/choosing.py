@@ -1,5 +1,6 @@
 """Decides which rule gives a new run its baseline."""
 
+from dataclasses import replace
 from uuid import UUID
 
 from evals.datasets.bindings.invocation import Invocation
@@ -18,7 +19,7 @@ from evals.runs.git.live_baseline import live_baseline
 from evals.runs.models import EvaluatedVersion, Run
 from evals.runs.options import RunOptions
 from evals.runs.suites.accepting import with_acceptance
-from evals.runs.suites.baselines import no_baseline_notice, suite_baseline, whole_suite_runs
+from evals.runs.suites.baselines import no_baseline_notice, spoiled_first_run, suite_baseline, whole_suite_runs
 from orchestrator.errors import Invalid, NotFound
 
 
@@ -56,6 +57,9 @@ def _for_a_suite(dataset: Dataset, options: RunOptions) -> Choice:
         return choice
     if options.accept:
         choice = with_acceptance(choice, dataset, options.accept, options)
+    if choice.run is None:
+        stand_in = spoiled_first_run(dataset, options.git, has_minimums=options.has_minimums)
+        choice = replace(stand_in, notices=[*choice.notices, *stand_in.notices])
     if choice.run is None:
         limit = "maxDrop" if options.max_regressions is None else "maxRegressions"
         return Choice(None, [*choice.notices, no_baseline_notice(options.git, limit)])

@@ -53,6 +53,11 @@ class Limits(Schema):
     def has_limits(self) -> bool:
         return self.min_pass_score is not None or self.max_regressions is not None or bool(self.metric_gates)
 
+    @property
+    def has_minimums(self) -> bool:
+        gates = self.metric_gates or {}
+        return self.min_pass_score is not None or any(gate.min is not None for gate in gates.values())
+
     def without_baseline_limits(self) -> Self:
         """These options for a run that has nothing to be compared with."""
         gates = self.metric_gates or {}

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from django.db.models import Q, QuerySet
 
 from evals.datasets.models import Dataset
+from evals.evaluators.scoring.cases import NOT_PASSING
 from evals.runs.baselines import Choice, best_to_compare_with, successful, whole_runs
 from evals.runs.git.checkout import Checkout
 from evals.runs.git.columns import SHARED
@@ -57,6 +58,22 @@ def suite_baseline(dataset: Dataset, checkout: Checkout | None, *, has_limits: b
             notice = f"{latest} did not pass, so regressions are counted against the last one that did, {choice.run}."
             return Choice(choice.run, [notice])
     return choice
+
+
+def spoiled_first_run(dataset: Dataset, checkout: Checkout | None, *, has_minimums: bool) -> Choice:
+    """The baseline while no run has succeeded: one that might have, but for an outage or a missing verdict.
+
+    Without it, an outage in a suite's first run would let a worse second run start afresh. What a run needs without a
+    baseline still holds: its minimums, or else a pass in every case.
+    """
+    spoiled = whole_suite_runs(dataset).filter(spoiled__gt=0, passed__gt=0)
+    for source in _sources(spoiled, checkout):
+        for run in source.runs:
+            if run.baseline_limits or (not has_minimums and run.results.filter(standing__in=NOT_PASSING).exists()):
+                continue
+            notice = f"No run has passed yet, so the baseline is {run}, which an outage or a missing verdict spoiled."
+            return Choice(run, [notice], allows_no_regression=not has_minimums)
+    return Choice(None)
 
 
 def no_baseline_notice(checkout: Checkout | None, limit: str) -> str:

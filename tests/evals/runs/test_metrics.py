@@ -342,3 +342,22 @@ def test_the_dialogs_set_gates_on_metrics(api, measured):
     assert f'name="{field}" value="0.6"' in api.html(schedule)
     api.submit(schedule, {"every_hours": 24})
     assert "metricGates" not in api.get(schedule)["options"]
+
+
+@pytest.mark.parametrize(
+    ("minimums", "first", "second", "succeeds"),
+    [
+        ({}, [9, 9, 9, OUTAGE], [5, 5, 5, 5], False),
+        ({"minPassScore": 1}, [9, 9, 9, OUTAGE], [5, 5, 5, 5], False),
+        ({}, [9, 9, 9, OUTAGE], [9, 9, 9, 9], True),
+        ({}, [9, 9, 9, OUTAGE], [10, 10, 10, "b" + "a" * 10], False),  # every case must still pass
+        ({}, [OUTAGE] * 4, [5, 5, 5, 5], True),  # nothing was measured, as if there had been no run
+        ({}, [9, 9, "b", OUTAGE], [5, 5, 5, 5], True),  # it would not have passed anyway
+    ],
+)
+def test_an_outage_in_a_suites_first_run_does_not_switch_its_limits_off(api, serve, minimums, first, second, succeeds):
+    measured = Measured(api, serve)
+    measured.publish(evaluators=[{"type": "regex", "pattern": "^a"}, NEAR])
+    options = {"fromSuite": True, "metricGates": NO_DROP, **minimums}
+    assert not measured.run(*first, **options)["succeeded"]
+    assert [measured.run(*second, **options)["succeeded"] for _ in range(2)] == [succeeds, succeeds]
