@@ -150,6 +150,11 @@ class Evaluator(Schema):
         return self.needs_expected
 
     @property
+    def uses_case_metadata(self) -> bool:
+        """Whether the case's metadata may bear on the verdict. If so, editing it changes how the case is scored."""
+        return not self.is_built_in
+
+    @property
     def model_to_ask(self) -> JudgeModel | None:
         """The model that this evaluator asks, or None if it needs none.
 

@@ -37,6 +37,10 @@ class Scorer(Evaluator):
         return "expected" in self.reads
 
     @property
+    def uses_case_metadata(self) -> bool:
+        return "metadata" in self.reads
+
+    @property
     def judges_content(self) -> bool:
         return "output" in self.reads
 

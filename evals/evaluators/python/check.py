@@ -72,6 +72,10 @@ class PythonCheck(Evaluator):
         return "expected" in self.signature.parameters
 
     @property
+    def uses_case_metadata(self) -> bool:
+        return "metadata" in self.signature.parameters
+
+    @property
     def judges_content(self) -> bool:
         return "output" in self.signature.parameters
 

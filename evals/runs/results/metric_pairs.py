@@ -122,6 +122,6 @@ def _methods(run: Run, names: Collection[str]) -> dict[tuple[str, str], set[int]
         question = describe_question(case)
         for evaluator in plan.for_case(case.evaluators, case.expected is not None):
             if evaluator.reported_metric:
-                method = hash((question, describe_check(evaluator, run)))
+                method = hash((question, describe_check(evaluator, case, run)))
                 methods.setdefault((case.name, evaluator.reported_metric), set()).add(method)
     return methods

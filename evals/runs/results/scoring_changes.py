@@ -65,7 +65,7 @@ def _scorings(run: Run, names: Collection[str]) -> dict[str, Scoring]:
     scorings = {}
     for case in version.cases.filter(name__in=names):
         evaluators = plan.for_case(case.evaluators, case.expected is not None)
-        checks = [describe_check(evaluator, run) for evaluator in evaluators if not evaluator.is_tracked_only]
+        checks = [describe_check(evaluator, case, run) for evaluator in evaluators if not evaluator.is_tracked_only]
         scorings[case.name] = Scoring(describe_question(case), frozenset(checks))
     return scorings
 
@@ -75,8 +75,9 @@ def describe_question(case: VersionCase) -> str:
     return jsontext.dumps([case.inputs, case.turns, case.tool_responses, case.expected])
 
 
-def describe_check(evaluator: Evaluator, run: Run) -> str:
-    """A text that is equal for two evaluators that have the same settings, and in their runs the same judge."""
+def describe_check(evaluator: Evaluator, case: VersionCase, run: Run) -> str:
+    """A text that is equal for two evaluators with the same settings and judge, and the same metadata to read."""
     uses_default_judge = evaluator.model_to_ask is not None and evaluator.model_to_ask.is_default
     default_judge = run.default_judge if uses_default_judge else None
-    return repr((evaluator.judging_settings, default_judge))
+    metadata = case.metadata if evaluator.uses_case_metadata else None
+    return repr((evaluator.judging_settings, default_judge, metadata))

@@ -361,3 +361,18 @@ def test_an_outage_in_a_suites_first_run_does_not_switch_its_limits_off(api, ser
     options = {"fromSuite": True, "metricGates": NO_DROP, **minimums}
     assert not measured.run(*first, **options)["succeeded"]
     assert [measured.run(*second, **options)["succeeded"] for _ in range(2)] == [succeeds, succeeds]
+
+
+def test_loosening_metadata_that_a_check_reads_is_no_improvement(api, serve):
+    code = "def evaluate(output, metadata):\n    return len(output) <= metadata['most']"
+    cases = [case | {"metadata": {"most": 1}} for case in numbered(6, None)]
+    evaluators = [{"type": "python", "code": code, "metric": "short"}, NEAR]
+    before = api.evaluate(api.http_agent(serve("aaa")), cases, {"evaluators": evaluators})
+    for case in cases:
+        edit_case(api, before["datasetId"], case["name"], metadata={"most": 5})
+    api.post(f"/evaluations/datasets/{before['datasetId']}/versions")
+    now = rerun(api, before)
+    comparison = api.get(f"/evaluations/compare?baseline={before['id']}&candidate={now['id']}")
+    findings = {name: metric["finding"] for name, metric in comparison["metrics"].items()}
+    assert (now["passed"], comparison["improvements"]) == (6, 0)
+    assert findings == {"short": "cannot be told", "near": "no change"}
