@@ -67,6 +67,7 @@ class _ContextJudge(Evaluator):
     subject_key: ClassVar[str]
     subject_type: ClassVar[str]
     verdict_key: ClassVar[str]
+    more_never_harms: ClassVar[bool] = False  # further passages could not lower its score
 
     rubric: Rubric
     context: Annotated[Name, AfterValidator(_place_of_context)] = Field(
@@ -107,7 +108,7 @@ class _ContextJudge(Evaluator):
         """The context's different texts. Having none fails the check or, if it is not the agent's doing, gives none."""
         source, _, path = self.context.partition(".")
         if source == "spans":
-            documents = _documents_in_spans(sample, with_earlier_turns)
+            documents = _documents_in_spans(sample, with_earlier_turns, self.more_never_harms)
         elif source == "answer":
             documents = _as_list(answer_part(sample.answer, path))
         else:
@@ -157,6 +158,7 @@ class Faithfulness(_ContextJudge):
     subject_key = "claim"
     subject_type = "string"
     verdict_key = "supported"
+    more_never_harms = True
 
     rubric: Rubric = Field(
         rubrics.FAITHFULNESS, description="What a claim is, and when it is supported.", json_schema_extra={"rows": 7}
@@ -246,9 +248,11 @@ class ContextRelevance(_ContextJudge):
         return scored_verdict(score >= self.threshold, reason, score, group="Too little of the context is relevant.")
 
 
-def _documents_in_spans(sample: Sample, with_earlier_turns: bool) -> list[Any]:
+def _documents_in_spans(sample: Sample, with_earlier_turns: bool, more_never_harms: bool) -> list[Any]:
     advice = "To read the context elsewhere, set context to a place such as answer.sources or input.context."
-    documents = retrieved_documents(sample.trace, advice=advice, with_earlier_turns=with_earlier_turns)
+    documents = retrieved_documents(
+        sample.trace, advice=advice, with_earlier_turns=with_earlier_turns, more_never_harms=more_never_harms
+    )
     for document in documents:
         has_text = not isinstance(document, dict) or any(isinstance(document.get(key), str) for key in TEXT_KEYS)
         if not has_text or is_only_a_mask(text_of(document)):

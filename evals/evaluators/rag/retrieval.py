@@ -61,7 +61,9 @@ class Retrieval(Evaluator):
     def _ranking(self, sample: Sample) -> list[str | None]:
         """The ids of the first k documents. A document without one is None, and takes up its rank."""
         if self.source == "spans":
-            documents = retrieved_documents(sample.trace, advice="To read a ranking in the answer, leave out source.")
+            advice = "To read a ranking in the answer, leave out source."
+            is_plain_recall = self.measure == "recall" and self.k is None
+            documents = retrieved_documents(sample.trace, advice=advice, more_never_harms=is_plain_recall)
         else:
             documents = answer_part(sample.answer, self.field)
         if not isinstance(documents, list):

@@ -12,6 +12,7 @@ from evals.evaluators.registry import read_spec
 from evals.evaluators.scoring.plan import Plan
 from evals.evaluators.steps import ReadReply, WriteQuestion
 from evals.pages.editor.builder import Row
+from tests.evals.evaluators.rag.test_retrieval import search
 from tests.evals.pages.test_editor import text_in
 from tests.frameworks.setups import RETRIEVERS, recording
 from tests.support.servers import completion
@@ -112,6 +113,12 @@ def test_the_context_is_read_from_the_spans_of_real_frameworks(setup):
     seen = material(asked({"type": "faithfulness"}, inputs=QUESTION, trace=found_three))
     assert [text for name, text in seen.items() if "passage" in name] == [*PASSAGES, "The warranty lasts 2 years."]
     assert asked({"type": "faithfulness"}, trace=found_none).outcome == "failed"
+
+
+def test_a_search_that_failed_cannot_make_the_context_look_more_relevant():
+    trace = trace_from(export_body(search("x", status={"code": 2}) | {"name": "web"}, search("a")))
+    assert asked({"type": "context_relevance"}, inputs=QUESTION, trace=trace).outcome == "none"
+    assert "About a" in asked({"type": "faithfulness"}, inputs=QUESTION, trace=trace)
 
 
 @pytest.mark.parametrize("spec", [FAITHFULNESS | {"field": "reply"}, CONTEXT_RELEVANCE])

@@ -104,6 +104,18 @@ def test_searches_are_joined_and_inner_or_failed_ones_add_nothing():
     assert verdict(FROM_SPANS, "", ["a"], trace=trace_from(export_body(*spans))).score == Decimal("0.25")
 
 
+@pytest.mark.parametrize("k", [None, 2])
+@pytest.mark.parametrize("measure", ["recall", "precision", "mrr", "ndcg", "map"])
+def test_a_search_that_failed_never_raises_the_score(measure, k):
+    def score(**status_of_the_first):
+        spans = [search("x", "y", **status_of_the_first) | {"name": "web"}, search("a") | {"name": "wiki"}]
+        return verdict(
+            FROM_SPANS | {"measure": measure, "k": k}, "", ["a"], trace=trace_from(export_body(*spans))
+        ).score
+
+    assert score(status={"code": 2}) == (score() if (measure, k) == ("recall", None) else None)
+
+
 def test_only_the_last_turn_counts():
     trace = trace_from(export_body(search("a")), export_body(search("x", "a")))
     call, *requests = trace.own
