@@ -1,5 +1,6 @@
 """The evaluator `retrieval`, which scores a ranking of documents against those that are known to be relevant."""
 
+import re
 from decimal import Decimal
 from typing import Any, Literal
 
@@ -17,6 +18,7 @@ MOST_RANKED = 10_000
 HIGHEST_GRADE = 1_000_000
 LOWEST_GRADE = Decimal("0.000001")  # of a relevant document
 MOST_IDS_SHOWN = 10
+_ONE_ID = re.compile(r"[^\s,;\[{]+")  # other text is more likely an answer in words, or several ids
 
 
 class Retrieval(Evaluator):
@@ -94,6 +96,8 @@ class Retrieval(Evaluator):
 
 
 def _grades(expected: Any, id_field: str) -> dict[str, float]:
+    if type(expected) is int or (isinstance(expected, str) and _ONE_ID.fullmatch(expected)):
+        expected = [expected]
     if isinstance(expected, list):
         ids = [id_of(document, id_field) for document in expected]
         if all(ids):

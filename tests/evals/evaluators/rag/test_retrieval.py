@@ -150,3 +150,9 @@ def test_a_run_waits_for_the_retrievers_spans(api, serve):
 
     run = api.evaluate(api.http_agent(serve(answer)), numbered(1, ["a"]), {"evaluators": [FROM_SPANS]})
     assert (run["passed"], run["avgScore"]) == (1, 0.5)
+
+
+def test_one_relevant_id_may_stand_alone():
+    assert scored("mrr", ["x", "docs/a.md"], "docs/a.md").score == Decimal("0.5")
+    assert scored("mrr", [7], {"gold": 7}, expectedField="gold").score == 1
+    assert {scored("mrr", ["a"], text).outcome for text in ("a,b", "It is a.", '["a"', "")} == {"none"}
