@@ -14,6 +14,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
 from evals.datasets.actions import SCORING
 from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.unused_rules import warnings_about_unused_rules
 from evals.evaluators.base import Evaluator
 from orchestrator.text import jsontext
 
@@ -119,6 +120,7 @@ def review_draft(dataset: Dataset) -> Review:
         example = examples[warning]
         cases = f"{count:,} cases, such as {example}" if count > 1 else f"the case {example}"
         warnings.append(warning.format(cases))
+    warnings += warnings_about_unused_rules(dataset)
     return Review(warnings, sorted(judge_models))
 
 

@@ -8,7 +8,7 @@ from pydantic import AfterValidator, Field, StringConstraints
 
 from evals.evaluators.base import Evaluator, NoVerdict, Sample, Threshold, Unfit, Verdict
 from evals.evaluators.fields.comparison import ABSENT, EVERY_FIELD, Comparer, Mistake, Position, Tally
-from evals.evaluators.fields.rules import KNOWN_RULES, Rule, read_rule
+from evals.evaluators.fields.rules import KNOWN_RULES, Rule, ValueRule, read_rule
 from evals.evaluators.parts import answer_part, expected_part
 from evals.evaluators.verdicts import FieldScores, scored_verdict
 from orchestrator.schemas import Name
@@ -75,6 +75,24 @@ class JsonFields(Evaluator):
         comparer = Comparer(self._rules)
         names = comparer.field_names(self._expected(expected_output), comparer.position_of(self.field))
         return [name or WHOLE_ANSWER for name in dict.fromkeys(names)]
+
+    @property
+    def named_fields(self) -> list[str]:
+        """The fields that the rules score or use as keys. One that is only ignored need not be expected."""
+        names = []
+        for name, rule in self._rules.items():
+            is_only_ignored = rule.lists is None and rule.values is not None and rule.values.name == "ignore"
+            if name != EVERY_FIELD and not is_only_ignored:
+                names.append(name)
+            if rule.lists and rule.lists.key:
+                names.append(rule.lists.key if name == EVERY_FIELD else f"{name}.{rule.lists.key}")
+        return names
+
+    def absent_from(self, expected_output: Any, names: list[str]) -> list[str]:
+        """Those of these fields that the expected output lacks. Raises NoVerdict if it cannot be used."""
+        position = Comparer(self._rules).position_of(self.field)._replace(values=ValueRule())
+        present = set(Comparer({}).field_names(self._expected(expected_output), position))
+        return [name for name in names if not any(f"{field}.".startswith(f"{name}.") for field in present)]
 
     def _expected(self, expected_output: Any) -> Any:
         expected = expected_part(expected_output, self.field, is_required=False)

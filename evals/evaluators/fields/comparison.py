@@ -84,7 +84,10 @@ class Comparer:
         """The position of a dotted path, or of the whole answer."""
         position = self._with_rule(Position("", "", ValueRule(), ListRule()), EVERY_FIELD)
         for key in path.split(".") if path else ():
-            position = self._member(position, key)
+            member = self._member(position, key)
+            is_named_by_a_rule = member.name in self._rules or member.name in self._names_around_rules
+            is_a_place = key.isdecimal() and not is_named_by_a_rule
+            position = position.entry(int(key)) if is_a_place else member
         return position
 
     def compare(self, found: Any, expected: Any, position: Position) -> Tally:

@@ -219,3 +219,25 @@ def test_the_reason_stays_short():
     found = judged({"k" * 100_000 + str(n): "v" * 10_000 for n in range(30)}, {"a": 1})
     assert len(found.reason) < 4000
     assert found.reason.endswith("Further mistakes: 21.")
+
+
+def test_rules_hold_inside_a_field_that_names_a_place_in_a_list():
+    spec = {"type": "json_fields", "field": "lines.0", "fields": {"lines.amount": "number 1"}}
+    assert verdict(spec, '{"lines": [{"amount": 1}]}', {"lines": [{"amount": 2}]}).outcome == "passed"
+    by_year = spec | {"field": "totals.2027", "fields": {"totals.2027.net": "number 1"}}
+    assert verdict(by_year, '{"totals": {"2027": {"net": 1}}}', {"totals": {"2027": {"net": 2}}}).outcome == "passed"
+
+
+def test_publishing_warns_of_rules_for_fields_that_no_case_expects(api):
+    right = {"*": "ignore", "total": "number", "notes": "ignore", "lines": "key sku", "due": "date"}
+    wrong = {"vendr": "exact", "lines.0.sku": "exact", "lines": "key code"}
+    expected = ["Not JSON", {"total": 1, "vendor": "A", "lines": [{"sku": "a"}]}, {"due": "2027-01-04"}]
+    cases = [{"input": {"n": n}, "expectedOutput": one} for n, one in enumerate(expected)]
+
+    def warnings(rules):
+        dataset = api.dataset(cases, evaluators=[{"type": "json_fields", "fields": rules}])
+        return api.post(f"{dataset['path']}/versions")["warnings"]
+
+    assert warnings(right) == []
+    (warning,) = warnings(right | wrong)
+    assert warning.startswith("No expected output has lines.code or vendr or lines.0.sku, which")
