@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_wording import show_change
 from evals.evaluators.scoring.metrics import MetricTotals
+from evals.evaluators.scoring.statistics import SIGNIFICANT
+from orchestrator.text.figures import count
 
 _WORST_FIRST = ("clearly worse", "cannot be told", "could be noise", "clearly better", "no change")
 
@@ -27,7 +29,7 @@ class ComparedMetric:
             "missing, as 0": self.now.missing,
             "not paired": self.change.cases_in_doubt + self.change.added.count,
         }
-        return ", ".join(f"{count:,} {kind}" for kind, count in counts.items() if count) or "every case is the same"
+        return ", ".join(f"{cases:,} {kind}" for kind, cases in counts.items() if cases) or "every case is the same"
 
     @property
     def is_news(self) -> bool:
@@ -41,7 +43,10 @@ class ComparedMetric:
             return f"The metric {self.name} is gone."
         if mean is None or not self.change.has_moved:
             return f"Whether {self.name} changed cannot be told."
-        return f"The metric {self.name} changed by {show_change(mean)} ({self.change.finding})."
+        finding = self.change.finding
+        if finding == "could be noise" and self.change.p_value < SIGNIFICANT:  # or the p-value would seem to deny it
+            finding += f", as only {count(self.change.fell + self.change.rose, 'case')} changed"
+        return f"The metric {self.name} changed by {show_change(mean)} ({finding})."
 
 
 def news_worst_first(metrics: Sequence[ComparedMetric]) -> list[ComparedMetric]:

@@ -122,6 +122,8 @@ def _as_code_error(error: "MontyRuntimeError | MontySyntaxError") -> CodeError:
     lines = tuple(frame.line for frame in error.traceback() if frame.filename != "<string>")
     if isinstance(exception, TimeoutError) and "time limit" in message:
         return OutOfTime()
+    if isinstance(exception, MemoryError) and message.endswith(f"> {MOST_PRINTED_BYTES} bytes"):
+        return CodeError("MemoryError", f"The code printed more than {MOST_PRINTED_BYTES // 2**20} MiB.", lines)
     if isinstance(exception, MemoryError) and "memory limit" in message:
         return OutOfMemory(lines)
     return CodeError(type(exception).__name__, message, lines)

@@ -262,7 +262,7 @@ def test_an_exception_names_its_line_and_keeps_the_answer_out_of_its_group():
         ("evaluate()", "RecursionError on line 2"),
         ("'a' * 10**10", "more than 128 MiB"),
         ("items = []\n    while True: items.append([1] * 100)", "more than 128 MiB"),
-        ("while True: print('a' * 1000)", "MemoryError"),
+        ("while True: print('a' * 1000)", "printed more than 1 MiB"),
         ("import os; os.environ", "not supported"),
         ("exec('import socket')", "ModuleNotFoundError on line 2"),
         ("assert 1 == 2", "AssertionError on line 2"),

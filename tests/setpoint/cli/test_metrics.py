@@ -27,6 +27,13 @@ def test_a_drop_fails_a_suite_until_it_is_accepted(api, sp):
     sp("evals", "run", "--baseline", 3)
 
 
+def test_a_small_p_value_from_few_cases_is_explained(api, serve, sp):
+    measured = Measured(api, serve)
+    measured.run(9, 9, 9, 9)
+    measured.run(5, 5, 5, 5)
+    assert "(could be noise, as only 4 cases changed)" in sp("evals", "runs", "compare", 1, 2).stdout
+
+
 def test_options_set_gates_on_metrics(api, serve, sp):
     measured = Measured(api, serve)
     measured.run(9, 9, 9, 9)
