@@ -11,7 +11,7 @@ from typing import Any
 from django.db import connections, models
 from django.db.backends.base.base import BaseDatabaseWrapper
 
-from orchestrator.storage.content.fields import AsStored, content_fields, with_column_texts
+from orchestrator.storage.content.fields import AsStored, ColumnText, content_fields, with_column_texts
 
 ROWS_PER_STATEMENT = 500
 FEWEST_ROWS_TO_STREAM = 20
@@ -56,8 +56,11 @@ def _prepared(field: Any, values: list[Any], database: BaseDatabaseWrapper) -> l
     if all(value is first for value in values):
         return [field.get_db_prep_value(first, database)] * len(values)
     stored_as = field.target_field if field.is_relation else field
-    if set(map(type, values)) <= {_TAKEN_AS_IT_IS.get(type(stored_as)), type(None)}:
+    types = set(map(type, values))
+    if types <= {_TAKEN_AS_IT_IS.get(type(stored_as)), type(None)}:
         return values
+    if types == {ColumnText}:
+        return list(map(str, values))
     return [field.get_db_prep_value(value, database) for value in values]
 
 

@@ -25,6 +25,7 @@ from orchestrator.errors import Conflict, Invalid
 from orchestrator.schemas import Count, Name
 
 SILENT_SECONDS = 60  # after which a client counts as dead
+NOTED_EVERY = timedelta(seconds=1)  # so that quick batches do not each cost a further transaction
 MOST_NAMED_CASES = 20_000
 WENT_SILENT = f"Its client sent nothing for {SILENT_SECONDS} s. It may have been killed, or lost its connection."
 
@@ -90,13 +91,19 @@ def _require_cases(version: DatasetVersion, names: list[str]) -> None:
             raise Invalid.at(f"cases.{index}", f"{version} has no case named {name}.")
 
 
-@transaction.atomic
 def hear_from_client(actor: Member, run: Run) -> None:
     """Notes that the run's client is alive. A run that was stopped by the client's silence goes on."""
     if not run.submitted or run.is_linked:
         raise Conflict(f"{run} takes no outputs.", code="run_takes_no_outputs")
     if run.started_by != actor.user.email:
         raise Conflict(f"{run} takes outputs only from {run.started_by}, who opened it.", code="run_takes_no_outputs")
+    if run.intake == Intake.OPEN and run.heard_at and timezone.now() - run.heard_at < NOTED_EVERY:
+        return
+    _note_sign_of_life(actor, run)
+
+
+@transaction.atomic
+def _note_sign_of_life(actor: Member, run: Run) -> None:
     actor.workspace.lock()  # under which runs are deleted, unless they are going
     reload_unless_deleted(run)
     now = timezone.now()
