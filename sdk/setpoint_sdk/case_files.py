@@ -9,10 +9,10 @@ from typing import Any
 
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
+from setpoint_sdk.named_files import MOST_BYTES
 from setpoint_sdk.values import Case
 
 FILE_KEY = "$file"
-MOST_BYTES = 20 * 2**20  # the server's limit
 
 
 class FileUploads:

@@ -10,6 +10,7 @@ from setpoint_sdk.case_files import FILE_KEY, FileUploads
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
 from setpoint_sdk.json_values import to_json
+from setpoint_sdk.named_files import in_folder, sync_with_cases_file
 from setpoint_sdk.values import Case, JSONObject
 
 # A list of cases; a file's path; or {"file": path, "mapping": …}, as in a suite file.
@@ -28,6 +29,14 @@ def for_the_server(cases: Any, connection: Connection) -> JSONObject | list[JSON
         return _with_its_content(cases)
     files = FileUploads(connection)
     return [_as_json(case, index, files) for index, case in enumerate(cases)]
+
+
+def sync(connection: Connection, suite: JSONObject, cases: Any) -> JSONObject:
+    """Syncs the suite. A file of `cases` may name images and PDFs in its own folder, which are uploaded."""
+    if not is_a_file(cases):
+        return dict(connection.post("/evaluations/suites", suite))
+    path = Path(cases["file"] if isinstance(cases, Mapping) else cases)
+    return sync_with_cases_file(connection, suite, in_folder(path.parent))
 
 
 def _with_its_content(source: Mapping[str, Any]) -> JSONObject:

@@ -9,7 +9,7 @@ from types import TracebackType
 from typing import Any
 
 from setpoint_sdk.baselines import baseline_options
-from setpoint_sdk.cases import Cases, for_the_server, published_cases
+from setpoint_sdk.cases import Cases, for_the_server, published_cases, sync
 from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
@@ -81,7 +81,7 @@ class Recording:
             run_options["cases"] = _names_of(suite["cases"])
         with ThreadPoolExecutor(1) as pool:  # git takes a while, so it is asked during the sync
             checkout = pool.submit(git_options)
-            synced = connection.post("/evaluations/suites", suite)
+            synced = sync(connection, suite, cases)
         run_options |= checkout.result()
         run_options |= {"datasetVersion": synced["datasetVersion"], "candidateId": synced["candidateId"]}
         run = connection.post(f"/evaluations/datasets/{synced['datasetId']}/recordings", run_options)

@@ -363,6 +363,13 @@ def test_a_path_in_an_input_is_stored_as_a_file_and_a_task_gets_a_stored_file_as
         evaluate(task, [{"input": tmp_path}])
 
 
+def test_a_file_of_cases_can_name_files_beside_it(evaluate, tmp_path):
+    PIL.Image.new("RGB", (2, 2)).save(tmp_path / "photo.png")
+    (tmp_path / "cases.yaml").write_text("- {inputs: {photo: {$file: photo.png}}, expected_text: PNG}")
+    run = evaluate(lambda inputs: inputs["photo"].read_bytes()[1:4].decode(), tmp_path / "cases.yaml")
+    assert outcomes(run) == ["passed"]
+
+
 def test_running_again_clears_no_regression(evaluate):
     gate = {"maxRegressions": 0}
     first = evaluate(ok, gate=gate)
