@@ -1,15 +1,19 @@
 """How long commands take to start, and what an idle installation holds."""
 
 import statistics
+import subprocess
+import sys
 import tempfile
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 import httpx2
 import typer
 
 from benchmarks.installation import SP, fresh_setpoint, model_server, running
-from benchmarks.timing import megabytes, report
+from benchmarks.timing import megabytes, report, seconds_of
+from tests.support.cli import clean_environment
 
 
 def time_serving(environment: dict[str, str]) -> float:
@@ -17,6 +21,27 @@ def time_serving(environment: dict[str, str]) -> float:
     with running([*SP, "serve", "--port", "0"], environment) as (url, _):
         httpx2.get(f"{url}/readyz").raise_for_status()
         return time.perf_counter() - started
+
+
+THREE_CASES = """
+from setpoint_sdk import Eval
+cases = [{"input": {"n": n}, "expectedOutput": str(n)} for n in range(3)]
+Eval("three", cases=cases, task=lambda inputs: inputs["n"]).run().assert_gate()
+"""
+
+
+def time_without_a_server(folder: str) -> None:
+    environment = clean_environment(Path(folder) / "home")
+
+    def command(*words: str) -> Callable[[], object]:
+        return lambda: subprocess.run(words, cwd=folder, env=environment, check=True, capture_output=True)
+
+    report("python, doing nothing", command(sys.executable, "-c", "pass"))
+    report("python, importing the client", command(sys.executable, "-c", "import setpoint_sdk"))
+    three_cases = command(sys.executable, "-c", THREE_CASES)
+    print(f"{'Three cases with no server, the first time ever':52} {seconds_of(three_cases) * 1000:8,.0f} ms")
+    report("Three cases with no server", three_cases, rounds=5)
+    report("sp evals run with no server", command(*SP, "evals", "run"), rounds=5)
 
 
 def main() -> None:
@@ -35,6 +60,7 @@ def main() -> None:
         report(
             "sp evals run, the starter suite", setpoint.command("evals", "run", Path(folder) / "suite.yaml"), rounds=3
         )
+        time_without_a_server(folder)
         seconds = statistics.median(time_serving(setpoint.environment) for _ in range(5))
         print(f"{'sp serve to ready, with an existing database':52} {seconds * 1000:8,.0f} ms")
 

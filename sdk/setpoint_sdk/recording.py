@@ -34,14 +34,17 @@ PATIENCE_WHEN_INTERRUPTED = 5  # seconds. CI kills a job soon after it has asked
 class Recording:
     """An open run. Any thread can add outputs. As a context manager, it is interrupted by an exception."""
 
-    def __init__(self, connection: Connection, run: JSONObject, warnings: Iterable[str] = ()) -> None:
+    def __init__(
+        self, connection: Connection, run: JSONObject, warnings: Iterable[str] = (), *, secrets: Iterable[str] = ()
+    ) -> None:
+        """`secrets` are kept out of what is stored, as are those in this process's environment."""
         self.connection = connection
         self.run = Run(connection, run)
         self.warnings = list(warnings)
         self._path = f"/evaluations/runs/{run['id']}"
         self._file = UnsentFile(run)
         self._uploader = Uploader(connection, run["id"], self._file)
-        self._secrets = secrets_in(os.environ)
+        self._secrets = [*secrets_in(os.environ), *secrets]
         self._is_open = True
         # A recording that was dropped unfinished must fall silent, or its run would stay open as long as this process.
         weakref.finalize(self, self._uploader.wind_down)

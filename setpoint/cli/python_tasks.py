@@ -18,14 +18,18 @@ from typing import Any
 import setpoint_sdk
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
+from setpoint.cli.terminal import progress
 from setpoint_sdk.case_files import with_downloaded_files
+from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.evaluation import DEFAULT_CONCURRENCY, MOST_CONCURRENCY
 from setpoint_sdk.json_values import to_json
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.scorers import Verdict
 from setpoint_sdk.task_process import Channel
 
+DEFAULT_SECONDS = 120  # for one attempt, as for any other agent
 SECONDS_TO_END = 3  # after which the process is killed
 SECONDS_BETWEEN_LOOKS = 0.1
 SCORER_KEYS = {"function", "name", "threshold", "trackOnly"}
@@ -56,7 +60,15 @@ def project_interpreter(folder: Path) -> str:
     return shutil.which("python3") or sys.executable
 
 
-def scorers_in(suite: JSONObject) -> list[JSONObject]:
+def has_a_task(suite: JSONObject) -> bool:
+    agent = suite.get("agent")
+    has_one = isinstance(agent, dict) and isinstance(agent.get("task"), str)
+    if "scorers" in suite and not has_one:
+        raise Refusal("scorers: These need a Python task as the agent. For another agent, use a `python` evaluator.")
+    return has_one
+
+
+def _take_scorers(suite: JSONObject) -> list[JSONObject]:
     """Takes the key `scorers` out of the suite. The server gets them as evaluators, once they are loaded."""
     written = suite.pop("scorers", [])
     if not isinstance(written, list):
@@ -74,7 +86,7 @@ class TaskProcess:
     """`seconds_left` tells how long the whole command may still take, or None."""
 
     def __init__(self, interpreter: str, seconds_left: Callable[[], float | None]) -> None:
-        self.secrets: list[str] = []  # those in the process's environment
+        self._secrets: list[str] = []  # those in the process's environment
         self._seconds_left = seconds_left
         self._is_answering = False
         own_end, other_end = Pipe()
@@ -93,26 +105,36 @@ class TaskProcess:
         except OSError as error:
             raise Refusal(f"The interpreter {interpreter} cannot be started: {error.strerror}.") from None
 
-    def load(self, task: str, scorers: list[JSONObject], folder: Path) -> list[JSONObject]:
-        """Imports the functions, from the suite's folder or the current one. Returns the scorers as evaluators."""
+    def load(self, suite: JSONObject, folder: Path) -> None:
+        """Imports the functions, from the suite's folder or the current one. Adds the scorers to its evaluators."""
         folders = [str(folder.resolve()), str(Path.cwd())]
-        self._send("load", {"task": task, "scorers": scorers, "folders": folders})
+        self._send("load", {"task": suite["agent"]["task"], "scorers": _take_scorers(suite), "folders": folders})
         kind, content = self._receive(lambda: False)
         if kind == "error":
             raise Refusal(content)
-        self.secrets = content["secrets"]
-        return list(content["scorers"])
+        self._secrets = content["secrets"]
+        if isinstance(suite.setdefault("evaluators", []), list):  # otherwise the server refuses it
+            suite["evaluators"] = [*content["scorers"], *suite["evaluators"]]
 
-    def answer(self, recording: Recording, concurrency: int, timeout: float, advance: Callable[[int], None]) -> None:
-        """Has every case answered. If that is cut short, the outputs so far are still added to the recording."""
-        with with_downloaded_files(recording.connection, recording.cases()) as cases:
-            repeats = recording.run.data["repeats"]
-            self._send("answer", {"cases": cases, "repeats": repeats, "concurrency": concurrency, "timeout": timeout})
-            self._is_answering = True
-            try:
-                self._record(recording, advance)
-            finally:
-                self._keep_last_outputs(recording)
+    def answer(self, client: Connection, run: JSONObject, suite: JSONObject) -> JSONObject:
+        """Sends the answers to the open run as they come. Returns the run, which may still be scoring."""
+        work = {
+            "repeats": run["repeats"],
+            "concurrency": min(suite.get("concurrency") or DEFAULT_CONCURRENCY, MOST_CONCURRENCY),
+            "timeout": float(suite["agent"].get("timeoutSeconds") or DEFAULT_SECONDS),
+        }
+        with Recording(client, run, secrets=self._secrets) as recording:
+            with (
+                with_downloaded_files(client, recording.cases()) as cases,
+                progress("Answering", len(cases) * run["repeats"]) as advance,
+            ):
+                self._send("answer", work | {"cases": cases})
+                self._is_answering = True
+                try:
+                    self._record(recording, advance)
+                finally:
+                    self._keep_last_outputs(recording)
+            return recording.close().data
 
     def close(self) -> None:
         """Lets the process run its exit handlers, and then ends it with whatever it started."""

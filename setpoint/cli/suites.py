@@ -8,7 +8,7 @@ import os
 import re
 import shutil
 import signal
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -54,6 +54,10 @@ def run(
     build: Annotated[
         str | None, typer.Option(envvar=["GITHUB_SHA", "CI_COMMIT_SHA"], help="Names the code behind a command.")
     ] = None,
+    python: Annotated[
+        str | None,
+        typer.Option(envvar="SETPOINT_PYTHON", help="The interpreter for a task. By default, the project's."),
+    ] = None,
     timeout: Timeout = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -68,14 +72,21 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     source = path_in_repository(file) if pr_comment else None
     with PullRequestComment(source=source, enabled=pr_comment) as comment:
-        _run_suite(file, baseline, build, Reporting(as_json, junit, markdown, timeout, comment))
+        _run_suite(file, baseline, build, python, Reporting(as_json, junit, markdown, timeout, comment))
 
 
-def _run_suite(file: Path, baseline: str | None, build: str | None, reporting: Reporting) -> None:
+def _run_suite(file: Path, baseline: str | None, build: str | None, python: str | None, reporting: Reporting) -> None:
+    from setpoint.cli.python_tasks import TaskProcess, has_a_task, project_interpreter
+
     suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
-    with connect_or_work_locally() as client:
+    with connect_or_work_locally() as client, ExitStack() as cleanup:
         if suite is None:
             suite = read_suite(file, client.most_cases())
+        task = None
+        if has_a_task(suite):
+            task = TaskProcess(python or project_interpreter(file.parent), lambda: reporting.seconds_left)
+            cleanup.callback(task.close)
+            task.load(suite, file.parent)
         synced = sync_with_files(client, suite, file.parent)
         if reporting.comment:
             reporting.comment.begin(suite["name"])
@@ -83,10 +94,13 @@ def _run_suite(file: Path, baseline: str | None, build: str | None, reporting: R
             warn(warning)
         body = _run_options(suite, synced) | baseline_options(client, baseline or None) | git_options(file.parent)
         path = f"/evaluations/datasets/{synced['datasetId']}"
-        if "command" in suite["agent"]:
+        if task or "command" in suite["agent"]:
             body |= {"concurrency": None, "build": build or None}
             opened = client.post(f"{path}/recordings", body)
-            started = _answer_by_command(client, opened, suite, file.parent, reporting.seconds_left)
+            if task:
+                started = task.answer(client, opened, suite)
+            else:
+                started = _answer_by_command(client, opened, suite, file.parent, reporting.seconds_left)
         else:
             started = client.post(f"{path}/runs", body)
         try:

@@ -94,6 +94,13 @@ def test_the_python_clients_examples_run(api, shell, tmp_path):
     assert [list(run["metrics"]) for run in api.all("/evaluations/runs")] == [["routed"], ["mrr"], ["mrr"]]
 
 
+def test_the_example_of_a_task_in_a_suite_runs(api, shell, tmp_path):
+    (tmp_path / "bot.py").write_text(blocks("client.md", "python")[0].partition("cases = ")[0])
+    (tmp_path / "suite.yaml").write_text(blocks("client.md", "yaml")[0])
+    shell("sp evals run", SETPOINT_URL=api.url, SETPOINT_TOKEN=api.token)
+    assert list(api.all("/evaluations/runs")[0]["metrics"]) == ["mrr", "first_place"]
+
+
 def test_the_json_examples_are_accepted(api, serve):
     tools, responses, body = map(json.loads, blocks("tools.md", "json"))
     for key in ("triage", "billing"):

@@ -79,6 +79,24 @@ class SuiteRequest(SuiteDocument):
     partial: StrictBool = Field(False, description="These are only some of its cases. The others stay as they are.")
 
 
+# `sp` loads a suite file's scorers, and sends them as evaluators.
+SCORERS_SCHEMA = {
+    "description": "Functions that score the answers of a Python task, each as module:function.",
+    "type": "array",
+    "items": {
+        "type": ["string", "object"],
+        "properties": {
+            "function": {"type": "string"},
+            "name": {"type": "string"},
+            "threshold": {"type": "number", "minimum": 0, "maximum": 1},
+            "trackOnly": {"type": "boolean"},
+        },
+        "required": ["function"],
+        "additionalProperties": False,
+    },
+}
+
+
 def suite_schema() -> JSONObject:
     """The JSON Schema of suite files. Each built-in evaluator is spelled out, so that an editor can complete it."""
     models: list[type[Schema]] = [SuiteDocument, *BUILT_IN]
@@ -89,6 +107,7 @@ def suite_schema() -> JSONObject:
         definitions[holder]["properties"]["evaluators"]["items"] = {"$ref": "#/$defs/Evaluator"}
     definitions["SuiteDocument"]["properties"]["cases"]["anyOf"].append({"type": "string"})  # short for `file`
     definitions["SuiteDocument"]["properties"]["$schema"] = {"type": "string"}
+    definitions["SuiteDocument"]["properties"]["scorers"] = SCORERS_SCHEMA
     del definitions["CasesFile"]["properties"]["content"]  # added by whoever sends the suite
     definitions["CasesFile"]["required"].remove("content")
     for agent_kind in agent_kinds.values():

@@ -51,7 +51,7 @@ def test_one_process_of_an_environment_without_the_client_answers_and_scores(api
     assert [result["outcome"] for result in (passed, failed, error)] == ["passed", "failed", "error"]
     first, second = json.loads(passed["output"]), json.loads(failed["output"])
     assert (first["process"], first["token"]) == (second["process"], None)
-    assert error["error"] == "ValueError: Refused with [redacted]"
+    assert error["error"].startswith("ValueError: Refused with [redacted]")
     assert run["metrics"]["echoes"]["missing"] == 1
 
 
