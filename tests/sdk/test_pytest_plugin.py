@@ -150,17 +150,30 @@ def test_other_failures_still_fail_the_command(project):
     project.pytest(status=2)
     project.pytest("--continue-on-collection-errors", status=1, TROUBLE="d=wrong")
     assert len(project.runs) == 2
+    project.pytest("-n", "1", status=1, TROUBLE="d=wrong")
 
 
 def test_nothing_is_paid_for_if_the_run_could_not_be_stored(project, serve):
     away = serve(lambda request: "Not Setpoint")
     printed = project.pytest(status=2, SETPOINT_URL=away.url, TROUBLE="a=crash")
     assert "--setpoint-off" in printed
+    (project.folder / "old.xml").write_text("green")
+    project.pytest("-n", "1", "--setpoint-junit=old.xml", status=2, SETPOINT_URL=away.url)
+    assert (project.folder / "old.xml").read_text() == ""
     assert "There is no run 7" in project.pytest("--setpoint-baseline", "7", status=2, TROUBLE="a=crash")
     project.write("test_more.py", 'import pytest\n@pytest.mark.setpoint("triage", gates={})\ndef test_more(): pass')
     assert "unexpected keyword argument 'gates'" in project.pytest(status=4, TROUBLE="a=crash")
     project.pytest("--setpoint-off", status=1, SETPOINT_URL=away.url, TROUBLE="d=wrong")
     assert project.runs == []
+
+
+def test_a_parameter_that_holds_a_secret_is_stored_without_it(project):
+    mark = '@pytest.mark.setpoint("keys")\n@pytest.mark.parametrize("key", [os.environ["SHOP_KEY"]])'
+    project.write("test_triage.py", f"import os, pytest\n{mark}\ndef test_it(key): pass")
+    project.pytest(SHOP_KEY="sk-0123456789abcdefgh")
+    assert [(case["name"], case["input"]) for case in project.stored_cases] == [
+        ("test_it[[redacted]]", {"key": "[redacted]"})
+    ]
 
 
 def test_each_public_name_of_the_client_can_be_imported():

@@ -245,6 +245,13 @@ def test_a_forbidden_call_counts_in_a_thread_in_a_new_trace_and_before_a_time_ou
     assert not turns.running and not turns.owners  # noqa: PT018
 
 
+def test_a_worker_from_before_the_run_cannot_hide_a_call(evaluate):
+    evaluate(in_threads)  # now there is a provider
+    with tracer.start_as_current_span("main"):
+        workers_context = copy_context()
+    assert "outside every case" in reason(evaluate(lambda inputs: think(workers_context.run(refund, 1))))
+
+
 def test_the_spans_of_scorers_and_of_incoming_requests_belong_to_no_case(evaluate):
     def serve_a_customer():
         with tracer.start_as_current_span("POST /chat", kind=trace.SpanKind.SERVER):

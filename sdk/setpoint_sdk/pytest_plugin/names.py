@@ -9,6 +9,7 @@ from typing import Any
 import pytest
 
 from setpoint_sdk.json_values import to_json
+from setpoint_sdk.redaction import without_keys
 
 LONGEST_NAME = 200
 
@@ -22,12 +23,12 @@ def function_name(item: pytest.Item) -> str:
     return "::".join([*classes, getattr(item, "originalname", item.name)])
 
 
-def case_name(item: pytest.Item) -> str:
+def case_name(item: pytest.Item, secrets: list[str]) -> str:
     """It is the test's name without its file, such as `TestRefunds::test_amount[large]`."""
     name = function_name(item)
     if hasattr(item, "callspec"):
         name += f"[{_without_positions(item.callspec.id, parameters_of(item))}]"
-    return shortened(name)
+    return shortened(without_keys(name, secrets))
 
 
 def shortened(name: str) -> str:

@@ -15,6 +15,7 @@ from setpoint_sdk.pytest_plugin.case import TEST_METRIC
 from setpoint_sdk.pytest_plugin.hooks import MARK
 from setpoint_sdk.pytest_plugin.messages import Plan, PlannedCase, PlannedEvaluation
 from setpoint_sdk.pytest_plugin.names import case_name, function_name, parameters_of, shortened
+from setpoint_sdk.redaction import secrets_in
 from setpoint_sdk.scorers import Scorer
 from setpoint_sdk.source_versions import version_of
 from setpoint_sdk.values import JSONObject
@@ -104,6 +105,7 @@ def _read_marks(items: list[pytest.Item], plan: Plan) -> list[pytest.Item]:
 
 def _distinct_names(items: list[pytest.Item], plan: Plan) -> dict[pytest.Item, str]:
     names = {}
+    secrets = secrets_in(os.environ)
     counts = Counter[tuple[str, str]]()
     files: dict[tuple[str, str], Path] = {}
     for item in items:
@@ -112,7 +114,7 @@ def _distinct_names(items: list[pytest.Item], plan: Plan) -> dict[pytest.Item, s
         if first_file != item.path:
             both = f"{first_file.name} and {item.path.name}"
             plan.problems.append(f"{both} both have a test {function_name(item)} for {evaluation}. Rename one.")
-        name = case_name(item)
+        name = case_name(item, secrets)
         counts[evaluation, name] += 1
         count = counts[evaluation, name]
         names[item] = name if count == 1 else shortened(f"{name} ({count})")

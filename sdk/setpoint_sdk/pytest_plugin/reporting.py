@@ -47,6 +47,9 @@ class Reporting:
             source = self._config.stash.get(SOURCE, None)
             comment = PullRequestComment(name, source=source, enabled=self._config.getoption("setpoint_pr_comment"))
             self._comments[name] = self._open_comments.enter_context(comment)
+            for path in self._reports_of(name).values():
+                if path.is_file():
+                    path.write_bytes(b"")  # an earlier run's report must not pass for this one's
         if problems:
             pytest.exit(f"Setpoint: {' '.join(problems)}", pytest.ExitCode.USAGE_ERROR)
         try:
@@ -79,7 +82,7 @@ class Reporting:
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         with self._open_comments:
             if self._connection is None or not self._outcomes:
-                self._fail_unless_failing(session)
+                session.exitstatus = session.exitstatus or COULD_NOT_RUN
                 return
             statuses = [self._store(name, self._connection) for name in self._plan.evaluations]
         if session.exitstatus not in (pytest.ExitCode.OK, pytest.ExitCode.TESTS_FAILED):
@@ -99,9 +102,6 @@ class Reporting:
             for line in lines:
                 terminalreporter.line(line)
 
-    def _fail_unless_failing(self, session: pytest.Session) -> None:
-        session.exitstatus = session.exitstatus or COULD_NOT_RUN
-
     def _store(self, name: str, connection: Connection) -> pytest.ExitCode:
         """Stores and reports one evaluation's run, and returns the exit status that it calls for."""
         lines = self._sections.setdefault(f"Setpoint: {plain(name)}", [])
@@ -112,7 +112,8 @@ class Reporting:
             run = self._record(name, connection, lines)
             lines += run.summary("--setpoint-baseline ").splitlines()
             self._comments[name].report(connection, run.id)
-            self._write_reports(name, run)
+            for kind, path in self._reports_of(name).items():
+                connection.download(f"/evaluations/runs/{run.id}/export", path, format=kind)
         except (SetpointError, OSError) as error:
             lines.append(f"The evaluation could not be completed. {plain(error, 5000)}")
             return COULD_NOT_RUN
@@ -144,12 +145,11 @@ class Reporting:
                 lines.append(PARTIAL)
             return recording.finish()
 
-    def _write_reports(self, name: str, run: Run) -> None:
-        for kind in REPORT_FORMATS:
-            target = self._config.getoption(f"setpoint_{kind}")
-            if target:
-                path = self._config.invocation_params.dir / Path(target.replace("{name}", name))
-                run.connection.download(f"/evaluations/runs/{run.id}/export", path, format=kind)
+    def _reports_of(self, name: str) -> dict[str, Path]:
+        """The files that are asked for, by their format."""
+        targets = {kind: self._config.getoption(f"setpoint_{kind}") for kind in REPORT_FORMATS}
+        folder = self._config.invocation_params.dir
+        return {kind: folder / target.replace("{name}", name) for kind, target in targets.items() if target}
 
 
 def _severity(outcome: Outcome) -> int:

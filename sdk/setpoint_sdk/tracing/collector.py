@@ -1,6 +1,7 @@
 """The span processor that gives each span to the case that made it. It changes no span, and exports none."""
 
 import re
+from typing import TypeVar
 
 from opentelemetry.context import Context
 from opentelemetry.sdk.trace import ReadableSpan, Span, SpanProcessor
@@ -10,7 +11,10 @@ from setpoint_sdk.tracing import turns
 from setpoint_sdk.tracing.turns import Turn
 
 _ABOUT_AGENTS = re.compile(r"(gen_ai|ai|llm|tool|mcp|traceloop|openinference)\.")
-MOST_STRAYS = 10_000  # that are watched at once
+MOST_WATCHED = 10_000  # strays, and requests
+
+Key = TypeVar("Key")
+Value = TypeVar("Value")
 
 
 class Collector(SpanProcessor):
@@ -23,10 +27,9 @@ class Collector(SpanProcessor):
     def __init__(self) -> None:
         # For the ids of each open stray span, the turns that were running when it started.
         self._strays: dict[tuple[int, int], list[Turn]] = {}
+        self._requests: dict[int, None] = {}  # the trace ids of the latest incoming requests
 
     def on_start(self, span: Span, parent_context: Context | None = None) -> None:
-        if not turns.running:
-            return
         in_context = turns.current.get()
         if in_context == "outside":
             return
@@ -36,8 +39,12 @@ class Collector(SpanProcessor):
             if turn and not turn.is_over:
                 turn.open_spans += 1
                 turns.owners[key] = turn
-            elif self._is_stray(span, turn):
-                self._watch(span)
+            elif span.kind in (SpanKind.SERVER, SpanKind.CONSUMER):
+                _put(self._requests, span.context.trace_id, None)
+            elif turns.running and self._is_stray(span, turn):
+                suspects = list(turns.running.values())
+                _warn_about(span, suspects)
+                _put(self._strays, key, suspects)
 
     def on_end(self, span: ReadableSpan) -> None:
         key = _key_of(span)
@@ -53,16 +60,13 @@ class Collector(SpanProcessor):
             # A worker that one case started keeps that case's context while it serves later ones. What a task goes on
             # to do after its time-out is its own.
             return ended_turn.has_answered
-        if span.parent:
-            return (span.parent.trace_id, span.parent.span_id) in self._strays
-        return span.kind not in (SpanKind.SERVER, SpanKind.CONSUMER)
+        return span.context.trace_id not in self._requests
 
-    def _watch(self, span: Span) -> None:
-        suspects = list(turns.running.values())
-        _warn_about(span, suspects)
-        if len(self._strays) >= MOST_STRAYS:
-            del self._strays[next(iter(self._strays))]  # the oldest, which will hardly end any more
-        self._strays[_key_of(span)] = suspects
+
+def _put(entries: dict[Key, Value], key: Key, value: Value) -> None:
+    if len(entries) >= MOST_WATCHED:
+        del entries[next(iter(entries))]  # the oldest
+    entries[key] = value
 
 
 def _key_of(span: ReadableSpan) -> tuple[int, int]:
