@@ -252,6 +252,21 @@ def test_a_worker_from_before_the_run_cannot_hide_a_call(evaluate):
     assert "outside every case" in reason(evaluate(lambda inputs: think(workers_context.run(refund, 1))))
 
 
+def test_a_span_that_is_put_under_another_case_leaves_both_without_a_verdict(evaluate):
+    contexts = {}
+    both = threading.Barrier(2)
+
+    def task(inputs):
+        contexts[inputs["n"]] = context.get_current()
+        both.wait()
+        if inputs["n"]:
+            tracer.start_span("lookup", contexts[0], attributes={"gen_ai.tool.name": "lookup"}).end()
+        both.wait()
+        return think("Well?")
+
+    assert outcomes(evaluate(task, 2)) == ["ungraded"] * 2
+
+
 def test_the_spans_of_scorers_and_of_incoming_requests_belong_to_no_case(evaluate):
     def serve_a_customer():
         with tracer.start_as_current_span("POST /chat", kind=trace.SpanKind.SERVER):

@@ -63,7 +63,7 @@ class Watch:
         self, collector: pytest.Collector
     ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
         report = yield
-        is_in_a_file = collector.getparent(pytest.File) is not None
+        is_in_a_file = any(isinstance(node, pytest.File) for node in collector.listchain())
         if not report.passed or (is_in_a_file and collector.path not in self._files):
             self._files[collector.path] = report.outcome
         return report

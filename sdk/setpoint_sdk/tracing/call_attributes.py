@@ -101,7 +101,7 @@ def _of_reported_usage(usage: JSONObject, model: object) -> JSONObject:
     # Anthropic counts these two apart from the input tokens.
     read = usage.get("cache_read_input_tokens") or 0
     written = usage.get("cache_creation_input_tokens") or 0
-    if "input_tokens" in usage:
+    if input_tokens is not None and "input_tokens" in usage:
         input_tokens += read + written
     attributes = of_usage(input_tokens, output_tokens, details.get("cached_tokens") or read, None, model)
     return attributes | {"gen_ai.usage.cache_write.input_tokens": written}

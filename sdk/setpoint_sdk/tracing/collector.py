@@ -12,6 +12,10 @@ from setpoint_sdk.tracing.turns import Turn
 
 _ABOUT_AGENTS = re.compile(r"(gen_ai|ai|llm|tool|mcp|traceloop|openinference)\.")
 MOST_WATCHED = 10_000  # strays, and requests
+MIXED = (
+    "A span started in one case, under a span of another that ran at the same time. "
+    "Use instrumentation that keeps runs apart, or a concurrency of 1."
+)
 
 Key = TypeVar("Key")
 Value = TypeVar("Value")
@@ -39,6 +43,9 @@ class Collector(SpanProcessor):
             if turn and not turn.is_over:
                 turn.open_spans += 1
                 turns.owners[key] = turn
+                if in_context and in_context is not turn and not in_context.is_over:
+                    turn.note_loss(MIXED)
+                    in_context.note_loss(MIXED)
             elif span.kind in (SpanKind.SERVER, SpanKind.CONSUMER):
                 _put(self._requests, span.context.trace_id, None)
             elif turns.running and self._is_stray(span, turn):
