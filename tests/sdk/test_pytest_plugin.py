@@ -1,6 +1,7 @@
 """The plugin, in real pytest processes."""
 
 import json
+import re
 import subprocess
 import sys
 from textwrap import dedent
@@ -9,6 +10,7 @@ import pytest
 
 import setpoint_sdk
 from tests.support.cli import clean_environment
+from tests.support.paths import ROOT
 
 TRIAGE = """
 import os
@@ -174,6 +176,13 @@ def test_a_parameter_that_holds_a_secret_is_stored_without_it(project):
     assert [(case["name"], case["input"]) for case in project.stored_cases] == [
         ("test_it[[redacted]]", {"key": "[redacted]"})
     ]
+
+
+def test_the_example_in_the_docs_passes(project):
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs/pytest.md").read_text(), re.DOTALL)[1]
+    project.write("test_triage.py", f"{example}\nclassify = dict(CASES).get")
+    project.pytest()
+    assert project.outcomes == {"test_triage[parcel]": "passed", "test_triage[charged-twice]": "passed"}
 
 
 def test_each_public_name_of_the_client_can_be_imported():
