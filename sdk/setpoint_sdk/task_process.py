@@ -14,7 +14,8 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import asdict
 from functools import reduce
 from importlib import import_module
@@ -90,9 +91,7 @@ def _serve(channel: Channel) -> None:
     _, names = channel.receive()
     sys.path[:0] = names["folders"]
     try:
-        task = _with_its_place("agent.task", lambda: Task(_find(names["task"])))
-        scorers = [_scorer(index, settings) for index, settings in enumerate(names["scorers"])]
-        _with_its_place("scorers", lambda: distinct_scorers(scorers))
+        task, scorers = _load(names)
     except SetpointError as error:
         channel.send("error", error.message)
         return
@@ -114,25 +113,36 @@ def _serve(channel: Channel) -> None:
     channel.send("done")
 
 
-def _scorer(index: int, settings: JSONObject) -> Scorer:
-    def load() -> Scorer:
-        own = Scorer.of(_find(settings["function"]))
-        return scorer(
-            own.function,
-            name=settings.get("name", own.name),
-            version=own.version,
-            threshold=settings.get("threshold", own.threshold),
-            track_only=settings.get("trackOnly", own.track_only),
-        )
-
-    return _with_its_place(f"scorers.{index}", load)
+def _load(names: JSONObject) -> tuple[Task, list[Scorer]]:
+    with _mistakes_at("agent.task"):
+        task = Task(_find(names["task"]))
+    scorers = []
+    for index, settings in enumerate(names["scorers"]):
+        with _mistakes_at(f"scorers.{index}"):
+            scorers.append(_scorer(settings))
+    with _mistakes_at("scorers"):
+        return task, distinct_scorers(scorers)
 
 
-def _with_its_place(place: str, load: Callable[[], Any]) -> Any:
+def _scorer(settings: JSONObject) -> Scorer:
+    """The suite's settings go before those of the function's decorator."""
+    function = _find(settings["function"])
+    own = function if isinstance(function, Scorer) else scorer(function, name=settings.get("name"))
+    return scorer(
+        own.function,
+        name=settings.get("name", own.name),
+        version=own.version,
+        threshold=settings.get("threshold", own.threshold),
+        track_only=settings.get("trackOnly", own.track_only),
+    )
+
+
+@contextmanager
+def _mistakes_at(key: str) -> Iterator[None]:
     try:
-        return load()
+        yield
     except (SetpointError, TypeError, ValueError) as error:
-        raise SetpointError(f"{place}: {error}") from None
+        raise SetpointError(f"{key}: {error}") from None
 
 
 def _find(name: str) -> Any:

@@ -46,7 +46,7 @@ def serve_locally() -> None:
     folder = tempfile.mkdtemp(prefix="setpoint-")
     cleanup.callback(shutil.rmtree, folder, ignore_errors=True)
     path = str(Path(folder) / "socket")
-    listener = socket.create_server(path, family=socket.AF_UNIX)  # type: ignore[arg-type]
+    listener = socket.create_server(path, family=socket.AF_UNIX)
 
     import_module(settings.ROOT_URLCONF)
     gc.freeze()  # the garbage collector need not go through what was loaded so far

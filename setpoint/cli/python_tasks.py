@@ -199,5 +199,6 @@ class TaskProcess:
 
 
 def _as_output(fields: JSONObject) -> Output:
-    verdicts = {name: Verdict(**verdict) for name, verdict in fields["verdicts"].items()}
-    return Output(**fields | {"verdicts": verdicts})
+    output = Output(**fields)
+    output.verdicts = {name: Verdict(**verdict) for name, verdict in fields["verdicts"].items()}
+    return output
