@@ -15,6 +15,8 @@ from evals.analysis.reports.report import Report
 from evals.api.preferences import PreferenceShape
 from evals.api.results import ResultShape
 from evals.api.runs import RunShape
+from evals.runs.choosing import run_of_branch
+from evals.runs.git.checkout import Branch
 from evals.runs.models import Run
 from evals.runs.queries import baseline_to_show
 from orchestrator.access.workspaces.models import Member
@@ -65,6 +67,7 @@ FORMATS = {
 class RunExport(Schema):
     format: Literal["csv", "json", "junit", "markdown", "slices-csv", "classes-csv"] = "json"
     baseline: UUID | None = Field(None, description="The run to compare it with. By default, its own baseline.")
+    baseline_branch: Branch | None = Field(None, description="In place of `baseline`: this branch's newest run.")
 
 
 def report_of(request: HttpRequest, actor: Member, run_id: UUID, baseline_id: UUID | None) -> Report:
@@ -75,7 +78,11 @@ def report_of(request: HttpRequest, actor: Member, run_id: UUID, baseline_id: UU
 
 
 def export_run(request: HttpRequest, actor: Member, run_id: UUID, query: RunExport) -> StreamingHttpResponse:
-    report = report_of(request, actor, run_id, query.baseline)
+    baseline_id = query.baseline
+    if query.baseline_branch and not baseline_id:
+        run = actor.fetch(Run, id=run_id)
+        baseline_id = run_of_branch(run.dataset, query.baseline_branch, run.from_suite, must_succeed=False).id
+    report = report_of(request, actor, run_id, baseline_id)
     file_format = FORMATS[query.format]
     name = f"{report.run.dataset} {report.run}"
     return download(file_format.write(report), name, file_format.extension, file_format.content_type)

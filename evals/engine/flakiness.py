@@ -37,9 +37,16 @@ def comparable_runs(run: Run) -> list[Run]:
         if sum(earlier.is_completed for earlier in comparable) == FLAKY_WITHIN - 1:
             break
         # `setup` is a run's overrides and pins: all that changes its requests, apart from the version and the cases.
-        if other.setup == run.setup and run.is_judged_like(other):
+        if other.setup == run.setup and run.is_judged_like(other) and not _may_be_other_code(run, other):
             comparable.append(other)
     return comparable
+
+
+def _may_be_other_code(run: Run, other: Run) -> bool:
+    """An HTTP agent's service is often built from the checkout. What a commit breaks or mends is then no flip."""
+    if not (run.commit and other.commit and run.candidate and run.candidate.kind == "http"):
+        return False
+    return run.commit != other.commit or run.dirty or other.dirty
 
 
 def flipped_cases(cases: Mapping[str, Observation], others: Iterable[Run]) -> set[str]:

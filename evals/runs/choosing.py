@@ -36,7 +36,8 @@ def choose_baseline(
     if options.baseline_run_id:
         return Choice(_named_run(dataset, options.baseline_run_id))
     if options.baseline_branch:
-        return Choice(_run_of_branch(dataset, options.baseline_branch, from_suite=options.from_suite))
+        must_succeed = bool(options.baseline_limits)
+        return Choice(run_of_branch(dataset, options.baseline_branch, options.from_suite, must_succeed=must_succeed))
     if options.from_suite:
         return _for_a_suite(dataset, options)
     if options.git:
@@ -80,12 +81,15 @@ def _named_run(dataset: Dataset, run_id: UUID) -> Run:
     return baseline
 
 
-def _run_of_branch(dataset: Dataset, branch: str, *, from_suite: bool) -> Run:
+def run_of_branch(dataset: Dataset, branch: str, from_suite: bool, *, must_succeed: bool) -> Run:
+    """The branch's newest successful run. If no limit is counted against it, one that did not succeed will do."""
     if from_suite:
         runs = whole_suite_runs(dataset)
     else:
         runs = whole_runs(dataset).filter(rescore_of=None)
     baseline = best_to_compare_with(successful(on_branch(runs, branch)))
+    if baseline is None and not must_succeed:
+        baseline = best_to_compare_with(on_branch(runs, branch))
     if baseline is None:
         message = f"{dataset} has no successful run on a branch named {branch}. Give a branch, or a run's number."
         raise Invalid.at("baselineBranch", message)

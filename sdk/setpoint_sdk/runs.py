@@ -166,7 +166,7 @@ class Run:
         return as_text(self._summary(baseline_option))
 
     def _summary(self, baseline_option: str) -> list[Block]:
-        return run_summary(self.connection, self.data, None, baseline_option)
+        return run_summary(self.connection, self.data, baseline_option)
 
     def __repr__(self) -> str:
         return f"<Run {self.number} {self.status}: {self.data['passed']:,} of {self.data['items']:,} passed>"

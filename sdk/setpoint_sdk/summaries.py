@@ -25,9 +25,9 @@ class Table:
 Block = Line | Table
 
 
-def run_summary(connection: Connection, run: JSONObject, against: str | None, baseline_option: str) -> list[Block]:
-    """`against` is the id of a run to compare with. `baseline_option` is how this client's user names a baseline."""
-    summary = connection.get(f"/evaluations/runs/{run['id']}/summary", baseline=against)
+def run_summary(connection: Connection, run: JSONObject, baseline_option: str) -> list[Block]:
+    """`baseline_option` is how this client's user names a baseline."""
+    summary = connection.get(f"/evaluations/runs/{run['id']}/summary")
     blocks = _blocks(summary)
     for change in summary["acceptable"]:
         if run["fromSuite"] and run["git"] and not run["tags"]:  # a line in the repository also reaches its other jobs

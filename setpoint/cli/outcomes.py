@@ -55,22 +55,19 @@ class Reporting:
     def implies_waiting(self) -> bool:
         return bool(self.junit or self.markdown or self.timeout is not None)
 
-    def finish(self, client: Client, run: JSONObject, against: str | None = None) -> NoReturn:
-        """Waits for the run, writes its reports, prints it and exits.
-
-        `against` is the id of a run to compare it with.
-        """
+    def finish(self, client: Client, run: JSONObject) -> NoReturn:
+        """Waits for the run, writes its reports, prints it and exits."""
         with progress(f"Run {run['number']}", run["items"]) as advance:
             run = wait_for(client, run, self.seconds_left, advance=advance, warn=warn)
         if self.comment:
             self.comment.report(client, run["id"])
         for kind, target in (("junit", self.junit), ("markdown", self.markdown)):
             if target:
-                client.download(f"/evaluations/runs/{run['id']}/export", target, format=kind, baseline=against)
+                client.download(f"/evaluations/runs/{run['id']}/export", target, format=kind)
         if self.as_json:
             print_json(run)
         else:
-            print_run(client, run, against)
+            print_run(client, run)
         raise typer.Exit(exit_status(run))
 
 
@@ -80,8 +77,8 @@ def exit_status(run: JSONObject) -> int:
     return PASSED if run["succeeded"] else NOT_PASSED
 
 
-def print_run(client: Client, run: JSONObject, against: str | None = None) -> None:
-    print_summary(run_summary(client, run, against, baseline_option="--baseline "))
+def print_run(client: Client, run: JSONObject) -> None:
+    print_summary(run_summary(client, run, baseline_option="--baseline "))
 
 
 def print_summary(blocks: list[Block]) -> None:

@@ -16,9 +16,12 @@ from setpoint.cli import slices
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
-from setpoint.cli.outcomes import Junit, Markdown, Reporting, Timeout, print_run, print_summary
+from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout, print_run, print_summary
 from setpoint.cli.slice_gates import SliceMinimums, SliceRegressions, read_slice_gates
 from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
+from setpoint_sdk.baselines import baseline_options
+from setpoint_sdk.git import git_options
+from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.runs import FORMAT_OF_SUFFIX
 from setpoint_sdk.summaries import comparison_summary
 
@@ -33,6 +36,7 @@ MaxCost = Annotated[str | None, typer.Option(metavar="DOLLARS", help="The run st
 
 @app.command()
 def start(
+    context: typer.Context,
     dataset: Dataset,
     agent: Annotated[str | None, typer.Option(help="By default, the dataset's.")] = None,
     agent_version: Annotated[str | None, typer.Option(help="A number, an id, live or draft. By default, live.")] = None,
@@ -49,18 +53,20 @@ def start(
     metric_drops: MetricDrops = None,
     slice_minimums: SliceMinimums = None,
     slice_regressions: SliceRegressions = None,
-    baseline: Annotated[
-        str | None, typer.Option(help="A run. By default, the live version's newest unspoiled.")
-    ] = None,
+    baseline: Baseline = None,
     max_cost: MaxCost = None,
     wait: Wait = False,
     timeout: Timeout = None,
     junit: Junit = None,
     markdown: Markdown = None,
+    pr_comment: PrComment = False,
     as_json: AsJson = False,
 ) -> None:
-    """Start a run. Asking for a report or a time-out implies --wait."""
-    reporting = Reporting(as_json, junit, markdown, timeout)
+    """Start a run. Asking for a report, a comment or a time-out implies --wait."""
+    # Runs of the same dataset with another agent, or on other cases, have comments of their own.
+    subject = " ".join(filter(None, [dataset, agent, process, *(tags or ())]))
+    comment = context.with_resource(PullRequestComment(subject, enabled=pr_comment))
+    reporting = Reporting(as_json, junit, markdown, timeout, comment)
     if process and (agent or agent_version):
         raise Refusal("Give either --process or an agent.")
     client = connect()
@@ -76,10 +82,9 @@ def start(
         maxRegressions=max_regressions,
         metricGates=read_metric_gates(metric_minimums, metric_drops),
         sliceGates=read_slice_gates(slice_minimums, slice_regressions),
-        # An empty --baseline, as from an unset variable in CI, goes to the server, which refuses it.
-        baselineRunId=client.run(baseline)["id"] if baseline else baseline,
         maxCost=max_cost,
     )
+    body |= baseline_options(client, baseline) | git_options()
     if found["draftChanged"] and found["latestVersion"]:
         warn(f"{found['name']} has edits that are not published. This run does not include them.")
     if process:
@@ -88,20 +93,21 @@ def start(
         run = client.post("/evaluations/run", body)
     else:
         run = client.post(f"{path_of(found)}/runs", body | _version_options(client, found, agent, agent_version))
-    _report_start(client, run, wait, reporting)
+    _report_start(client, run, wait or pr_comment, reporting)
 
 
 @app.command("list")
 def list_runs(
     dataset: Annotated[str | None, typer.Option(help="Its name or id.")] = None,
     status: Literal["queued", "running", "completed", "failed", "cancelled"] | None = None,
+    branch: str | None = None,
     limit: Annotated[int, typer.Option(min=1, max=1000)] = 20,
     as_json: AsJson = False,
 ) -> None:
     """List the newest runs."""
     client = connect()
     dataset_id = client.dataset(dataset)["id"] if dataset else dataset
-    runs = client.get("/evaluations/runs", datasetId=dataset_id, status=status, limit=limit)
+    runs = client.get("/evaluations/runs", datasetId=dataset_id, status=status, branch=branch, limit=limit)
     columns = {
         "Run": lambda run: run["number"],
         "Dataset": lambda run: f"{run['datasetName']} v{run['datasetVersion']}",
@@ -112,6 +118,7 @@ def list_runs(
         "Pass rate": lambda run: percent(run["passRate"]),
         "Regressions": lambda run: run["regressions"],
         "Gate": lambda run: run["gate"]["status"],
+        "Checkout": _checkout_of,
     }
     listing(runs["items"], as_json, columns)
 
@@ -185,16 +192,27 @@ def export(
     kind: Annotated[
         Literal["csv", "json", "junit", "markdown", "slices-csv", "classes-csv"] | None, typer.Option("--format")
     ] = None,
-    baseline: Annotated[str | None, typer.Option(help="The run to set it against.")] = None,
+    baseline: Annotated[str | None, typer.Option(help="The run, or the branch, to set it against.")] = None,
 ) -> None:
     """Write a run's results. Without --format, the file's name tells it."""
     client = connect()
     file_format: str | None = kind
     if output and not kind:
         file_format = FORMAT_OF_SUFFIX.get(output.suffix.lower())
-    baseline_id = client.run(baseline)["id"] if baseline else None
+    named = baseline_options(client, baseline or None)
+    against = {"baseline": named.get("baselineRunId"), "baselineBranch": named.get("baselineBranch")}
     run_id = client.run(run)["id"]
-    client.download(f"/evaluations/runs/{run_id}/export", output, format=file_format, baseline=baseline_id)
+    client.download(f"/evaluations/runs/{run_id}/export", output, format=file_format, **against)
+
+
+def _checkout_of(run: JSONObject) -> str:
+    git = run["git"]
+    if git is None:
+        return ""
+    words = [git["branch"], git["commit"][:7], "dirty" if git["dirty"] else ""]
+    if git["pullRequest"]:
+        words.append(f"#{git['pullRequest']}")
+    return " ".join(filter(None, words))
 
 
 def _version_options(client: Client, dataset: JSONObject, agent: str | None, version: str | None) -> JSONObject:

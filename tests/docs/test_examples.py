@@ -77,7 +77,7 @@ def test_the_suite_examples_and_the_ci_jobs_run(api, shell, tmp_path):
     shell(blocks("suites.md", "sh")[0], **server)
     shutil.copy(tmp_path / "evals" / "agent.py", tmp_path)
     (tmp_path / "suite.yaml").write_text(blocks("suites.md", "yaml")[0])
-    github, gitlab = map(yaml.safe_load, blocks("cli.md", "yaml"))
+    github, gitlab = map(yaml.safe_load, blocks("git.md", "yaml")[-2:])
     for step in (github["jobs"]["evals"]["steps"][-1]["run"], gitlab["evals"]["script"][-1]):
         shell(step, **server, GITHUB_STEP_SUMMARY="step.md", GITHUB_SHA="abc")
     assert [run["passed"] for run in api.all("/evaluations/runs")] == [1, 1, 3]

@@ -1,5 +1,6 @@
 """The real `sp` and the Python client, in real repositories and in checkouts as CI makes them."""
 
+import json
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import sys
 import pytest
 
 from tests.setpoint.git.conftest import NAMES, Project
+from tests.support.api import numbered
 from tests.support.code_hosts import GitLab
 from tests.support.repositories import GitLabJobs
 
@@ -126,6 +128,26 @@ def test_on_a_laptop_uncommitted_changes_are_no_baseline_and_a_branch_can_be_nam
     assert project.run(None, "--baseline", "better", status=1)["baselineRunId"] == better["id"]
     sp = project.terminal()
     assert "no successful run on a branch named main1" in sp("evals", "run", "--baseline", "main1", status=2).stderr
+    listed = sp("evals", "runs", "list", "--branch", "better").stdout.splitlines()
+    assert [f"better {better['git']['commit'][:7]}" in line for line in listed] == [False, True]
+    exported = sp("evals", "runs", "export", 1, "--baseline", "better").stdout
+    assert json.loads(exported)["baseline"]["id"] == better["id"]
+
+
+def test_runs_start_records_its_checkout_and_comments(project, github, api, serve):
+    answers = ["OK"]
+    first = api.evaluate(api.http_agent(serve(lambda request: answers[0])), numbered(1))
+    start = ("evals", "runs", "start", first["datasetId"])
+    main = project.terminal(project.github.push("main")).json(*start, "--wait")
+    project.origin.switch("--create", "feature")
+    project.origin.commit()
+    answers[0] = "No"
+    sp = project.terminal(project.github.pull_request("feature"), **github.variables)
+    run = sp.json(*start, "--pr-comment", "--baseline", "main", status=1)
+    assert (run["baselineRunId"], run["git"]["branch"]) == (main["id"], "feature")
+    assert "### Regressions (1)" in github.own[0]
+    sp(*start, "--pr-comment", "--baseline", "", status=2)
+    assert ["Not completed" in comment for comment in github.own] == [True]
 
 
 EVAL = """

@@ -110,6 +110,20 @@ def test_a_branch_that_removes_a_case_must_accept_that_and_does_not_disturb_main
     assert api.get(f"/evaluations/compare?baseline={main['id']}&candidate={again['id']}")["warnings"] == []
 
 
+def test_what_a_commit_breaks_is_not_flaky_unless_the_same_commit_passes_too(suite):
+    suite(at(1))
+    assert suite(at(2, 1, branch="feature"), failing=[0])["flaky"] == 0
+    assert suite(at(1))["flaky"] == 0
+    assert suite(at(1), failing=[0])["flaky"] == 1
+
+
+def test_a_named_branch_needs_a_successful_run_only_if_a_limit_is_counted_against_it(api, suite):
+    red = suite(at(2, 1, branch="feature"), failing=[0], minPassScore=1)
+    options = {"fromSuite": True, "baselineBranch": "feature"}
+    assert rerun(api, red, **options)["baselineRunId"] == red["id"]
+    api.post(f"/evaluations/datasets/{red['datasetId']}/runs", options | {"maxRegressions": 0}, expect=400)
+
+
 def test_two_jobs_at_once_each_run_their_own_cases_and_agent(api, serve):
     def sync(cases, answer):
         return api.post("/evaluations/suites", {"name": "checks", "agent": {"url": serve(answer).url}, "cases": cases})
