@@ -53,6 +53,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.metrics
 	$(BIN)/python -m benchmarks.slices
 	$(BIN)/python -m benchmarks.fields
+	$(BIN)/python -m benchmarks.files
 	$(BIN)/python -m benchmarks.storage
 	$(BIN)/python -m benchmarks.deleting
 	$(BIN)/python -m benchmarks.spans

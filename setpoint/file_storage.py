@@ -20,5 +20,13 @@ def file_storage(place: str, ca_file: str) -> dict[str, object]:
         raise ValueError("SETPOINT_FILES is a folder, or s3://bucket/prefix.")
     if find_spec("storages") is None:
         raise ValueError("SETPOINT_FILES names an S3 bucket, which needs Setpoint to be installed with its extra s3.")
-    options = {"bucket_name": url.netloc, "location": url.path.strip("/"), "verify": ca_file or None}
+    from botocore.config import Config
+
+    options = {
+        "bucket_name": url.netloc,
+        "location": url.path.strip("/"),
+        "verify": ca_file or None,
+        # By default, a bucket that does not answer would be waited for five minutes.
+        "client_config": Config(connect_timeout=5, read_timeout=15, retries={"total_max_attempts": 2}),
+    }
     return {"BACKEND": "storages.backends.s3.S3Storage", "OPTIONS": options}

@@ -78,7 +78,8 @@ def clear_away_leftovers() -> None:
     for workspace_id in Workspace.objects.values_list("id", flat=True):
         for _ in delete_spans_of_lost_calls(workspace_id, start_of_calls_in_flight(workspace_id) - timedelta(hours=1)):
             time.sleep(0.1)  # leaves SQLite's lock to other writers
+    free_unused_content()
+    for workspace_id in Workspace.objects.values_list("id", flat=True):
         for _ in free_unused_files(workspace_id):
             time.sleep(0.1)
         delete_stray_bytes(workspace_id)
-    free_unused_content()

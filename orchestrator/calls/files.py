@@ -5,20 +5,17 @@ a service makes up stays text.
 """
 
 import asyncio
-import logging
 from collections.abc import Callable, Collection, Iterable, Sequence
 from typing import TypeVar
 from uuid import UUID
 
-from django.db import connection
+from django.db import Error, connection
 
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind, Failure
-from orchestrator.errors import Conflict
+from orchestrator.errors import Refusal
 from orchestrator.files.models import StoredFile
 from orchestrator.text.file_references import IN_TEXT, file_ids_in
-
-log = logging.getLogger(__name__)
 
 MOST_FILES_IN_A_REQUEST = 100
 MOST_BYTES_IN_A_REQUEST = 50 * 2**20
@@ -88,8 +85,7 @@ async def _in_a_thread(function: Callable[[], Result]) -> Result:
     # These failures are outages, since they say nothing about the agent, and a retry should ask again.
     try:
         return await asyncio.to_thread(call_and_close)
-    except Conflict as refusal:
+    except Refusal as refusal:
         raise Failure(ErrorKind.OUTAGE, refusal.message) from None
-    except Exception as error:  # each kind of storage has errors of its own
-        log.warning("A file could not be read: %s", error)
-        raise Failure(ErrorKind.OUTAGE, f"The storage of files could not be read ({type(error).__name__}).") from None
+    except Error:
+        raise Failure(ErrorKind.OUTAGE, "The database could not be asked for the files.") from None

@@ -10,8 +10,6 @@ from itertools import islice
 from typing import Any
 from uuid import UUID
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
 from django.core.files.uploadedfile import UploadedFile
 from django.db import transaction
 from django.utils import timezone
@@ -19,6 +17,7 @@ from django.utils import timezone
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.files.formats import format_of
 from orchestrator.files.models import StoredFile, file_id_for
+from orchestrator.files.storage import delete_bytes, write_bytes
 from orchestrator.storage.records import new_id
 from orchestrator.text.file_references import file_ids_in, is_id, objects_with_the_key, refuse_too_large, target_of
 from orchestrator.text.jsonmatch import quote
@@ -51,11 +50,11 @@ def store_file(workspace_id: UUID, name: str, data: bytes) -> StoredFile:
     facts = asdict(format_of(name, data))
     new = StoredFile(file_id, workspace_id=workspace_id, digest=digest, name=name, size=len(data), **facts)
     new.storage_id = new_id()
-    default_storage.save(new.storage_key, ContentFile(data))
+    write_bytes(new.storage_key, data)
     StoredFile.objects.bulk_create([new], ignore_conflicts=True)
     stored = StoredFile.objects.get(id=file_id)
     if stored.storage_id != new.storage_id:  # another upload of the same bytes was first
-        default_storage.delete(new.storage_key)
+        delete_bytes(new.storage_key)
     return stored
 
 
@@ -64,7 +63,7 @@ def _mend(file: StoredFile, data: bytes) -> None:
     with suppress(Conflict):
         file.read()
         return
-    default_storage.save(file.storage_key, ContentFile(data))
+    write_bytes(file.storage_key, data)
 
 
 def safe_name(name: str) -> str:

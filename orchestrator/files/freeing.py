@@ -5,16 +5,15 @@ A writer that uses a file before it is marked has committed by the second look. 
 """
 
 from collections.abc import Iterator
-from contextlib import suppress
 from datetime import timedelta
 from uuid import UUID
 
-from django.core.files.storage import default_storage
 from django.db import models, transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from orchestrator.files.models import StoredFile
+from orchestrator.files.storage import delete_bytes, names_in
 from orchestrator.storage.records import first_id_at, new_id
 from orchestrator.text.file_references import KEY, file_ids_in, is_id
 
@@ -42,7 +41,7 @@ def free_unused_files(workspace_id: UUID, *, after_a_deletion: bool = False) -> 
         with transaction.atomic():
             for file in _locked(batch):
                 if file.sweep == marks.get(file.id):
-                    default_storage.delete(file.storage_key)  # first, so that a failure leaves the row for another try
+                    delete_bytes(file.storage_key)  # first, so that a failure leaves the row for another try
                     file.delete()
         yield
 
@@ -74,10 +73,9 @@ def _ids_in_use(workspace_id: UUID) -> set[str]:
 
 def delete_stray_bytes(workspace_id: UUID) -> None:
     """Deletes what the storage holds without a row, as after a crash in the middle of an upload."""
-    with suppress(FileNotFoundError):  # the workspace never had a file
-        _, names = default_storage.listdir(str(workspace_id))
-        described = set(StoredFile.objects.filter(workspace=workspace_id).values_list("storage_id", flat=True))
-        first_recent = first_id_at(timezone.now() - KEPT_UNUSED_FOR)
-        for name in filter(is_id, names):
-            if UUID(name) not in described and UUID(name) < first_recent:
-                default_storage.delete(f"{workspace_id}/{name}")
+    names = names_in(str(workspace_id))
+    described = set(StoredFile.objects.filter(workspace=workspace_id).values_list("storage_id", flat=True))
+    first_recent = first_id_at(timezone.now() - KEPT_UNUSED_FOR)
+    for name in filter(is_id, names):
+        if UUID(name) not in described and UUID(name) < first_recent:
+            delete_bytes(f"{workspace_id}/{name}")

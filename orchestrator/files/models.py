@@ -1,16 +1,15 @@
 """The images and PDFs that inputs refer to. A row describes one, and Django's default storage holds its bytes."""
 
 from hashlib import sha256
-from typing import IO
 from uuid import UUID
 
-from django.core.files.storage import default_storage
 from django.db import models
 from django.urls import reverse
 from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.errors import Conflict
+from orchestrator.files.storage import read_bytes
 from orchestrator.storage.records import Record
 from orchestrator.text.file_references import EXTENSIONS, PDF
 
@@ -54,19 +53,15 @@ class StoredFile(Record):
         extensions = EXTENSIONS[self.media_type]
         return self.name if self.name.lower().endswith(extensions) else self.name + extensions[0]
 
-    def open(self) -> IO[bytes]:
-        try:
-            return default_storage.open(self.storage_key)
-        except FileNotFoundError:
+    def read(self) -> bytes:
+        """Raises Conflict if the storage has lost the bytes, and StorageUnavailable if it fails."""
+        data = read_bytes(self.storage_key)
+        if data is None:
             message = (
                 f"The storage does not have the file {self.id}. Upload it again, "
                 "and check that all servers and robots have the same SETPOINT_FILES."
             )
-            raise Conflict(message, code="file_missing") from None
-
-    def read(self) -> bytes:
-        with self.open() as opened:
-            data = opened.read()
+            raise Conflict(message, code="file_missing")
         if sha256(data).hexdigest() != self.digest:
             raise Conflict(f"The file {self.id} is damaged in the storage. Upload it again.", code="file_missing")
         return data

@@ -1,5 +1,7 @@
 """Replies with a file's bytes, in such a way that nothing in them can run as a script."""
 
+from io import BytesIO
+
 from django.http import FileResponse
 from django.http.response import HttpResponseBase
 
@@ -12,7 +14,7 @@ POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestor
 def file_response(file: StoredFile) -> HttpResponseBase:
     """An image is shown. A PDF is saved, since a browser's viewer would run the scripts in it."""
     response = FileResponse(
-        file.open(), content_type=file.media_type, as_attachment=file.is_pdf, filename=file.name_on_disk
+        BytesIO(file.read()), content_type=file.media_type, as_attachment=file.is_pdf, filename=file.name_on_disk
     )
     return without_scripts(response)
 

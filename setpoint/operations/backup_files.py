@@ -6,11 +6,9 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from django.core.files.base import ContentFile
-from django.core.files.storage import default_storage
-
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.files.models import StoredFile
+from orchestrator.files.storage import delete_bytes, write_bytes
 from orchestrator.storage.records import new_id
 
 _TABLE = "setpoint_backup_files"
@@ -46,7 +44,8 @@ def restoring_files(backup: Path, alias: str) -> Iterator[None]:
             file.change(storage_id=new_id())
             content = _content_of(file, backup)
             if content is not None:
-                written.append(default_storage.save(file.storage_key, ContentFile(content)))
+                written.append(file.storage_key)
+                write_bytes(file.storage_key, content)
         yield
     except BaseException:
         _delete(written)
@@ -66,4 +65,4 @@ def _content_of(file: StoredFile, backup: Path) -> bytes | None:
 
 def _delete(storage_keys: list[str]) -> None:
     for key in storage_keys:
-        default_storage.delete(key)
+        delete_bytes(key)

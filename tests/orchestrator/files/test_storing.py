@@ -196,3 +196,12 @@ def test_a_page_of_a_pdf_is_served_as_an_image_to_members_only(api, new_workspac
     seen = {"If-None-Match": first.headers["ETag"]}
     assert api.browser.get(f"{path}?page=1", headers=seen).status_code == 304
     assert new_workspace().browser.get(f"{path}?page=1", headers=seen).status_code == 404
+
+
+def test_a_storage_that_fails_refuses_the_upload_and_stores_nothing(api, shared):
+    (shared.home / "files").mkdir(exist_ok=True)
+    (shared.home / "files" / api.id).write_text("A file in the place of the workspace's folder")
+    reply = upload(api, "a.png", image())
+    assert (reply.status_code, reply.json()["code"]) == (503, "unavailable")
+    assert api.all("/files") == []
+    (shared.home / "files" / api.id).unlink()
