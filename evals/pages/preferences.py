@@ -50,7 +50,7 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
     runs = TwoRuns.parse(filters(request, "baseline", "candidate"))
     baseline, candidate = actions.comparable_runs(actor, runs.baseline, runs.candidate)
     latest = queries.latest_spec(candidate)
-    initial = {name: latest[name] for name in ("rubric", "model") if name in latest}
+    initial: JSONObject = {name: latest[name] for name in ("rubric", "model") if name in latest}
     form = PreferenceForm.of(request, initial=initial)
 
     def parse(body: JSONObject) -> actions.NewPreference:

@@ -102,7 +102,7 @@ def start_preference(actor: Member, data: NewPreference) -> Preference:
         if not preference.is_active:
             preference.status = Status.COMPLETED
         preference.save()
-        rows = [
+        rows: list[dict[str, object]] = [
             {
                 "preference": preference.id,
                 "case": pair.candidate.case_id,
@@ -228,7 +228,7 @@ def _estimate(preference: Preference, to_judge: Sequence[_ToJudge], existing: Pr
     judge_models = JudgeModels(preference.workspace, preference.default_judge, PREFERENCES.network)
     questions = []
     for case_id, *job_ids in sampled:
-        jobs = [Job.objects.filter(id=job_id).get() for job_id in job_ids]
+        jobs = [Job.objects.get(id=job_id) for job_id in job_ids if job_id]
         answers = answers_to_judge(VersionCase.objects.get(id=case_id), *jobs)
         if isinstance(answers, TwoAnswers):
             questions += Grading([preference.judge], answers, judge_models).questions

@@ -7,6 +7,7 @@ import pytest
 from tests.evals.deleting.searching import assert_gone, delete, new_marker, tables_with
 from tests.support.api import fields, numbered
 from tests.support.cli import Terminal
+from tests.support.files import image
 from tests.support.preferences import (
     PATH,
     answers_in,
@@ -177,13 +178,16 @@ def test_a_sample_is_always_the_same_cases(api, serve):
 
 
 def test_only_cases_that_were_asked_alike_are_judged_by_their_first_attempts(api, serve):
-    script = Script({0: ["short", "OK"]})
-    baseline = api.evaluate(api.http_agent(serve(script)), numbered(4), repeats=2, minPasses=1, concurrency=1)
+    dataset = api.dataset(numbered(4), api.http_agent(serve("OK")))
+    api.post(f"{dataset['path']}/versions")
+    outputs = [{"name": f"case-{n}", "attempt": attempt, "output": "OK"} for n in range(4) for attempt in (1, 2)]
+    outputs[0]["output"] = "Longer, and wrong"
+    submission = {"datasetVersion": 1, "repeats": 2, "minPasses": 1, "outputs": outputs}
+    baseline = api.finish(api.post(f"{dataset['path']}/submissions", submission))
     edit_case(api, baseline["datasetId"], "case-1", input={"n": 1, "more": True})
     edit_case(api, baseline["datasetId"], "case-2", expectedOutput="Other")
     edit_case(api, baseline["datasetId"], "case-3")
     api.post(f"/evaluations/datasets/{baseline['datasetId']}/versions")
-    script.answers = {0: "OK"}
     preference = prefer(api, baseline, rerun(api, baseline), model=judge_on(api, serve(prefer_longer)))
     outcomes = {case["name"]: case["outcome"] for case in cases_of(api, preference)}
     assert (outcomes, preference["leftOut"]) == ({"case-0": "loss", "case-2": "tie"}, 2)
@@ -198,6 +202,14 @@ def test_conversations_that_end_alike_are_judged_if_earlier_answers_differ(api, 
     preference = prefer(api, baseline, rerun(api, baseline), model=judge_on(api, judge))
     assert [case["state"] for case in cases_of(api, preference)] == ["judged_equal", "identical"]
     assert re.search(r"<earlier_turns_with_b-\w+>\n.*Go away", judge.requests[0].prompt)
+
+
+def test_the_judge_is_shown_the_cases_files(api, serve):
+    stored = api.http.post("/files", files={"file": ("receipt.png", image())}).json()
+    cases = [{"name": "receipt", "input": {"scan": {"$file": stored["id"]}}}]
+    judge = serve(choose("A"))
+    prefer(api, *two_runs(api, serve, [WON], cases), model=judge_on(api, judge))
+    assert [request.body.count(b"data:image/png;base64") for request in judge.requests] == [1, 1]
 
 
 def test_bad_questions_are_refused(api, serve, release):
