@@ -18,4 +18,4 @@ def baseline_options(connection: Connection, wanted: str | int | None) -> JSONOb
         raise SetpointError("The baseline is empty. Give a run's number or a branch.")
     if re.fullmatch(RUN_NUMBER_OR_ID, name):
         return {"baselineRunId": connection.run(name)["id"]}
-    return {"baselineBranch": name.removeprefix("refs/heads/")}
+    return {"baselineBranch": re.sub(r"^(refs/heads|origin)/", "", name)}

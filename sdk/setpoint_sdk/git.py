@@ -52,6 +52,18 @@ def git_options(folder: Path = Path()) -> JSONObject:
     return {"git": checkout.as_json()} if checkout else {}
 
 
+def git_options_for(suite_file: Path) -> JSONObject:
+    """As `git_options`, but a suite file that was never added to git is an uncommitted change too.
+
+    Otherwise an edited copy of a suite could set its branch's baseline. A CI job may generate the file.
+    """
+    options = git_options(suite_file.parent)
+    untracked = ("--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", suite_file.name)
+    if options and current_job() is None and _git(suite_file.parent, *untracked):
+        options["git"]["dirty"] = True
+    return options
+
+
 def read_checkout(folder: Path = Path()) -> Checkout | None:
     if variable("SETPOINT_GIT") == "off":
         return None

@@ -118,7 +118,7 @@ def list_runs(
         "Pass rate": lambda run: percent(run["passRate"]),
         "Regressions": lambda run: run["regressions"],
         "Gate": lambda run: run["gate"]["status"],
-        "Checkout": _checkout_of,
+        "Checkout": lambda run: _describe_checkout(run["git"]),
     }
     listing(runs["items"], as_json, columns)
 
@@ -205,8 +205,7 @@ def export(
     client.download(f"/evaluations/runs/{run_id}/export", output, format=file_format, **against)
 
 
-def _checkout_of(run: JSONObject) -> str:
-    git = run["git"]
+def _describe_checkout(git: JSONObject | None) -> str:
     if git is None:
         return ""
     words = [git["branch"], git["commit"][:7], "dirty" if git["dirty"] else ""]

@@ -24,7 +24,7 @@ from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
-from setpoint_sdk.git import git_options, path_in_repository
+from setpoint_sdk.git import git_options_for, path_in_repository
 from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.redaction import is_secret
@@ -92,7 +92,7 @@ def _run_suite(file: Path, baseline: str | None, build: str | None, python: str 
             reporting.comment.begin(suite["name"])
         for warning in synced["warnings"]:
             warn(warning)
-        body = _run_options(suite, synced) | baseline_options(client, baseline or None) | git_options(file.parent)
+        body = _run_options(suite, synced) | baseline_options(client, baseline or None) | git_options_for(file)
         path = f"/evaluations/datasets/{synced['datasetId']}"
         if task or "command" in suite["agent"]:
             body |= {"concurrency": None, "build": build or None}

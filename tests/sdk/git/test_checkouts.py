@@ -1,6 +1,6 @@
 import pytest
 
-from setpoint_sdk.git import git_options, read_checkout
+from setpoint_sdk.git import git_options, git_options_for, read_checkout
 from tests.support.repositories import GitHubJobs, GitLabJobs, Repository
 
 
@@ -37,6 +37,15 @@ def test_changes_to_tracked_files_make_it_dirty_and_reports_do_not(origin):
     assert read_checkout(origin.folder).dirty
     origin.git("add", "agent.py")
     assert read_checkout(origin.folder).dirty
+
+
+def test_a_suite_file_that_git_does_not_know_is_an_uncommitted_change_except_in_ci(origin, enter):
+    origin.commit({"suite.yaml": ""})
+    job = GitHubJobs(origin).push("main")
+    (job.folder / "copy.yaml").write_text("")
+    assert [git_options_for(job.folder / name)["git"]["dirty"] for name in ("suite.yaml", "copy.yaml")] == [False, True]
+    enter(job)
+    assert not git_options_for(job.folder / "copy.yaml")["git"]["dirty"]
 
 
 def test_without_a_repository_a_commit_or_git_there_is_no_checkout(tmp_path, origin, monkeypatch, capsys):

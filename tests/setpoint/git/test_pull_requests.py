@@ -143,7 +143,7 @@ def test_runs_start_records_its_checkout_and_comments(project, github, api, serv
     project.origin.commit()
     answers[0] = "No"
     sp = project.terminal(project.github.pull_request("feature"), **github.variables)
-    run = sp.json(*start, "--pr-comment", "--baseline", "main", status=1)
+    run = sp.json(*start, "--pr-comment", "--baseline", "origin/main", status=1)
     assert (run["baselineRunId"], run["git"]["branch"]) == (main["id"], "feature")
     assert "### Regressions (1)" in github.own[0]
     sp(*start, "--pr-comment", "--baseline", "", status=2)
