@@ -10,7 +10,9 @@ import pytest
 
 import setpoint_sdk
 from tests.support.cli import clean_environment
+from tests.support.code_hosts import GitHub
 from tests.support.paths import ROOT
+from tests.support.repositories import GitHubJobs, Repository
 
 TRIAGE = """
 import os
@@ -176,6 +178,25 @@ def test_a_parameter_that_holds_a_secret_is_stored_without_it(project):
     assert [(case["name"], case["input"]) for case in project.stored_cases] == [
         ("test_it[[redacted]]", {"key": "[redacted]"})
     ]
+
+
+def test_a_worse_branch_is_red_and_its_comment_names_the_case(project, serve):
+    origin = Repository.create(project.folder / "origin")
+    origin.commit({"test_triage.py": TRIAGE})
+    host = GitHub(serve)
+    project.environment.pop("SETPOINT_GIT", None)
+
+    def in_job(job, *arguments, **options):
+        project.folder = job.folder
+        project.pytest(*arguments, **options, **job.variables | host.variables)
+
+    in_job(GitHubJobs(origin).push("main"))
+    origin.switch("--create", "feature")
+    origin.commit({"agent.py": ""})
+    in_job(GitHubJobs(origin).pull_request("feature"), "--setpoint-pr-comment", status=1, TROUBLE="b=wrong")
+    (comment,) = host.own
+    assert ("Gate failed" in comment, "test_label[b]" in comment) == (True, True)
+    assert (project.last["baselineRunId"], project.last["regressions"]) == (project.runs[0]["id"], 1)
 
 
 def test_the_example_in_the_docs_passes(project):

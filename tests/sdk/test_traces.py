@@ -15,6 +15,8 @@ from pydantic_ai.models.instrumented import InstrumentationSettings
 from pydantic_ai.models.openai import OpenAIChatModel
 from pydantic_ai.providers.openai import OpenAIProvider
 
+from evals.runs.models import Run
+from evals.runs.results.metrics import metrics_of
 from setpoint_sdk import Eval, tracing
 from setpoint_sdk.tracing import turns
 from tests.frameworks import model as scripted
@@ -289,6 +291,7 @@ def test_the_spans_of_scorers_and_of_incoming_requests_belong_to_no_case(evaluat
 def test_one_answer_of_unknown_cost_makes_the_total_unknown(evaluate):
     run = evaluate(lambda inputs: think("Well?") if inputs["n"] else "Fine", 2)
     assert (outcomes(run), run["totalCost"]) == (["ungraded", "passed"], None)
+    assert metrics_of(Run.objects.get(id=evaluate(leaves_a_span_open)["id"])).cost is None
 
 
 def test_secrets_of_the_environment_stay_out_of_spans_and_capturing_can_be_switched_off(api, evaluate, monkeypatch):

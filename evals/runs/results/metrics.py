@@ -92,7 +92,8 @@ def _with_received_spans(run: Run, own: Metrics) -> Metrics:
     every_agent_reported = received["agents_that_reported"] >= steps.get("requests", 0)
     spans_are_whole = every_agent_reported and not own.model_calls
     has_tokens = spans_are_whole and received["traces_with_tokens"] >= remote_answers
-    has_cost = spans_are_whole and received["traces_with_cost"] >= remote_answers
+    # A submitted answer's cost is unknown only for a reason, such as that its client reported missing spans.
+    has_cost = spans_are_whole and received["traces_with_cost"] >= remote_answers and not run.submitted
     return replace(
         metrics,
         input_tokens=received["all_input_tokens"] if has_tokens else None,

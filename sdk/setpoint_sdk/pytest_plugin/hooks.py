@@ -2,7 +2,7 @@
 
 from collections.abc import Generator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import pytest
 
@@ -58,15 +58,15 @@ class Watch:
     def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._items.append(item)
 
-    @pytest.hookimpl(wrapper=True)
-    def pytest_make_collect_report(
-        self, collector: pytest.Collector
-    ) -> Generator[None, pytest.CollectReport, pytest.CollectReport]:
-        report = yield
+    @pytest.hookimpl(hookwrapper=True)  # the older form, since any project's pluggy must be able to load this
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        result = yield
+        if result.excinfo:
+            return
+        report = result.get_result()
         is_in_a_file = any(isinstance(node, pytest.File) for node in collector.listchain())
         if not report.passed or (is_in_a_file and collector.path not in self._files):
             self._files[collector.path] = report.outcome
-        return report
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:

@@ -64,10 +64,12 @@ def add_processor(provider: trace.TracerProvider, processor: SpanProcessor) -> N
 
 
 def collect_from(provider: trace.TracerProvider) -> None:
+    # Logfire's provider wraps another, which it replaces whenever it is configured.
+    inner = getattr(provider, "provider", provider)
     with _lock:
-        if provider not in _collected:
+        if inner not in _collected:
             add_processor(provider, _collector)
-            _collected.append(provider)
+            _collected.append(inner)
 
 
 @contextmanager
