@@ -2,7 +2,8 @@
 
 from collections.abc import Collection
 
-from django.db.models import BinaryField, F, Func, Q, Value
+from django.db.models import BinaryField, Func, IntegerField, Q, Value
+from django.db.models.functions import Cast
 from django.db.models.lookups import Exact
 
 
@@ -15,5 +16,7 @@ def at_positions(positions: Collection[int]) -> Q:
     for position in positions:
         marks[position - 1] = 1
     all_marks = Value(bytes(marks), BinaryField())
-    own_mark = Func(all_marks, F("position"), Value(1), function="SUBSTR", output_field=BinaryField())
+    own_mark = Func(
+        all_marks, Cast("position", IntegerField()), Value(1), function="SUBSTR", output_field=BinaryField()
+    )
     return Q(Exact(own_mark, Value(b"\x01", BinaryField())))

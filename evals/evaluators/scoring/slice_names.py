@@ -3,6 +3,7 @@
 A name is what the slice goes by, an equals sign and the value: "tag=billing" or "metadata.language=de".
 """
 
+import re
 from collections.abc import Iterator, Sequence
 from decimal import Decimal
 from typing import Annotated, Any
@@ -18,6 +19,7 @@ LONGEST_VALUE = 200
 LONGEST_NAME = 500
 DEEPEST_KEY = 3
 _MOST_DIGITS = 30
+_BREAKS_A_LINE_OR_AN_ADDRESS = re.compile("[\x00-\x1f\x7f-\x9f\u2028\u2029\ud800-\udfff]")
 
 
 def values_of_case(tags: Sequence[str], metadata: JSONObject) -> dict[str, list[str | None]]:
@@ -38,7 +40,7 @@ def values_of_case(tags: Sequence[str], metadata: JSONObject) -> dict[str, list[
 def flattened(fields: JSONObject, depth: int = DEEPEST_KEY) -> Iterator[tuple[str, Any]]:
     """Each value with its dotted path. A key that could not stand in an address is left out."""
     for key, value in fields.items():
-        if not key or len(key) > LONGEST_VALUE // DEEPEST_KEY or not key.isprintable():
+        if not key or len(key) > LONGEST_VALUE // DEEPEST_KEY or not _is_plain(key):
             continue
         if isinstance(value, dict) and depth > 1:
             for inner_key, inner_value in flattened(value, depth - 1):
@@ -56,7 +58,11 @@ def text_of(value: Any) -> str | None:
         text = text.rstrip("0").removesuffix(".") if "." in text else text
     else:
         text = jsontext.as_text(value).strip()
-    return text if len(text) <= LONGEST_VALUE and text.isprintable() else None
+    return text if len(text) <= LONGEST_VALUE and _is_plain(text) else None
+
+
+def _is_plain(text: str) -> bool:
+    return not _BREAKS_A_LINE_OR_AN_ADDRESS.search(text)
 
 
 def name_of(by: str, value: str) -> str:
@@ -70,7 +76,7 @@ def is_of_metadata(name: str) -> bool:
 def names_a_value(name: str) -> bool:
     by, _, value = name.partition("=")
     is_known = by == TAG or (is_of_metadata(by) and by != METADATA)
-    return is_known and bool(value) and name.isprintable()
+    return is_known and bool(value) and _is_plain(name)
 
 
 def _checked(name: str) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Mapping
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from django.db.models import QuerySet, TextField
+from django.db.models import Q, QuerySet, TextField
 from django.db.models.functions import Cast
 
 from evals.datasets.groupings.index import Members, members_of_slices
@@ -82,9 +82,10 @@ class PairedSlice:
 class PairedCases:
     """The results of a run and of its baseline, lined up by name."""
 
-    def __init__(self, baseline: Run, now: RunCases) -> None:
+    def __init__(self, baseline: Run, now: RunCases, in_baseline: Q | None = None) -> None:
+        """`in_baseline` may narrow the baseline's results to those that will be asked for."""
         self.now = now
-        self.before = RunCases(baseline, within_tags_of(now.run, baseline))
+        self.before = RunCases(baseline, within_tags_of(now.run, baseline).filter(in_baseline or Q()))
         self._outdated: set[tuple[str, str]] = set()
         if now.run.metric_totals:
             self._outdated = outdated_values(baseline, now.run, _measured(self.before), _measured(now))

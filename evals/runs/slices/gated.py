@@ -3,20 +3,27 @@
 The run keeps them, so that neither deleting it nor erasing a case changes what its gate said.
 """
 
+from django.db.models import Q
+
 from evals.datasets.groupings.index import members_of_slices
 from evals.evaluators.scoring.slice_gates import AgainstBaseline, GatedSlice
 from evals.runs.models import Run
 from evals.runs.slices.cases import PairedCases, PairedSlice, RunCases
+from orchestrator.storage.positions import at_positions
 
 
 def gated_slices(run: Run) -> dict[str, GatedSlice] | None:
     if not run.slice_gates:
         return None
     members = members_of_slices(run.dataset_version, run.slice_gates)
-    cases = RunCases(run)
+    needed = Q()
+    if run.baseline is None or run.baseline.dataset_version_id == run.dataset_version_id:
+        # No case can have moved, so the others need not be read while the run is locked.
+        needed = at_positions([position for each in members.values() for position in each.known + each.erased])
+    cases = RunCases(run, run.results.filter(needed))
     against_baseline = {}
     if run.baseline and run.baseline_limits:
-        pairs = PairedCases(run.baseline, cases)
+        pairs = PairedCases(run.baseline, cases, needed)
         paired_slices = pairs.slices(members, of_values=members)
         against_baseline = {name: _against_baseline(pairs, paired) for name, paired in paired_slices.items()}
     slices = {}

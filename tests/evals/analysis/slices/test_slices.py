@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import threading
 from urllib.parse import urlencode
 
 import pytest
@@ -13,6 +14,7 @@ from tests.setpoint.cli.test_suites import write
 from tests.support.api import fields
 from tests.support.cli import Terminal
 from tests.support.scripts import OUTAGE, Script, edit_case, follow_up, rerun
+from tests.support.waiting import until
 
 GERMAN = "metadata.language=de"
 PASSES = {"type": "contains", "value": "a"}
@@ -24,8 +26,8 @@ class Sliced:
     def __init__(self, api, serve):
         self.api = api
         self.script = Script()
-        self.server = serve(self.script)
-        agent = api.http_agent(self.server)
+        self.serve = serve
+        agent = api.http_agent(serve(self.script))
         api.publish(agent)
         items = []
         for n in range(24):
@@ -92,6 +94,62 @@ def test_a_run_is_broken_down_with_errors_as_0_and_each_slice_leads_to_its_cases
     assert fields(api.get(f"/evaluations/runs/{run['id']}/slices?by=colour", expect=400)) == ["by"]
     assert "?slice=metadata.language%3Dde" in api.html(f"{run['url']}/slices?by=metadata.language")
     assert "case-8" not in api.html(f"{run['url']}?slice={GERMAN}")
+
+
+def test_an_imports_spare_column_becomes_slices_and_is_not_sent(api, serve):
+    sent = []
+    dataset = api.dataset([], api.http_agent(serve(lambda request: sent.append(request.json) or "OK")))
+    api.upload(dataset, "a.csv", b"question,expected,region\nA,OK,Nord\nB,No,West\n", {"inputs": ["question"]})
+    api.post(f"{dataset['path']}/versions")
+    run = rerun(api, {"datasetId": dataset["id"]})
+    slices = api.get(f"/evaluations/runs/{run['id']}/slices")["slices"]
+    assert [(row["name"], row["passRate"]) for row in slices] == [
+        ("metadata.region=West", 0),
+        ("metadata.region=Nord", 1),
+    ]
+    assert sorted(sent, key=str) == [{"question": "A"}, {"question": "B"}]
+    assert '""region"": ""West""' in exported(api, run, "csv")
+    assert api.browser.get(f"{run['url']}/export?format=slices-csv&baseline=").text.count("metadata.region") == 2
+
+
+def test_cases_that_a_stopped_run_did_not_reach_count_as_not_passed(api, sliced):
+    release = threading.Event()
+
+    def answer(request):
+        if request.json["n"] > 1:
+            release.wait(30)
+        return worth(10)
+
+    agent = api.http_agent(sliced.serve(answer))
+    body = {"candidateId": api.candidate(agent)["id"], "concurrency": 1}
+    run = api.post(f"{sliced.dataset['path']}/runs", body | {"sliceGates": {GERMAN: {"minPassScore": 0}}})
+    until(lambda: api.run(run)["done"] == 2)
+    assert "Slices appear when the run has ended" in api.html(f"{run['url']}/slices")
+    assert api.post(f"/evaluations/runs/{run['id']}/cancel")["gate"]["status"] == "inconclusive"
+    release.set()
+    german = sliced.slices(run)["de"]
+    assert (german["cases"], german["passRate"], german["metrics"]["near"]["mean"]) == (8, 0.25, 0.25)
+    assert follow_up(api, run, "resume")["gate"]["status"] == "passed"
+    assert sliced.slices(run)["de"]["passRate"] == 1
+
+
+def test_a_schedule_keeps_a_slices_limits_and_does_not_start_without_the_slice(api, sliced):
+    path = f"{sliced.dataset['path']}/schedule"
+    gates = {GERMAN: {"minPassScore": 0.5, "metricGates": {"near": {"maxDrop": 0.1}}}}
+    sliced.run()
+    api.put(path, {"everyHours": 24, "sliceGates": gates})
+    run = until(lambda: next((run for run in api.all(f"{sliced.dataset['path']}/runs") if run["scheduled"]), None))
+    assert (api.finish(run)["gate"]["status"], run["sliceGates"]) == ("passed", gates)
+    api.call("DELETE", path)
+    api.put(path, {"everyHours": 24, "sliceGates": {"tag=gone": {"maxRegressions": 0}}})
+    assert "has no case in the slice tag=gone" in until(lambda: api.get(path)["problem"])
+
+
+def test_sp_starts_a_run_with_a_gate_on_a_slice(api, sliced, tmp_path):
+    sliced.run()
+    options = ["--slice-min", f"{GERMAN}:0.9", "--slice-max-regressions", "tag=odd:0", "--wait"]
+    run = Terminal(tmp_path, api).json("evals", "runs", "start", sliced.dataset["name"], *options)
+    assert run["sliceGates"] == {GERMAN: {"minPassScore": 0.9}, "tag=odd": {"maxRegressions": 0}}
 
 
 def test_repeats_and_a_subset_count_cases(sliced):

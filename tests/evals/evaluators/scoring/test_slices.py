@@ -40,6 +40,11 @@ def test_numbers_lists_objects_and_missing_keys():
     assert (slices["k"], slices["user.plan"]["pro"]) == (expected, [11])
 
 
+def test_a_value_may_have_unusual_spaces_but_no_control_characters():
+    slices = divided({"k": "東京\u3000都"}, {"k": "a\x00b", "\ud800": 1}, {"k": "a\nb"})
+    assert slices == {"tag": "No case has one.", "k": {"東京\u3000都": [1], "(other)": [2, 3]}}
+
+
 def test_ids_are_not_sliced_many_numbers_become_ranges_and_rare_values_are_taken_together():
     slices = divided(
         *({"id": f"u{n}", "pages": n + 1, "shop": f"s{n % 300}", "zip": f"0{n % 25}"} for n in range(1000))
