@@ -99,7 +99,12 @@ def test_a_run_is_broken_down_with_errors_as_0_and_each_slice_leads_to_its_cases
 def test_an_imports_spare_column_becomes_slices_and_is_not_sent(api, serve):
     sent = []
     dataset = api.dataset([], api.http_agent(serve(lambda request: sent.append(request.json) or "OK")))
-    api.upload(dataset, "a.csv", b"question,expected,region\nA,OK,Nord\nB,No,West\n", {"inputs": ["question"]})
+    api.upload(
+        dataset,
+        "a.csv",
+        b"question,expected,region\nA,OK,Nord\nB,No,West\n",
+        {"inputs": ["question"], "expected": "expected"},
+    )
     api.post(f"{dataset['path']}/versions")
     run = rerun(api, {"datasetId": dataset["id"]})
     slices = api.get(f"/evaluations/runs/{run['id']}/slices")["slices"]
@@ -133,16 +138,15 @@ def test_cases_that_a_stopped_run_did_not_reach_count_as_not_passed(api, sliced)
     assert sliced.slices(run)["de"]["passRate"] == 1
 
 
-def test_a_schedule_keeps_a_slices_limits_and_does_not_start_without_the_slice(api, sliced):
+def test_a_schedule_keeps_a_slices_limits_and_is_refused_a_slice_without_cases(api, sliced):
     path = f"{sliced.dataset['path']}/schedule"
     gates = {GERMAN: {"minPassScore": 0.5, "metricGates": {"near": {"maxDrop": 0.1}}}}
     sliced.run()
     api.put(path, {"everyHours": 24, "sliceGates": gates})
     run = until(lambda: next((run for run in api.all(f"{sliced.dataset['path']}/runs") if run["scheduled"]), None))
     assert (api.finish(run)["gate"]["status"], run["sliceGates"]) == ("passed", gates)
-    api.call("DELETE", path)
-    api.put(path, {"everyHours": 24, "sliceGates": {"tag=gone": {"maxRegressions": 0}}})
-    assert "has no case in the slice tag=gone" in until(lambda: api.get(path)["problem"])
+    refusal = api.put(path, {"everyHours": 24, "sliceGates": {"tag=gone": {"maxRegressions": 0}}}, expect=400)
+    assert "has no case in the slice tag=gone" in refusal["message"]
 
 
 def test_sp_starts_a_run_with_a_gate_on_a_slice(api, sliced, tmp_path):
