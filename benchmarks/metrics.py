@@ -24,9 +24,8 @@ def make_dataset(setpoint: Setpoint, key: str, cases: int, *, named: bool) -> JS
 def score_answers(setpoint: Setpoint, dataset: JSONObject, cases: int, **options: object) -> JSONObject:
     outputs = [{"name": f"case-{n}", "output": "".join(random.choices("aaab", k=10))} for n in range(cases)]
     body = {"datasetVersion": 1, "outputs": outputs, "concurrency": 10, **options}
-    run = setpoint.call("POST", f"{dataset['path']}/submissions", body)
-    started = time.perf_counter()
-    run = setpoint.wait_for(run)
+    started = time.perf_counter()  # robots begin to score while the outputs are still being stored
+    run = setpoint.wait_for(setpoint.call("POST", f"{dataset['path']}/submissions", body))
     label = f"Scoring with {len(run['metrics'])} metrics{', against a baseline' if options else ''}"
     print(f"{label:52} {cases / (time.perf_counter() - started):8,.0f} cases a second", flush=True)
     return run
