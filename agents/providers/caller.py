@@ -118,11 +118,11 @@ class ModelCaller:
                     )
             except Exception as error:
                 refusal = refusal_of_files(error, [file.media_type for file in files_sent_in(messages)])
-                if refusal:
+                if refusal and not refuses_the_schema(error):  # a schema may have a field named "image"
                     raise refusal from None
                 index += 1
                 if index == len(variants.variants) or not is_refusal(error):
-                    raise model_failure(error) from None
+                    raise refusal or model_failure(error) from None
             else:
                 variants.first_accepted = max(variants.first_accepted, index)
                 return response, RawReply.of(exchange.reply)

@@ -94,7 +94,7 @@ class Question:
     @classmethod
     def about(cls, sample: Sample, evaluator: Evaluator, judge: ResolvedJudge, text: str) -> "Question":
         """The judge is sent those of the case's files that the text refers to, as it does when it quotes the inputs."""
-        own_ids = file_ids_in([sample.inputs, *(turn["input"] for turn in sample.earlier_turns)])
+        own_ids = file_ids_in([sample.inputs, *(turn.get("input") for turn in sample.earlier_turns)])
         return cls(evaluator, judge, text, tuple(ids_in_texts([text], own_ids)))
 
     async def ask(self) -> Verdict:

@@ -5,8 +5,9 @@ from typing import Any
 from urllib.parse import urlencode
 
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.files.accepted import EXTENSIONS
 from orchestrator.text import jsontext
-from orchestrator.text.file_references import EXTENSIONS, KEY
+from orchestrator.text.file_references import KEY
 from orchestrator.text.jsontext import JSONObject
 
 FORM = "application/x-www-form-urlencoded"

@@ -15,11 +15,12 @@ from django.db import transaction
 from django.utils import timezone
 
 from orchestrator.errors import Conflict, Invalid
+from orchestrator.files.accepted import refuse_too_large
 from orchestrator.files.formats import format_of
 from orchestrator.files.models import StoredFile, file_id_for
 from orchestrator.files.storage import delete_bytes, write_bytes
 from orchestrator.storage.records import new_id
-from orchestrator.text.file_references import file_ids_in, is_id, objects_with_the_key, refuse_too_large, target_of
+from orchestrator.text.file_references import file_ids_in, is_id, objects_with_the_key, target_of
 from orchestrator.text.jsonmatch import quote
 
 IDS_PER_STATEMENT = 500

@@ -9,10 +9,10 @@ from pydantic import Field, WithJsonSchema
 from rest_framework import serializers
 
 from orchestrator.errors import Invalid
+from orchestrator.files.accepted import EXTENSIONS
 from orchestrator.files.actions import store_upload
 from orchestrator.files.models import StoredFile, file_id_for
 from orchestrator.files.serving import file_response
-from orchestrator.text.file_references import EXTENSIONS
 from orchestrator.web.api.endpoints import Multipart, Paging, WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import Shape
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from io import BytesIO
 
 from orchestrator.errors import Invalid, TooLarge
-from orchestrator.text.file_references import PDF
+from orchestrator.files.accepted import PDF
 
 MOST_PIXELS = 80_000_000
 # By Pillow's names. Phones write MPO, a JPEG with further images such as a depth map after its end.

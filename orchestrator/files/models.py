@@ -9,9 +9,9 @@ from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.errors import Conflict
+from orchestrator.files.accepted import EXTENSIONS, PDF
 from orchestrator.files.storage import read_bytes
 from orchestrator.storage.records import Record
-from orchestrator.text.file_references import EXTENSIONS, PDF
 
 
 class StoredFile(Record):

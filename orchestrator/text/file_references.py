@@ -7,21 +7,9 @@ import re
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from orchestrator.errors import TooLarge
 from orchestrator.text.jsontext import JSONObject
 
 KEY = "$file"
-MOST_FILE_BYTES = 20 * 2**20
-PDF = "application/pdf"
-# The media types that are taken, each with its usual extension first.
-EXTENSIONS = {
-    "image/png": (".png",),
-    "image/jpeg": (".jpg", ".jpeg"),
-    "image/webp": (".webp",),
-    "image/gif": (".gif",),
-    PDF: (".pdf",),
-}
-SUFFIXES = tuple(suffix for suffixes in EXTENSIONS.values() for suffix in suffixes)
 ID = "[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}"
 # A reference as it is written into a text, such as a filled-in prompt. Its group is the id.
 IN_TEXT = re.compile(rf'\{{\s*"\$file":\s*"({ID})"\s*\}}')
@@ -71,9 +59,3 @@ def replace_references(value: Any, replacement: Callable[[str], object]) -> Any:
     if isinstance(value, list):
         return [replace_references(part, replacement) for part in value]
     return value
-
-
-def refuse_too_large(name: str, size: int) -> None:
-    if size > MOST_FILE_BYTES:
-        message = f"{name} is too large. A file may have up to {MOST_FILE_BYTES // 2**20} MiB."
-        raise TooLarge(message, code="file_too_large")

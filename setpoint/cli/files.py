@@ -8,15 +8,8 @@ from uuid import UUID
 import typer
 
 from orchestrator.errors import Refusal, TooLarge
-from orchestrator.text.file_references import (
-    KEY,
-    SUFFIXES,
-    is_id,
-    objects_with_the_key,
-    refuse_too_large,
-    replace_references,
-    target_of,
-)
+from orchestrator.files.accepted import SUFFIXES, refuse_too_large
+from orchestrator.text.file_references import KEY, is_id, objects_with_the_key, replace_references, target_of
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect
 from setpoint.cli.terminal import AsJson, group, show

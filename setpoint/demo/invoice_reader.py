@@ -6,8 +6,8 @@ It has three faults for the checks to find. It misses negative amounts, misreads
 import re
 from base64 import b64decode
 
+from orchestrator.files.accepted import PDF
 from orchestrator.files.formats import text_of_first_page
-from orchestrator.text.file_references import PDF
 from orchestrator.text.jsontext import JSONObject
 
 

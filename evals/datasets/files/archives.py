@@ -13,7 +13,7 @@ from typing import IO
 
 from evals.datasets.files.tables import unreadable
 from orchestrator.errors import Invalid, TooLarge
-from orchestrator.text.file_references import refuse_too_large
+from orchestrator.files.accepted import refuse_too_large
 
 MOST_ENTRIES = 20_000  # with its folders, and the second entry that macOS writes for each file
 MOST_UNPACKED_BYTES = 512 * 2**20

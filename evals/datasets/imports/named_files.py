@@ -13,13 +13,13 @@ from evals.datasets.cases import NewCase
 from evals.datasets.files.archives import Archive
 from evals.datasets.files.mapping import Mapping
 from orchestrator.errors import Invalid, Refusal
+from orchestrator.files.accepted import SUFFIXES
 from orchestrator.files.actions import store_file
 from orchestrator.files.formats import format_of
 from orchestrator.files.models import file_id_for
 from orchestrator.text import jsontext
 from orchestrator.text.file_references import (
     KEY,
-    SUFFIXES,
     is_id,
     objects_with_the_key,
     reference_to,

@@ -7,6 +7,7 @@ import pytest
 
 from tests.evals.deleting.searching import assert_gone, delete, files_with, finish_wiping, new_marker, tables_with
 from tests.support.api import agent_node
+from tests.support.files import image
 from tests.support.preferences import prefer
 from tests.support.scripts import edit_case, follow_up, rerun
 from tests.support.servers import Reply, completion, provider_error
@@ -129,6 +130,17 @@ def test_an_erased_case_is_in_no_file_and_keeps_its_scores(api, serve, shared, m
         f"{dataset['path']}/items", json={"items": [secret_case(marker)]}, headers={"Idempotency-Key": "add"}
     )
     assert (again.status_code, marker in again.text) == (409, False)
+
+
+def test_an_erased_cases_image_is_in_no_file(api, serve, shared, marker, tmp_path):
+    photo = api.file(image() + marker.encode(), f"{marker}.png")
+    run = api.evaluate(echoing_agent(api, serve), [{"name": "a", "input": {"photo": photo}, "expectedOutput": "OK"}])
+    target = {"datasetId": run["datasetId"], "caseName": "a"}
+    assert "StoredFile.name" in tables_with(marker)
+    assert "images and PDFs" in " ".join(api.post("/deletions/preview", target)["goes"])
+    delete(api, **target)
+    assert_gone(shared, marker, tmp_path)
+    assert list((shared.home / "files" / api.id).iterdir()) == []
 
 
 def test_a_name_that_quotes_inputs_is_replaced_though_they_were_edited_since(api):

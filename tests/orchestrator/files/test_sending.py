@@ -156,6 +156,13 @@ def test_a_model_that_cannot_take_the_file_fails_only_that_case(api, serve, inpu
     assert len(server.requests) == 2
 
 
+def test_a_refused_schema_is_not_taken_for_a_refused_file(api, serve, inputs):
+    refusal = provider_error(400, "Invalid schema for response_format: 'image' is not supported.")
+    server = serve(lambda request: refusal if "response_format" in request.json else completion('{"image": "cat"}'))
+    schema = {"type": "object", "properties": {"image": {"type": "string"}}}
+    assert api.trial(api.prompt_agent(server, outputSchema=schema), inputs)["output"] == '{"image": "cat"}'
+
+
 def test_a_judge_that_cannot_take_the_file_gives_no_verdict(api, serve, inputs):
     judge = serve(provider_error(400, "This model does not support image inputs."))
     check = {"type": "llm_judge", "rubric": "It is right.", "model": f"{api.connection(judge)['name']}:any"}

@@ -8,6 +8,7 @@ import pytest
 from django.core.files.base import ContentFile
 from django.core.files.storage import default_storage
 from django.utils import timezone
+from PIL import Image
 
 from orchestrator.errors import Refusal
 from orchestrator.files import freeing
@@ -63,6 +64,14 @@ def test_the_content_decides_the_type_and_comes_back_unchanged(api, make, facts)
         assert reply.headers["Content-Disposition"].startswith("attachment") == (file["mediaType"] == "application/pdf")
 
 
+@pytest.mark.parametrize(
+    ("mode", "kind"), [("CMYK", "JPEG"), ("L", "JPEG"), ("I;16", "PNG"), ("1", "PNG"), ("RGBA", "WEBP"), ("1", "PDF")]
+)
+def test_what_scanners_and_print_programs_write_is_taken(mode, kind):
+    Image.new(mode, (40, 30)).save(data := io.BytesIO(), kind)
+    assert format_of("a", data.getvalue()).media_type.endswith(kind.lower())
+
+
 def test_what_is_no_whole_image_or_pdf_is_refused(api):
     cut_short = [data[: len(data) * 4 // 5] for data in (image(), image(kind="JPEG"), image(kind="WEBP"))]
     posing = [b"\x89PNG\r\n\x1a\n" + HTML, b"%PDF-1.7\n" + HTML, SVG, HTML]
@@ -86,8 +95,6 @@ def test_a_damaged_file_is_taken_or_refused_and_nothing_else():
 
 
 def test_too_many_bytes_or_pixels_are_refused(api):
-    from PIL import Image
-
     huge = io.BytesIO()
     Image.new("1", (9000, 9000)).save(huge, "PNG")
     for data, limit in ((image() + bytes(20 * 2**20), "20 MiB"), (huge.getvalue(), "80 megapixels")):
