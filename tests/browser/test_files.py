@@ -68,6 +68,7 @@ def test_files_are_shown_with_the_answer(api, serve, page, visit):
         assert size_of(page.get_by_role("img", name="onerror").first) == [64, 48]
         expect(page.get_by_role("link", name="Page 3 of scan.pdf").first).to_be_visible()
         expect(page.locator("figure", has_text="locked.pdf").first).to_contain_text("needs a password")
+    expect(page.get_by_text("Wrong", exact=True).and_(page.locator("pre"))).to_be_in_viewport()
 
 
 def test_the_demo_has_invoices_with_files_that_are_scored_by_field(installation, page):
