@@ -226,12 +226,15 @@ def _estimate(preference: Preference, to_judge: Sequence[_ToJudge], existing: Pr
     """Prices the questions about the first cases, which are in a random order, and scales that to all of them."""
     sampled = to_judge[:SAMPLED_FOR_AN_ESTIMATE]
     judge_models = JudgeModels(preference.workspace, preference.default_judge, PREFERENCES.network)
-    questions = []
+    gradings = []
     for case_id, *job_ids in sampled:
         jobs = [Job.objects.get(id=job_id) for job_id in job_ids if job_id]
         answers = answers_to_judge(VersionCase.objects.get(id=case_id), *jobs)
         if isinstance(answers, TwoAnswers):
-            questions += Grading([preference.judge], answers, judge_models).questions
+            gradings.append(Grading([preference.judge], answers, judge_models))
+    questions = [question for grading in gradings for question in grading.questions]
+    if gradings and not questions and existing is None:  # as when a placeholder names no input
+        raise Invalid.at("rubric", gradings[0].grade().verdicts[0]["reason"])
     cost = estimate_cost(questions, preference.workspace, preference.default_judge)
     if cost:
         cost = round(cost * len(ORDERS) * len(to_judge) / len(sampled), 9)

@@ -222,6 +222,7 @@ def test_bad_questions_are_refused(api, serve, release):
         {"model": "no:such"},
         {"maxCost": 1},
         {"rubric": ""},
+        {"rubric": "About {{ mistyped }}."},
         {"sample": 0},
         {"candidateRunId": elsewhere["id"]},
     ):
