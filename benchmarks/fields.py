@@ -32,6 +32,7 @@ def main(cases: int = 50_000) -> None:
         fields = len(run["fieldAccuracy"]["fields"])
         print(f"{cases:,} cases of 20 lines in {run['durationSeconds']:.1f} s: {run['errors']} errors, {fields} fields")
         report("The run's page", setpoint.opening(run["url"]), rounds=20)
+        report("A field's cases", setpoint.opening(f"{run['url']}?wrongField=extra-1"), rounds=20)
         report("API: the run", setpoint.asking(f"/evaluations/runs/{run['id']}"), rounds=20)
 
 
