@@ -149,11 +149,12 @@ class LabelFinder:
         divisions = []
         for path, by_label in self._by_label.items():
             labelled = sum(map(len, by_label.values()))
-            if len(by_label) < 2 or labelled < 0.9 * self._cases[path]:
+            if labelled < 0.9 * self._cases[path]:
                 continue
             # Answers to questions repeat too, and numbers most of all. Labels repeat more.
             cases_for_a_label = 10 if all(map(_NUMBER.fullmatch, by_label)) else 2
-            division = Division(path, is_offered=labelled >= cases_for_a_label * len(by_label))
+            labels_repeat = labelled >= cases_for_a_label * len(by_label)
+            division = Division(path, is_offered=len(by_label) > 1 and labels_repeat)
             if division.is_offered or len(by_label) <= FEW_VALUES or not path:
                 for label, positions in sorted(by_label.items()):
                     division.add(label, label, positions, is_value=True)
