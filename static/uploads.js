@@ -1,7 +1,7 @@
 // Uploads an image or a PDF as soon as it is chosen, and puts it into the form. It needs setpoint.js.
 //
 //   data-upload   on a file input: the address to upload to. In the same .takes-file, a hidden input that has
-//                 data-redraw gets the file's id, or else a textarea gets a reference at its caret.
+//                 data-redraw gets the file's id, or else the textarea last used gets a reference at its caret.
 "use strict";
 
 async function uploadFile(chooser) {
@@ -19,9 +19,15 @@ async function uploadFile(chooser) {
   return reply.id;
 }
 
+let lastTextarea = null;
+
+on("focusin", ".takes-file textarea", (textarea) => {
+  lastTextarea = textarea;
+});
+
 function putFileInto(place, id) {
   const hiddenInput = place.querySelector("input[type=hidden][data-redraw]");
-  const textarea = place.querySelector("textarea");
+  const textarea = place.contains(lastTextarea) ? lastTextarea : place.querySelector("textarea");
   if (hiddenInput) {
     hiddenInput.value = id;
   } else {

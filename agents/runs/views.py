@@ -14,6 +14,7 @@ from orchestrator.jobs.models import Job
 from orchestrator.jobs.tasks import NewJob
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
+from orchestrator.text.file_references import IN_TEXT, file_ids_in
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.placeholders import input_names
 from orchestrator.traces.waterfall import waterfall
@@ -43,10 +44,23 @@ class TrialForm(Form):
         for name in self.input_names:
             if _field_name(name) not in self.data:
                 self.add_error(_field_name(name), "The prompt has changed, and now takes this input too.")
+            elif _mixes_text_and_files(self.cleaned_data.get(_field_name(name)) or ""):
+                self.add_error(_field_name(name), "Give a file a box of its own, with no other text.")
 
     def body(self) -> JSONObject:
-        typed = {name: self.cleaned_data[_field_name(name)] for name in self.input_names}
+        typed = {name: _value_of(self.cleaned_data[_field_name(name)]) for name in self.input_names}
         return {"inputs": typed} if self.input_names else super().body()
+
+
+def _value_of(text: str) -> object:
+    """A box holds text, unless that is JSON which refers to files."""
+    structured = jsontext.structure(text) if text else None
+    return structured if file_ids_in(structured) else text
+
+
+def _mixes_text_and_files(text: str) -> bool:
+    """The model would get such a reference as text, and not the file."""
+    return bool(IN_TEXT.search(text)) and isinstance(_value_of(text), str)
 
 
 def _field_name(input_name: str) -> str:

@@ -1,7 +1,9 @@
+from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from tests.browser.actions import follow, press
 from tests.support.files import encrypted_pdf, image, phone_photo, scanned_pdf
+from tests.support.servers import completion
 from tests.support.waiting import until
 
 
@@ -50,6 +52,22 @@ def test_files_are_uploaded_in_the_case_editor(api, page, visit):
     assert api.get(f"/files/{scan['$file']}")["name"] == "scan.pdf"
 
 
+def test_an_agent_is_tried_with_a_file(api, serve, page, visit):
+    model = serve(completion("A cat"))
+    visit(f"{api.prompt_agent(model, prompt='{{ question }} {{ photo }}')['url']}/try")
+    page.get_by_label("question").fill("What is this?")
+    box = page.get_by_label("photo", exact=True)
+    box.fill("Here: ")
+    choose(page, "Insert a file", "photo.jpg", phone_photo())
+    until(lambda: "$file" in box.input_value())
+    press(page, "Run the draft")
+    expect(page.get_by_text("Give a file a box of its own")).to_be_visible()
+    box.fill(box.input_value().removeprefix("Here: "))
+    press(page, "Run the draft")
+    expect(page.locator("#live")).to_contain_text("A cat")
+    assert [part["type"] for part in model.requests[0].prompt] == ["text", "image_url"]
+
+
 def test_files_are_shown_with_the_answer(api, serve, page, visit):
     hostile = "<img src=x onerror=alert(1)>'.png"
     inputs = {
@@ -68,6 +86,7 @@ def test_files_are_shown_with_the_answer(api, serve, page, visit):
         assert size_of(page.get_by_role("img", name="onerror").first) == [64, 48]
         expect(page.get_by_role("link", name="Page 3 of scan.pdf").first).to_be_visible()
         expect(page.locator("figure", has_text="locked.pdf").first).to_contain_text("needs a password")
+        assert Axe().run(page).response["violations"] == []
     expect(page.get_by_text("Wrong", exact=True).and_(page.locator("pre"))).to_be_in_viewport()
 
 
