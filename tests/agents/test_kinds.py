@@ -5,10 +5,10 @@ from pathlib import Path
 
 import pytest
 
-import agents
 from tests.support.api import agent_node, fields
 from tests.support.environment import isolated_environment
 from tests.support.installation import Installation
+from tests.support.paths import ROOT
 
 CONFIG = {"kind": "shouting", "inputName": "greeting"}
 CASES = [
@@ -29,7 +29,10 @@ def add_the_kind(app):
 def api(tmp_path_factory):
     """A workspace on a server and a robot that import the changed copy."""
     source = tmp_path_factory.mktemp("source")
-    shutil.copytree(Path(agents.__file__).parent, source / "agents")
+    for package in ("agents", "setpoint"):  # `sp` prefers the packages that lie beside its own
+        shutil.copytree(ROOT / package, source / package)
+    for assets in ("templates", "static"):
+        (source / assets).symlink_to(ROOT / assets)
     add_the_kind(source / "agents")
     environment = isolated_environment(tmp_path_factory.mktemp("home")) | {"PYTHONPATH": str(source)}
     installation = Installation(environment, folder=source)
