@@ -219,6 +219,20 @@ class SharedRateAdmin(ReadOnlyAdmin):
     search_fields = ["service"]
 
 
+@admin.register(models.CachedReply)
+class CachedReplyAdmin(ReadOnlyAdmin):
+    list_display = ["key", "workspace", "asked_at", "size"]
+    list_filter = ["workspace"]
+    search_fields = ["^key"]
+
+
+@admin.register(models.ReplyCache)
+class ReplyCacheAdmin(ReadOnlyAdmin):
+    list_display = ["workspace", "cleared_at", "size_at_most"]
+    list_filter = ["cleared_at"]
+    search_fields = ["workspace__name"]
+
+
 @admin.register(models.Robot)
 class RobotAdmin(ReadOnlyAdmin):
     list_display = ["name", "created_at", "seen_at"]

@@ -5,6 +5,7 @@ from orchestrator.access.audit.models import AuditEvent
 from orchestrator.access.invitations.models import Invitation
 from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member, Tenant, Workspace
+from orchestrator.calls.cache.models import CachedReply, ReplyCache
 from orchestrator.calls.pacing.models import SharedRate
 from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
@@ -21,6 +22,7 @@ from orchestrator.webhooks.models import Delivery, Webhook
 __all__ = [
     "ApprovedAddress",
     "AuditEvent",
+    "CachedReply",
     "DeletedTrace",
     "Delivery",
     "HandledRequest",
@@ -33,6 +35,7 @@ __all__ = [
     "Process",
     "ProcessVersion",
     "ReceivedTrace",
+    "ReplyCache",
     "Robot",
     "SharedRate",
     "SignInLink",

@@ -4,6 +4,7 @@ from django.db.backends.signals import connection_created
 from django.db.models import Field
 
 from orchestrator.access.invitations.ending import end_invitations_with_memberships
+from orchestrator.calls.cache.storage import drop_old_replies
 from orchestrator.calls.pacing.sharing import SECONDS_BETWEEN_SHARES, drop_old_rates, share_rates
 from orchestrator.files import freeing as files
 from orchestrator.jobs import tasks as jobs
@@ -33,6 +34,7 @@ def register() -> None:
     work.add_chore(drop_old_deliveries, every_seconds=3600)
     work.add_chore(share_rates, every_seconds=SECONDS_BETWEEN_SHARES)  # of the services that limit their rate
     work.add_chore(drop_old_rates, every_seconds=3600)
+    work.add_chore(drop_old_replies, every_seconds=3600)  # from the cache of model calls
 
     files.holders.append((Job, "workspace", ("inputs",)))  # a file is kept while these columns refer to it
 

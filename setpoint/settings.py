@@ -45,6 +45,9 @@ if bool(OIDC_ISSUER) != bool(OIDC_CLIENT_ID):
 METRICS_TOKEN = env.str("SETPOINT_METRICS_TOKEN", "")
 # After a deletion, files up to this size are rewritten at once. Larger ones wait for `sp admin wipe`.
 WIPE_UP_TO_MB = env.int("SETPOINT_WIPE_UP_TO_MB", 256)
+# How much each workspace's cache of model calls holds, and for how long.
+CACHE_MB = env.float("SETPOINT_CACHE_MB", 256)
+CACHE_DAYS = env.int("SETPOINT_CACHE_DAYS", 30)
 OWN_MACHINE = False  # `sp local` sets it: this process serves only the user who started it, and has a robot in it
 LEASE_SECONDS = env.float("SETPOINT_LEASE_SECONDS", 10)
 OUTAGE_SECONDS = env.float("SETPOINT_OUTAGE_SECONDS", 600)  # how long a run waits for a service before it stops

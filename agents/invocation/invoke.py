@@ -79,9 +79,14 @@ def _with_span_and_checks(target: Target, version: int | None, ask: Answer) -> A
         details: SpanDetails = {"agentId": agent_id, "input": inputs} if is_nested else {}
         if is_nested and version:
             details["agentVersion"] = version
+        earlier_replies = len(call.fresh_replies)
         with call.span("agent", target.name, **details) as span:
-            output = await ask(call, inputs)
-            check(output)
+            try:
+                output = await ask(call, inputs)
+                check(output)
+            except Failure:
+                del call.fresh_replies[earlier_replies:]  # they are not cached, even if a calling agent goes on
+                raise
             if is_nested:
                 span["output"] = output
             return output

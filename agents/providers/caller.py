@@ -5,6 +5,7 @@ for the user, which the run's page and the trace show. `without_keys` blanks API
 """
 
 from decimal import Decimal
+from functools import cached_property
 
 from pydantic_ai.direct import model_request
 from pydantic_ai.messages import ModelMessage, ModelResponse
@@ -12,6 +13,7 @@ from pydantic_ai.messages import ModelMessage, ModelResponse
 from agents.connections.models import ModelApi
 from agents.invocation.chats import Message
 from agents.kinds.prompt.target import PromptTarget
+from agents.providers.cached import ModelReply, digest_of_setup, request_key
 from agents.providers.clients import build_model, model_settings
 from agents.providers.dropped import dropped_settings
 from agents.providers.failures import may_refuse_the_schema, model_failure, refusal_of_files, refuses_the_schema
@@ -20,6 +22,8 @@ from agents.providers.prices import find_prices
 from agents.providers.replies import RawReply, answer_text, outage_in_reply, require_a_whole_answer
 from agents.providers.schemas import RequestVariants, plain_json
 from agents.providers.transport import exchanging
+from orchestrator.calls.cache.caching import FreshReply
+from orchestrator.calls.cache.replies import find_reply
 from orchestrator.calls.call import Call
 from orchestrator.calls.failures import Failure
 from orchestrator.calls.files import TOKENS_PER_PAGE
@@ -71,25 +75,65 @@ class ModelCaller:
         if self._dropped is None:
             self._dropped = await dropped_settings(self._target, self.model)
         call.notices.update(self._dropped)
+        if call.caching is None:
+            reply, text = await self._ask_the_model(call, messages, variants, untraced)
+            return reply.response, text
+
+        key = request_key(call.caching, self._setup_digest, messages, variants)
+        stored = await find_reply(key) if call.caching.reads else None
+        cached = ModelReply.from_text(stored) if stored else None
+        if cached:
+            return cached.response, self._use_cached(call, cached, untraced)
+        reply, text = await self._ask_the_model(call, messages, variants, untraced)
+        to_store = reply.as_text()
+        if to_store and without_keys(to_store, self._target.credentials) == to_store:
+            call.fresh_replies.append(FreshReply(key, to_store))
+        return reply.response, text
+
+    @cached_property
+    def _setup_digest(self) -> str:
+        target = self._target
+        return digest_of_setup(target.endpoint, target.config.model_name, self._settings, self._provider_settings)
+
+    def _use_cached(self, call: Call, reply: ModelReply, untraced: list[Message]) -> str:
+        """Returns the reply's text. Its span has its tokens and cost, so that checks judge as they would have."""
+        with call.span("model", self._target.config.model, cached=True) as span:
+            self._describe_request(span, untraced)
+            if reply.refused_the_schema:
+                self._note_refused_schema(call, span)
+            call.add_cached_usage(*self._note_usage(span, reply))
+            return self._read(span, reply.response, RawReply.of(None))
+
+    def _describe_request(self, span: Span, untraced: list[Message]) -> None:
+        span["messages"] = list(untraced)
+        span["attributes"] = dict(self._attributes)
+        if self._dropped:
+            span["notices"] = self._dropped
+
+    async def _ask_the_model(
+        self, call: Call, messages: list[ModelMessage], variants: RequestVariants, untraced: list[Message]
+    ) -> tuple[ModelReply, str]:
         usage = Usage(in_the_prompt=self._estimate_tokens(messages))
 
-        async def step(span: Span) -> tuple[ModelResponse, str]:
-            span["messages"] = list(untraced)
-            span["attributes"] = dict(self._attributes)
-            if self._dropped:
-                span["notices"] = self._dropped
+        async def step(span: Span) -> tuple[ModelReply, str]:
+            self._describe_request(span, untraced)
             response, raw = await self._request(messages, variants)
             # `first_accepted` is the index of the variant in use. Above 0, the server refused a stricter one.
-            if variants.first_accepted and self._target.config.output_schema is not None:
+            refused_the_schema = bool(variants.first_accepted) and self._target.config.output_schema is not None
+            if refused_the_schema:
                 self._note_refused_schema(call, span)
+            if response.usage.total_tokens:
+                # Some servers count thinking only in the total. It is billed as output.
+                response.usage.output_tokens += max(0, raw.total_tokens - response.usage.total_tokens)
+            reply = ModelReply(response, raw.cost, refused_the_schema)
             outage = outage_in_reply(response, raw)  # a provider may break down after it has sent HTTP 200
             if not outage or response.usage.total_tokens:
-                self._record_usage(call, span, response, raw)
+                call.add_usage(*self._note_usage(span, reply))
             tokens = response.usage.total_tokens
             usage.reported = tokens if 0 < tokens <= MOST_TOKENS else None
             if outage:
                 raise outage
-            return response, self._read(span, response, raw)
+            return reply, self._read(span, response, raw)
 
         return await self._retries.run(call, step, usage=usage)
 
@@ -163,25 +207,23 @@ class ModelCaller:
             return False
         return response.usage.output_tokens >= limit
 
-    def _record_usage(self, call: Call, span: Span, response: ModelResponse, raw: RawReply) -> None:
-        usage = response.usage
-        if usage.total_tokens:
-            # Some servers count thinking only in the total. It is billed as output.
-            usage.output_tokens += max(0, raw.total_tokens - usage.total_tokens)
+    def _note_usage(self, span: Span, reply: ModelReply) -> tuple[tuple[int, int] | None, Decimal | None]:
+        """Puts the reply's input and output tokens and its cost on the span, and returns them."""
+        usage = reply.response.usage
         counts = (usage.input_tokens, usage.output_tokens)
         # A server that reports nothing, or nonsense, was not free: its usage is unknown.
         if not any(counts) or not all(0 <= count <= MOST_TOKENS for count in counts):
-            call.add_usage(tokens=None, cost=None)
-            return
+            return None, None
         span["attributes"][INPUT_TOKENS] = usage.input_tokens
         span["attributes"][OUTPUT_TOKENS] = usage.output_tokens
-        span["cost"] = self._cost(response, raw)
-        call.add_usage(counts, span["cost"])
+        span["cost"] = self._cost(reply)
+        return counts, span["cost"]
 
-    def _cost(self, response: ModelResponse, raw: RawReply) -> Decimal | None:
+    def _cost(self, reply: ModelReply) -> Decimal | None:
+        response = reply.response
         endpoint = self._target.endpoint
         # Prices that the user set on the connection win over the cost that the server reports.
-        reported = None if endpoint.prices else raw.cost
+        reported = None if endpoint.prices else reply.reported_cost
         if reported:
             return reported
         prices = find_prices(endpoint, self._target.config.model_name, str(response.model_name or "")[:200])

@@ -107,6 +107,7 @@ class RunShape(Shape):
     total_cost = serializers.FloatField(allow_null=True)
     agent_cost = serializers.FloatField(allow_null=True)
     judge_cost = serializers.FloatField(allow_null=True)
+    saved_cost = serializers.FloatField(allow_null=True, help_text="What the cached calls would have cost.")
     gate = GateShape()
     succeeded = serializers.BooleanField(help_text="It completed, and its gate passed or, without one, every case did.")
     profile = ProfileShape()
@@ -151,6 +152,7 @@ class RunShape(Shape):
             "metric_gates",
             "slice_gates",
             "max_cost",
+            "cache",
             "items",  # the number of cases
             "done",
             "passed",
@@ -178,6 +180,10 @@ class RunShape(Shape):
             "total_cost",
             "agent_cost",
             "judge_cost",
+            "cached",
+            "cached_verdicts",
+            "saved_calls",
+            "saved_cost",
             "judge_models",
             "breakdown",  # subtotals, such as by tag, by evaluator and by cause of failure
             "started_by",

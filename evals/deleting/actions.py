@@ -21,6 +21,7 @@ from evals.deleting.runs import hide_dataset, hide_runs
 from evals.deleting.scope import Scope
 from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
+from orchestrator.calls.cache.storage import withdraw_cached_replies
 from orchestrator.errors import Conflict, NotFound
 from orchestrator.jobs.models import Job
 
@@ -49,6 +50,7 @@ def start_deletion(actor: Member, found: Found, goes: list[str]) -> Deletion:
     """The caller counts what goes, for the audit log. That may take a while, and needs no lock."""
     actor.workspace.lock()  # runs start and resume under this lock
     new_stems = take_effect(found.scope)
+    withdraw_cached_replies(actor.workspace.id)  # any of them may quote what goes
     audit(actor, found.action, found.subject, replace_stems("\n".join(goes), new_stems.get))
     return record_deletion(found.scope, found.subject, actor.user.email)
 

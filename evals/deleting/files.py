@@ -20,7 +20,7 @@ from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
 from evals.runs.slices.models import GroupedFigures
 from orchestrator.errors import Conflict
-from orchestrator.models import AuditEvent, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
+from orchestrator.models import AuditEvent, CachedReply, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
 from orchestrator.storage.records import new_id
 from orchestrator.storage.wiping import bytes_rewritten_at_once, empty_write_ahead_log, wipe_files
@@ -48,6 +48,7 @@ TABLES_WITH_CONTENT = (
     Score,
     VersionCase,
     AuditEvent,
+    CachedReply,
     Delivery,
     HandledRequest,
     Job,

@@ -21,6 +21,7 @@ from evals.deleting.models import Deletion
 from evals.deleting.runs import delete_dataset, delete_deliveries, empty_run
 from evals.deleting.scope import Scope
 from evals.runs.models import ACTIVE, Run
+from orchestrator.calls.cache.storage import clear_cached_replies
 from orchestrator.files.freeing import free_unused_files
 from orchestrator.traces.deleting import delete_spans_of_lost_calls
 from orchestrator.web.idempotency.models import withdraw_replies
@@ -76,6 +77,7 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
     if is_requested and (scope.run_ids or scope.dataset_id or scope.case_names):
         yield from delete_spans_of_lost_calls(scope.workspace_id, start_of_calls_in_flight(scope.workspace_id))
     if is_requested:
+        yield from clear_cached_replies(scope.workspace_id)  # any of them may quote what went
         yield from free_unused_files(scope.workspace_id, after_a_deletion=True)
 
 

@@ -12,6 +12,7 @@ from evals.evaluators.scoring.outcomes import UNGRADED, Grade, grade, grade_erro
 from evals.evaluators.scoring.plan import Plan
 from evals.evaluators.verdicts import StoredVerdict, crashed
 from evals.judges.grading import Grading, JudgeModels
+from orchestrator.calls.cache.caching import Caching
 from orchestrator.calls.call import Call
 from orchestrator.calls.failure_groups import group_of_error
 from orchestrator.calls.failures import ErrorKind
@@ -63,6 +64,7 @@ class Attempt:
     turns: list[JSONObject]  # the inputs of the earlier turns, if it is a conversation
     tool_responses: list[JSONObject]  # its canned responses
 
+    caching: Caching | None = None  # for the agent's and the judges' model calls
     state: State = State.NEEDS_ANSWER
     call: Call | None = None
     call_is_stored: bool = False
@@ -77,6 +79,17 @@ class Attempt:
         return self.call is not None and not self.call_is_stored
 
     @property
+    def has_cached_answer(self) -> bool:
+        """Whether the cache answered any of the agent's model calls."""
+        return self.call is not None and self.call.cached_calls > 0
+
+    @property
+    def cached_verdicts(self) -> int:
+        """How many of its verdicts came from the cache, here or in the run that they were carried over from."""
+        assert self.grade
+        return sum("cached" in verdict.get("judge", ()) for verdict in self.grade.verdicts)
+
+    @property
     def leaves_expected_unused(self) -> bool:
         return self.expected is not None and not any(evaluator.reads_expected for evaluator in self.evaluators)
 
@@ -89,7 +102,13 @@ class Attempt:
         return self.no_answer or self.grade.group
 
     def new_call(self) -> Call:
-        return Call(self.inputs, Traffic.EVALUATION.value, turns=self.turns, tool_responses=self.tool_responses)
+        return Call(
+            self.inputs,
+            Traffic.EVALUATION.value,
+            turns=self.turns,
+            tool_responses=self.tool_responses,
+            caching=self.caching,
+        )
 
     def take_answer(self, call: Call, *, is_stored: bool = False) -> None:
         """Takes the agent's call, whether it succeeded or failed. The attempt then needs its checks."""
@@ -129,7 +148,7 @@ class Attempt:
 
     async def ask_judges(self) -> None:
         assert self.grading
-        await self.grading.complete()
+        await self.grading.complete(self.caching)
         self._finish(self.grading.grade())
 
     def mark_stored(self) -> None:

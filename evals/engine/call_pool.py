@@ -209,7 +209,7 @@ class CallPool:
         except asyncio.CancelledError:
             self.dropped_costs.of_judges += watched.cost_so_far
             raise
-        self.budget.settle(attempt.grading.costs)
+        self.budget.settle(attempt.grading.costs, attempt.grading.savings)
         self._finished.append(attempt)
 
     async def _ask_agent(self, attempt: Attempt, watched: WatchedCall) -> None:
@@ -220,7 +220,7 @@ class CallPool:
             self.dropped_costs.of_the_agent += watched.cost_so_far
             raise
         was_answered = call.is_unpriced or call.cost is not None  # unpriced means answered, at a cost that is not known
-        self.budget.settle([call.cost] if was_answered else [])
+        self.budget.settle([call.cost] if was_answered else [], [call.saved_cost])
         if call.error_kind == ErrorKind.SETUP:  # such as a bad key, with which every other call would fail too
             self.stop_reason = call.error  # the case stays pending, for when the run is resumed
             self.dropped_costs.of_the_agent += watched.cost_so_far

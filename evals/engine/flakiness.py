@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping
 from typing import NamedTuple
 
+from django.db.models import F
+
 from evals.evaluators.scoring.cases import disagree
 from evals.runs.models import NEWEST_FIRST, Run, Status
 from evals.runs.results.models import Result
@@ -23,7 +25,7 @@ class Observation(NamedTuple):
 def comparable_runs(run: Run) -> list[Run]:
     """The latest other runs with the same version, settings, evaluators and judge. A retry replaces its run.
 
-    Runs that are still going or were stopped are included, but do not count towards FLAKY_WITHIN.
+    Runs that are still going, were stopped or used the cache are included, but do not count towards FLAKY_WITHIN.
     """
     if run.submitted:  # its answers were made elsewhere, by code that may differ from run to run
         return []
@@ -32,9 +34,10 @@ def comparable_runs(run: Run) -> list[Run]:
     # A run and its retries have the same `origin`. So this leaves out the runs that this one is a retry of, and any run
     # whose own retry has completed.
     others = others.exclude(origin=run.origin).exclude(retry__status=Status.COMPLETED)
+    others = others.exclude(cached=F("items") * F("repeats"))  # such a run shows nothing, and would crowd out others
     comparable: list[Run] = []
     for other in others.select_related("dataset_version").defer("breakdown").order_by(*NEWEST_FIRST)[:RUNS_CONSIDERED]:
-        if sum(earlier.is_completed for earlier in comparable) == FLAKY_WITHIN - 1:
+        if sum(earlier.is_completed and not earlier.used_the_cache for earlier in comparable) == FLAKY_WITHIN - 1:
             break
         # `setup` is a run's overrides and pins: all that changes its requests, apart from the version and the cases.
         if other.setup == run.setup and run.is_judged_like(other) and not _may_be_other_code(run, other):
@@ -52,10 +55,11 @@ def _may_be_other_code(run: Run, other: Run) -> bool:
 def flipped_cases(cases: Mapping[str, Observation], others: Iterable[Run]) -> set[str]:
     """The names of those cases that went the other way in one of the other runs.
 
-    That is, they passed in one run and not in the other. Outages and missing verdicts count on neither side.
+    That is, they passed in one run and not in the other. Outages, missing verdicts and cached results count on neither
+    side.
     """
     builds_of = {other.id: other.builds for other in others}
-    rows = Result.objects.filter(run__in=builds_of, name__in=cases)
+    rows = Result.objects.filter(run__in=builds_of, name__in=cases, cached=False)
     names = set()
     for run_id, name, digest, standing in rows.values_list("run_id", "name", "case_digest", "standing"):
         case = cases[name]
@@ -77,7 +81,8 @@ def mark_flips_in_overlapping_runs(run: Run) -> int:
     ]
     if not overlapping:
         return 0
-    rows = list(run.results.filter(flaky=False).values_list("name", "case_digest", "standing", "job__build"))
+    unmarked = run.results.filter(flaky=False, cached=False)
+    rows = list(unmarked.values_list("name", "case_digest", "standing", "job__build"))
     marked = 0
     for start in range(0, len(rows), CASES_AT_ONCE):
         cases = {name: Observation(*columns) for name, *columns in rows[start : start + CASES_AT_ONCE]}

@@ -92,6 +92,7 @@ class Recorder:
         observations = {
             result["name"]: Observation(result["case_digest"], result["standing"], builds.get(result["name"]))
             for result in results
+            if not result["cached"]
         }
         flipped = flipped_cases(observations, self._comparable_runs)
         for result in results:

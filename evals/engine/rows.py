@@ -34,6 +34,7 @@ class AttemptRow(TypedDict):
     cause: str  # why it did not pass, in words that similar failures share
     tabs: str  # its worst outcome in each further tab of the run page, such as "policy:failed memory:passed"
     seconds: float | None
+    cached: bool  # its answer or one of its verdicts came from the cache
     output_digest: str
     wrong_fields: str
     metrics: Measurements | None  # None if the dataset's version has no named metrics
@@ -73,6 +74,7 @@ def attempt_row(run: Run, attempt: Attempt, metrics: Collection[str]) -> Attempt
         "cause": attempt.failure_group,
         "tabs": tab_outcomes(attempt),
         "seconds": call.seconds if call else None,
+        "cached": run.cache and (attempt.has_cached_answer or attempt.cached_verdicts > 0),
         "output_digest": blake2b(output.encode(errors="surrogatepass"), digest_size=8).hexdigest(),
         "wrong_fields": wrong_fields(attempt),
         "metrics": measure(_metrics_that_apply(attempt, metrics), grade) if metrics else None,
@@ -90,6 +92,7 @@ def result_row(run: Run, case: Attempt, attempts: Sequence[AttemptRow], error_ki
     """A case's result, from all of its attempts. `case` is any one of them, and gives the case's name and digest."""
     outcomes = [attempt["outcome"] for attempt in attempts]
     outcomes_or_outages = [_outcome_or_outage(attempt, error_kinds.get(attempt["job_id"])) for attempt in attempts]
+    not_cached = [outcome for outcome, row in zip(outcomes_or_outages, attempts, strict=True) if not row["cached"]]
     if len(attempts) == 1:
         combined = attempts[0]
     else:
@@ -100,7 +103,7 @@ def result_row(run: Run, case: Attempt, attempts: Sequence[AttemptRow], error_ki
         "case_digest": case.digest[:16],
         "passes": outcomes.count("passed"),
         "standing": standing(outcomes_or_outages, run.min_passes),
-        "flaky": disagree(outcomes_or_outages),
+        "flaky": disagree(not_cached),
         "change": "",
     }
 
@@ -135,6 +138,7 @@ def _combine(attempts: Sequence[AttemptRow], outcome: str) -> AttemptRow:
         "wrong_fields": " ".join({mark for attempt in attempts for mark in attempt["wrong_fields"].split()}),
         "points": sum(points) if points else None,
         "seconds": sum(seconds) / len(seconds) if seconds else None,
+        "cached": any(attempt["cached"] for attempt in attempts),
         "no_verdict": any(attempt["no_verdict"] for attempt in attempts),
         "spoiled": any(attempt["spoiled"] for attempt in attempts),
         "metrics": add_up_attempts([attempt["metrics"] or {} for attempt in attempts]) or None,

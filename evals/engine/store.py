@@ -24,6 +24,7 @@ from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, Intake, PendingCase, Run, Share, Status
 from evals.runs.targets import job_rows
+from orchestrator.calls.cache.caching import Caching
 from orchestrator.calls.call import Call
 from orchestrator.calls.failure_groups import WAS_ERASED
 from orchestrator.calls.failures import ErrorKind
@@ -169,13 +170,16 @@ class RunStore:
         return attempts
 
     def _claim(self, which: Q, count: int) -> list[Attempt]:
-        free = self._run.pending.filter(which, lease_id=None).order_by("deaths", "position")
+        read_at = timezone.now()
+        free = self._run.pending.filter(which, lease_id=None).order_by("deaths", "rank", "position")
         rows = list(free.values_list("job_id", *ATTEMPT_COLUMNS.values())[:count])
         job_ids = [row[0] for row in rows]
         attempts = [Attempt(**dict(zip(ATTEMPT_COLUMNS, row[1:], strict=True))) for row in rows]
         PendingCase.objects.filter(id__in=[attempt.pending_id for attempt in attempts]).update(lease_id=self._lease_id)
         jobs = Job.objects.in_bulk(list(filter(None, job_ids)))
         for attempt, job_id in zip(attempts, job_ids, strict=True):
+            if self._run.cache:
+                attempt.caching = Caching(self._run.workspace_id, attempt.number, since=read_at)
             if is_erased(attempt.inputs) or (job_id in jobs and jobs[job_id].is_erased):
                 # Asking again would give a failure a second chance, and leaving it out would lift the score.
                 attempt.fail_without_a_call(ErrorKind.ERASED, WAS_ERASED)
@@ -213,6 +217,8 @@ def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequ
     counters: dict[str, object] = {}
     if graded:
         counters = recorder.record(graded) | tally.count_judging(run, graded)
+    if run.cache:  # a retry or a re-score has that option if the run whose answers it reuses had it
+        counters |= tally.count_cached(run, calls, graded)
     if calls or counters:
         # Notices are warnings for the user, such as about a setting that the model did not take.
         run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))

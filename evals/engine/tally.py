@@ -11,6 +11,7 @@ from evals.engine.activity import WORST_FIRST, count_activity
 from evals.engine.attempts import Attempt
 from evals.engine.field_totals import updated_field_totals
 from evals.engine.rows import AttemptRow, ResultRow
+from evals.judges.budget import total_if_known
 from evals.runs.models import Breakdown, Counts, Run
 from orchestrator.calls.call import Call
 
@@ -30,6 +31,23 @@ def count_calls(run: Run, calls: Sequence[Call]) -> dict[str, object]:
         "known_cost": sum(costs, run.known_cost or 0) if costs else run.known_cost,
         "priced": run.priced + len(costs),
         "unpriced": run.unpriced + sum(call.is_unpriced for call in calls),
+    }
+
+
+def count_cached(run: Run, calls: Sequence[Call], graded: Sequence[Attempt]) -> dict[str, object]:
+    """The run's cached answers and verdicts, and what they saved.
+
+    Those that were carried over from another run count as cached, but their saving was made there.
+    """
+    if not calls and not graded:
+        return {}
+    judges_savings = [saved for attempt in graded if attempt.grading for saved in attempt.grading.savings]
+    return {
+        "cached": run.cached + sum(attempt.has_cached_answer for attempt in graded),
+        "cached_verdicts": run.cached_verdicts + sum(attempt.cached_verdicts for attempt in graded),
+        "saved_calls": run.saved_calls + sum(call.cached_calls for call in calls) + len(judges_savings),
+        "saved_agent_cost": total_if_known([run.saved_agent_cost, *(call.saved_cost for call in calls)]),
+        "saved_judge_cost": total_if_known([run.saved_judge_cost, *judges_savings]),
     }
 
 

@@ -4,9 +4,9 @@
 reply that cannot be used. DEFAULT_MODEL stands for the judge model that is chosen in the settings.
 """
 
-import secrets
 from decimal import Decimal
 from fractions import Fraction
+from hashlib import sha256
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, ValidationInfo, field_validator
@@ -152,12 +152,18 @@ def earlier_turns_of(sample: Sample) -> list[dict[str, object]] | None:
 
 def fenced_question(rubric: str, material: dict[str, object]) -> str:
     """The message for a judge model: the rubric, and then each value that is not None between tags of its name."""
-    code = secrets.token_hex(6)  # an answer cannot close a tag that it cannot guess
-    parts = [f"Rubric:\n{rubric}"]
-    for name, value in material.items():
-        if value is not None:
-            parts.append(f"<{name}-{code}>\n{jsontext.as_text(value)}\n</{name}-{code}>")
-    return "\n\n".join(parts)
+    texts = {name: jsontext.as_text(value) for name, value in material.items() if value is not None}
+    code = _code_absent_from("\n".join([rubric, *texts.values()]))
+    fenced = [f"<{name}-{code}>\n{text}\n</{name}-{code}>" for name, text in texts.items()]
+    return "\n\n".join([f"Rubric:\n{rubric}", *fenced])
+
+
+def _code_absent_from(text: str) -> str:
+    """A code that the text lacks, so that it cannot close its tags. Equal texts get one code, as the cache needs."""
+    digest = sha256(text.encode(errors="surrogatepass"))
+    while digest.hexdigest()[:12] in text.lower():
+        digest.update(b"again")
+    return digest.hexdigest()[:12]
 
 
 def _score_of_rating(rating: int | Decimal) -> Fraction:

@@ -44,6 +44,8 @@ class JudgeRecord(TypedDict):
     inputTokens: int
     outputTokens: int
     cost: Decimal | None
+    cached: NotRequired[bool]  # the reply came from the cache
+    savedCost: NotRequired[Decimal | None]  # what it would have cost
     notices: NotRequired[list[str]]  # about settings that the model did not take
 
 

@@ -150,6 +150,10 @@ def _why_it_does_not_count(run: Run, now: CurrentSetup) -> str | None:
         return "scored submitted outputs, which no robot saw this version give"
     if run.rescore_of_id:
         return "is a re-score of stored answers"
+    if run.cached:
+        return f"took {run.cached:,} of its answers from the cache, and cached answers count for no publish gate"
+    if run.cached_verdicts:
+        return f"took {run.cached_verdicts:,} of its verdicts from the cache, and those count for no publish gate"
     if run.dataset_version_id != now.dataset.newest_id:
         return f"used v{run.dataset_version.version} of the dataset, which is not its newest version"
     if run.dataset_version.uses_default_judge and run.default_judge != now.default_judge:

@@ -11,6 +11,10 @@ def known_total(costs: Costs) -> Decimal:
     return sum((cost for cost in costs if cost is not None), Decimal(0))
 
 
+def total_if_known(costs: Costs) -> Decimal | None:
+    return None if None in costs else known_total(costs)
+
+
 @dataclass
 class Budget:
     """Keeps the model calls of a run, or of a judge's replay over labelled answers, under a spending cap.
@@ -61,15 +65,17 @@ class Budget:
         self.in_flight += 1
         self.spent -= cost_so_far
 
-    def settle(self, costs: Costs) -> None:
+    def settle(self, costs: Costs, saved: Costs = ()) -> None:
         """Notes that a reserved call has ended, and what it cost."""
         self.in_flight -= 1
-        self.add_costs(costs)
+        self.add_costs(costs, saved)
 
-    def add_costs(self, costs: Costs) -> None:
+    def add_costs(self, costs: Costs, saved: Costs = ()) -> None:
+        """`saved` is what the cache saved. The next call may not be cached, so it may cost that much more."""
         if None in costs:
             self.has_unknown_cost = True
         if any(cost is not None for cost in costs):
             total = known_total(costs)
             self.spent += total
-            self.highest_cost = max(self.highest_cost or Decimal(0), total)
+            if None not in saved:
+                self.highest_cost = max(self.highest_cost or Decimal(0), total + known_total(saved))

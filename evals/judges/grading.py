@@ -22,6 +22,7 @@ from evals.evaluators.steps import Judge
 from evals.evaluators.verdicts import StoredVerdict, crashed
 from evals.judges.questions import JudgeModels, Question, UnwrittenQuestion, begin_question
 from evals.judges.workers import run_step
+from orchestrator.calls.cache.caching import Caching
 
 __all__ = ["Grading", "JudgeModels", "Question"]
 
@@ -65,6 +66,7 @@ class Grading:
         passes and failures among them are kept.
         """
         self.costs: list[Decimal | None] = []  # of the judge models that were asked here
+        self.savings: list[Decimal | None] = []  # what each verdict that the cache gave here would have cost
         self._evaluators = evaluators
         self._progress: list[Progress] = []  # one for each evaluator
         for evaluator, stored in zip(evaluators, line_up(evaluators, earlier or ()), strict=True):
@@ -96,17 +98,19 @@ class Grading:
             if isinstance(progress, Question | UnwrittenQuestion):
                 self._progress[index] = Verdict("none", reason, cause=Cause.JUDGE)
 
-    async def complete(self) -> None:
+    async def complete(self, caching: Caching | None = None) -> None:
         """Asks the judge models and runs the checks in workers. It raises nothing but cancellation."""
         await self.write_questions()
         for index, progress in enumerate(self._progress):
             if isinstance(progress, WorkerCheck):
                 self._progress[index] = await _or_crashed(progress.run())
             elif isinstance(progress, Question):
-                verdict = await _or_crashed(progress.ask())
+                verdict = await _or_crashed(progress.ask(caching))
                 self._progress[index] = verdict
                 # `verdict.judge` is the record of the calls to the model.
                 self.costs.append(verdict.judge["cost"] if verdict.judge else None)
+                if verdict.judge and verdict.judge.get("cached"):
+                    self.savings.append(verdict.judge["savedCost"])
 
     def grade(self) -> Grade:
         verdicts = [progress for progress in self._progress if isinstance(progress, Verdict)]

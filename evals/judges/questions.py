@@ -18,6 +18,8 @@ from evals.evaluators.verdicts import JudgeRecord
 from evals.judges.resolution import Default, resolve_judge
 from evals.judges.workers import run_step
 from orchestrator.access.workspaces.models import Workspace
+from orchestrator.calls.cache.caching import Caching
+from orchestrator.calls.cache.replies import store_replies
 from orchestrator.calls.call import Call, Invoke
 from orchestrator.calls.failure_groups import group_of_error
 from orchestrator.calls.failures import ErrorKind
@@ -97,15 +99,19 @@ class Question:
         own_ids = file_ids_in([sample.inputs, *(turn.get("input") for turn in sample.earlier_turns)])
         return cls(evaluator, judge, text, tuple(ids_in_texts([text], own_ids)))
 
-    async def ask(self) -> Verdict:
-        calls = []
+    async def ask(self, caching: Caching | None = None) -> Verdict:
+        calls: list[Call] = []
         for _ in range(MOST_CALLS):
             call = Call({"question": self.text}, Traffic.EVALUATION.value, further_files=[*self.file_ids])
+            if caching:  # only a usable reply is stored, and asking again must reach the model
+                call.caching = replace(caching, stores_on_success=False, reads=caching.reads and not calls)
             calls.append(call)
             await self.judge.invoke(call)
             verdict = await self._read(call)
             if not _is_worth_asking_again(call, verdict):
                 break
+        if verdict.outcome != "none":
+            await store_replies(call)
         return replace(verdict, judge=self._record(calls))
 
     async def _read(self, call: Call) -> Verdict:
@@ -130,6 +136,9 @@ class Question:
             outputTokens=sum(call.output_tokens or 0 for call in calls),
             cost=None if is_unpriced else Decimal(sum(call.cost or 0 for call in calls)),
         )
+        if calls[-1].cached_calls:
+            record["cached"] = True
+            record["savedCost"] = calls[-1].saved_cost
         # Notices are remarks for the run's page, such as that a setting was not sent to the model.
         notices = {notice for call in calls for notice in call.notices}
         if notices:

@@ -22,9 +22,10 @@ class Estimate:
 def estimate_run(dataset: Dataset, attempts: int, concurrency: int) -> Estimate | None:
     """The estimate for so many attempts (cases times repeats), or None if no recent run can serve as its basis.
 
-    Retries, re-scores and runs of submitted answers cannot, since they do not call the agent for every case.
+    Retries, re-scores and runs of submitted or cached answers cannot, since they do not make every call.
     """
     runs = dataset.runs.filter(status=Status.COMPLETED, retry_of=None, rescore_of=None, submitted=False)
+    runs = runs.filter(saved_calls=0)
     at_once = max(min(concurrency, attempts), 1)
     for basis in runs.order_by("-number")[:RUNS_CONSIDERED]:
         answered, seconds_each = _answered(basis)

@@ -43,6 +43,7 @@ _INHERITED_COLUMNS = (
     "metric_gates",
     "slice_gates",
     "max_cost",
+    "cache",
     "invocation",
     "pins",
     "erased_late_traces",

@@ -111,6 +111,11 @@ class Counters(models.Model):
     unpriced = models.PositiveIntegerField(default=0, help_text="Answers whose cost is not known.")
     known_judge_cost = JSONTextField(default=0)
     unpriced_verdicts = models.PositiveIntegerField(default=0)
+    cached = models.PositiveIntegerField(default=0, help_text="Answers that came from the cache, whole or in part.")
+    cached_verdicts = models.PositiveIntegerField(default=0, help_text="Judges' verdicts that came from the cache.")
+    saved_calls = models.PositiveIntegerField(default=0, help_text="The model calls that the cache answered.")
+    saved_agent_cost = JSONTextField(null=True, default=0, help_text="Empty if it is not known.")
+    saved_judge_cost = JSONTextField(null=True, default=0, help_text="Empty if it is not known.")
     judge_models = JSONTextField(holds="texts", default=list, help_text="The models that have judged.")
     builds = JSONTextField(holds="texts", default=list, help_text="The build ids that an HTTP agent reported.")
     notices = JSONTextField(holds="texts", default=list, help_text="Settings that a provider did not take.")
@@ -137,6 +142,27 @@ class Counters(models.Model):
     @property
     def spent(self) -> Decimal:
         return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
+
+    @property
+    def used_the_cache(self) -> bool:
+        return bool(self.cached or self.cached_verdicts or self.saved_calls)
+
+    @property
+    def saved_cost(self) -> Decimal | None:
+        """What the calls that the cache answered would have cost."""
+        if self.saved_agent_cost is None or self.saved_judge_cost is None:
+            return None
+        return Decimal(self.saved_agent_cost) + Decimal(self.saved_judge_cost)
+
+    @property
+    def full_cost(self) -> Decimal | None:
+        """What the run would have cost without the cache. Runs are compared by this, and not by what was paid."""
+        return None if self.total_cost is None or self.saved_cost is None else self.total_cost + self.saved_cost
+
+    @property
+    def comparable_latency(self) -> dict[str, float | None]:
+        """The latency for comparing runs. Cached answers have no time, and those that are left are no fair sample."""
+        return {} if self.cached else dict(self.latency)
 
 
 def baseline_limits(
@@ -204,6 +230,8 @@ class Run(Record, Counters, GitColumns):
     slice_gates = JSONTextField(holds="object", null=True, help_text="The same three limits, by the name of a slice.")
     gated_slices = JSONTextField(holds="object", null=True, help_text="The sums behind those, once it has completed.")
     max_cost = JSONTextField(holds="number", null=True)
+    cache = models.BooleanField(default=False, help_text="Its model calls may be answered from the cache.")
+    fail_fast = models.BooleanField(default=False, help_text="It stops as soon as its gate can no longer pass.")
     cap_group = models.UUIDField(null=True, db_index=True, help_text="The same for runs that share one spending cap.")
 
     retry_of = models.OneToOneField("self", models.PROTECT, null=True, related_name="retry")
@@ -212,6 +240,9 @@ class Run(Record, Counters, GitColumns):
 
     status = models.CharField(max_length=20, choices=Status, default=Status.QUEUED, db_index=True)
     error = JSONTextField(holds="text", null=True)
+    lost_conditions = JSONTextField(
+        holds="objects", null=True, help_text="If it failed fast: the conditions that its gate could no longer meet."
+    )
     running_since = models.DateTimeField(null=True)
     earlier_seconds = models.FloatField(default=0, help_text="Time spent running before `running_since`.")
     finished_at = models.DateTimeField(null=True)
@@ -287,6 +318,11 @@ class Run(Record, Counters, GitColumns):
     @property
     def is_completed(self) -> bool:
         return self.status == Status.COMPLETED
+
+    @property
+    def failed_fast(self) -> bool:
+        """Whether it stopped because it could no longer pass."""
+        return self.lost_conditions is not None
 
     @property
     def can_resume(self) -> bool:
@@ -499,6 +535,7 @@ class PendingCase(models.Model):
     case = models.ForeignKey(VersionCase, models.DO_NOTHING, db_index=False, db_constraint=False, related_name="+")
     position = models.PositiveIntegerField()
     attempt = models.PositiveSmallIntegerField()
+    rank = models.PositiveSmallIntegerField(db_default=0, help_text="Lower ones go first, in a run that fails fast.")
     lease_id = models.UUIDField(null=True)
     deaths = models.PositiveSmallIntegerField(db_default=0, help_text="How many robots died holding it.")
     job_id = models.UUIDField(null=True, help_text="Its answer, if that is stored and waits to be graded.")
@@ -507,4 +544,4 @@ class PendingCase(models.Model):
     )
 
     class Meta:
-        indexes = [models.Index(fields=["run", "lease_id", "deaths", "position"], name="pending_order")]
+        indexes = [models.Index(fields=["run", "lease_id", "deaths", "rank", "position"], name="pending_order")]

@@ -44,6 +44,10 @@ class Attempts(Cap):
         return passes
 
 
+class CacheOption(Schema):
+    cache: StrictBool = Field(False, description="Reuse the models' replies to requests that were made before.")
+
+
 class Limits(Schema):
     min_pass_score: Annotated[Number, Field(le=1)] | None = None
     max_regressions: Annotated[int, Field(strict=True, ge=0, lt=2**31)] | None = None
@@ -109,7 +113,7 @@ class SuiteGate(GateOptions):
     accept: Count | None = Field(None, description="The number of a run of the suite whose regressions are accepted.")
 
 
-class RunOptions(SuiteGate, Attempts):
+class RunOptions(SuiteGate, Attempts, CacheOption):
     tags: Tags | None = Field(None, description="Run only the cases that have one of these.")
     profile_mode: ProfileMode | None = Field(None, description="In place of the dataset's, for this run.")
     baseline_run_id: UUID | None = None
@@ -158,6 +162,7 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "metric_gates": as_stored(options.metric_gates),
         "slice_gates": options.stored_slice_gates,
         "max_cost": options.max_cost,
+        "cache": options.cache,
         "accepted_run": options.accept,
         **(options.git.columns() if options.git else {}),
     }

@@ -13,6 +13,7 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from orchestrator.calls.cache.caching import Caching, FreshReply
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.text.file_references import file_ids_in
 from orchestrator.text.jsontext import JSONObject
@@ -52,8 +53,23 @@ class Call:
     # What agents remember for the length of this call only, by agent id. It is never stored.
     private_memory: dict[UUID | None, JSONObject] = field(default_factory=dict)
     notices: set[str] = field(default_factory=set)  # for the run's page, such as a setting that was not sent
+
+    caching: Caching | None = None  # without it, every request goes to its model
+    fresh_replies: list[FreshReply] = field(default_factory=list)  # for the cache, if the call ends well
+    cached_calls: int = 0  # how many of its requests to models the cache answered
+    saved_cost: Decimal | None = Decimal(0)  # what those would have cost, or None if that is not known
+
     _open_spans: list[Span] = field(default_factory=list)
     _has_unknown_tokens: bool = False
+
+    def __post_init__(self) -> None:
+        if self.traffic == "production":
+            self.caching = None
+
+    @property
+    def full_cost(self) -> Decimal | None:
+        """What the call would have cost without the cache. Versions are compared by this, and not by `cost`."""
+        return None if self.cost is None or self.saved_cost is None else self.cost + self.saved_cost
 
     @property
     def is_evaluation(self) -> bool:
@@ -133,6 +149,12 @@ class Call:
             self.input_tokens = (self.input_tokens or 0) + tokens[0]
             self.output_tokens = (self.output_tokens or 0) + tokens[1]
 
+    def add_cached_usage(self, tokens: tuple[int, int] | None, cost: Decimal | None) -> None:
+        """Add a request that the cache answered. Its tokens count as ever, and its cost is saved."""
+        self.add_usage(tokens, Decimal(0))
+        self.cached_calls += 1
+        self.saved_cost = None if cost is None or self.saved_cost is None else self.saved_cost + cost
+
     def job_columns(self) -> dict[str, object]:
         return {
             "status": "failed" if self.error_kind else "completed",
@@ -145,6 +167,8 @@ class Call:
             "input_tokens": self.input_tokens,
             "output_tokens": self.output_tokens,
             "cost": self.cost,
+            "cached_calls": self.cached_calls or None,
+            "saved_cost": self.saved_cost if self.cached_calls else None,
         }
 
 

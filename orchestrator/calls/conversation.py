@@ -8,6 +8,7 @@ import logging
 from collections.abc import Sequence
 from contextlib import AbstractContextManager
 
+from orchestrator.calls.cache.replies import store_replies
 from orchestrator.calls.call import Answer, Call, Invoke
 from orchestrator.calls.failures import ErrorKind, Failure
 from orchestrator.text.jsontext import JSONObject
@@ -33,6 +34,10 @@ def as_invoke(answer: Answer) -> Invoke:
         except Exception as error:  # one call's fault must not end the others on its event loop
             log.exception("A call went wrong.")
             call.fail(ErrorKind.INTERNAL, f"The call could not be made ({type(error).__name__}).")
+        if call.cached_calls:
+            call.seconds = None  # what is left of its time would make the agent look quick
+        if call.caching and call.caching.stores_on_success and not call.error_kind:
+            await store_replies(call)
 
     return invoke
 

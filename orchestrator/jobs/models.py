@@ -61,6 +61,10 @@ class Job(Record):
     input_tokens = models.BigIntegerField(null=True)
     output_tokens = models.BigIntegerField(null=True)
     cost = models.DecimalField(max_digits=15, decimal_places=9, null=True)
+    cached_calls = models.IntegerField(null=True, help_text="The model calls that the cache answered. Empty for none.")
+    saved_cost = models.DecimalField(
+        max_digits=15, decimal_places=9, null=True, help_text="What those would have cost, if that is known."
+    )
 
     class Meta:
         constraints = [
@@ -135,6 +139,9 @@ class Job(Record):
         call = Call(self.inputs, self.traffic, self.id, self.created_at, self.output, self.error, kind, self.spans)
         call.seconds = self.seconds
         call.cost = self.cost
+        if self.cached_calls:
+            call.cached_calls = self.cached_calls
+            call.saved_cost = self.saved_cost
         call.build = self.build
         call.input_tokens = self.input_tokens
         call.output_tokens = self.output_tokens

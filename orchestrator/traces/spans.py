@@ -73,6 +73,7 @@ class SpanDetails(TypedDict, total=False):
     nodeType: str  # of a process's node
     tool: str  # the name under which a memory span or a node counts as a tool call
     canned: bool  # the tool did not run, and one of the case's tool responses stood in. A node also stores False.
+    cached: bool  # the cache answered this model call. Its tokens and cost are those of the reply that it had kept.
     refused: bool  # the tool did not run, since it is unknown or its arguments do not fit
     tookOver: bool  # the agent of a hand-off began to work
     submitted: bool  # a user submitted the answers, so Setpoint did not call the agent

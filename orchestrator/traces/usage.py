@@ -83,7 +83,7 @@ def _set_usage(job: Job, trace: Trace) -> UsageChange | None:
     if is_whole and trace.tokens is not None:
         job.input_tokens, job.output_tokens = trace.tokens
     if is_whole and trace.cost is not None:
-        job.cost = round(trace.cost, 9)
+        job.cost = round(trace.cost, 9) - (job.saved_cost or 0)  # a cached span has what it once cost
     after = (job.input_tokens, job.output_tokens, job.cost)
     return None if after == before else UsageChange(job, *before)
 

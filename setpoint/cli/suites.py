@@ -193,7 +193,7 @@ def _variable(match: re.Match[str]) -> str:
 
 def _run_options(suite: JSONObject, synced: JSONObject) -> JSONObject:
     options: JSONObject = {
-        key: suite[key] for key in ("concurrency", "repeats", "minPasses", "maxCost") if key in suite
+        key: suite[key] for key in ("concurrency", "repeats", "minPasses", "maxCost", "cache") if key in suite
     }
     options |= suite.get("gate", {}) | {"fromSuite": True}
     options |= {"datasetVersion": synced["datasetVersion"], "candidateId": synced["candidateId"]}

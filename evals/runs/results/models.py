@@ -42,6 +42,7 @@ class Graded(models.Model):
     # except the main one, Results.
     tabs = models.CharField(max_length=100, help_text="Its outcome in each further tab, as in policy:failed.")
     seconds = models.FloatField(null=True)
+    cached = models.BooleanField(db_default=False, help_text="The cache gave its answer or a verdict.")
     output_digest = models.CharField(max_length=16)
     wrong_fields = models.TextField(db_default="", help_text="A hash of each field that json_fields found wrong.")
     metrics = JSONTextField(holds="object", null=True, help_text="The figures of a Measurement, by the metric's name.")

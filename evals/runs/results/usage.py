@@ -10,6 +10,7 @@ from decimal import Decimal
 
 from django.db.models import Count, Q, Sum
 
+from evals.judges.budget import total_if_known
 from evals.runs.models import Run
 from evals.runs.results.models import attempts_of
 from orchestrator.jobs.models import Job
@@ -18,7 +19,10 @@ from orchestrator.traces.usage import UsageChange
 
 @dataclass(frozen=True)
 class Usage:
-    """The agent's tokens and cost, without the judges'. A total with an unknown part is None."""
+    """The agent's tokens and cost, without the judges'. A total with an unknown part is None.
+
+    Cached answers count with what they would have cost, so that the cache makes no version look cheaper.
+    """
 
     input_tokens: int | None
     output_tokens: int | None
@@ -33,18 +37,21 @@ class Usage:
 
 def usage_of(run: Run) -> Usage:
     if not run.is_linked:
-        return Usage(run.input_tokens or None, run.output_tokens or None, run.agent_cost, run.priced)
+        cost = total_if_known([run.agent_cost, run.saved_agent_cost])
+        return Usage(run.input_tokens or None, run.output_tokens or None, cost, run.priced)
     # A retry or a re-score did not make all of its calls itself, so the jobs behind its results are added up.
     totals = attempts_of(run).aggregate(
         sent=Sum("job__input_tokens"),
         received=Sum("job__output_tokens"),
         dollars=Sum("job__cost"),
+        saved=Sum("job__saved_cost", default=0),
+        unpriced_savings=Count("job__cached_calls", filter=Q(job__saved_cost=None)),
         priced=Count("job__cost"),
         unpriced=Count("job", filter=Q(job__cost=None, job__status=Job.Status.COMPLETED)),
     )
     cost = None
-    if totals["dollars"] is not None and not totals["unpriced"]:
-        cost = round(totals["dollars"], 9)  # SQLite sums floats
+    if totals["dollars"] is not None and not totals["unpriced"] and not totals["unpriced_savings"]:
+        cost = round(totals["dollars"] + totals["saved"], 9)  # SQLite sums floats
     return Usage(totals["sent"], totals["received"], cost, totals["priced"])
 
 

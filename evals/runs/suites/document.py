@@ -12,7 +12,7 @@ from evals.datasets.cases import CaseList, NewCase
 from evals.datasets.files.mapping import Mapping
 from evals.evaluators.registry import BUILT_IN, Specs
 from evals.evaluators.scoring.plan import ScoringType
-from evals.runs.options import Attempts, SuiteGate
+from evals.runs.options import Attempts, CacheOption, SuiteGate
 from orchestrator.schemas import Count, Note, Schema, Slug
 from orchestrator.text.jsontext import JSONObject
 
@@ -48,7 +48,7 @@ def _read_cases(data: object, info: ValidationInfo) -> list[NewCase] | CasesFile
 
 
 # From `Attempts` it has the options `concurrency`, `repeats`, `min_passes` and `max_cost`.
-class SuiteDocument(Attempts):
+class SuiteDocument(Attempts, CacheOption):
     """An agent, its cases and its gate, for `sp evals run`."""
 
     name: Annotated[Slug, Field(max_length=70, description="Names the suite's dataset and agent on the server.")]

@@ -17,6 +17,7 @@ GRADED = "verdicts cause output_digest wrong_fields"
 REACHED_BY_DELETIONS = {
     "AttemptResult": GRADED,
     "AuditEvent": "subject details",
+    "CachedReply": "key text",
     "Case": CASE,
     "Check": "spec digest",
     "Dataset": f"{SCORED} name description pinned_profile",
@@ -81,7 +82,7 @@ NOT_CONTENT = {
     "Robot": "name",
     "Run": "latency known_cost known_judge_cost judge_models builds invocation pins default_judge started_by tags "
     "intake case_names branch commit pull_request_url "
-    "slice_gates gated_slices "
+    "slice_gates gated_slices saved_agent_cost saved_judge_cost lost_conditions "
     "min_pass_score max_cost status cases_by_passes metric_totals metric_differences metric_gates",
     "Schedule": "options problem",
     "Score": "outcome reservation default_judge specs",
