@@ -28,17 +28,18 @@ def test_a_run_says_that_it_waits_for_its_agent_and_goes_on(api, serve, release)
     assert (ended["passed"], ended["gate"]["status"], ended["waiting"]) == (50, "passed", None)
 
 
-def test_sp_says_why_its_run_waits(capsys):
-    from setpoint.cli.outcomes import wait_for
+def test_sp_says_why_its_run_waits():
+    from setpoint_sdk.waiting import wait_for
 
     outage = {"reason": "outage", "service": "a:b", "message": "It is down."}
     throttled = {"reason": "throttled", "service": "a:b", "message": "It is slow."}
     run = {"id": 1, "number": 7, "items": 1, "done": 0, "status": "running"}
     replies = [run | {"waiting": waiting} for waiting in (None, outage, outage, throttled, None, throttled)]
     replies.append(run | {"status": "completed", "waiting": None})
-    wait_for(SimpleNamespace(get=lambda path: replies.pop(0)), run, None)
+    said = []
+    wait_for(SimpleNamespace(get=lambda path: replies.pop(0)), run, None, advance=lambda done: None, warn=said.append)
     lines = ["Waiting for a service. It is down.", "Run 7 goes on.", "Throttled. It is slow."]
-    assert capsys.readouterr().err.splitlines() == lines
+    assert said == lines
 
 
 def test_cancel_works_during_an_outage(api, serve):

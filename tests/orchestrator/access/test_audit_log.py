@@ -26,7 +26,7 @@ def test_limits_are_shown_as_words_also_in_entries_of_the_first_release(api):
     AuditEvent.objects.create(workspace_id=api.id, email=api.email, action="settings.changed", subject=old_subject)
     api.patch("/settings", {"maxConcurrency": 10, "traceRetentionDays": 30})
     assert details(api, "settings") == ["Trace retention days: none → 30"]
-    assert len(api.all("/audit-events?search=30&action=settings")) == 1
+    assert len(api.all("/audit-events?search=retention days&action=settings")) == 1
     page = api.html("/settings/audit?action=settings")
     assert "Max concurrency: 7<br>Trace retention days: none" in page
     assert "maxConcurrency" not in page
