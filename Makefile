@@ -52,6 +52,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.metrics
 	$(BIN)/python -m benchmarks.slices
+	$(BIN)/python -m benchmarks.choice
 	$(BIN)/python -m benchmarks.fields
 	$(BIN)/python -m benchmarks.files
 	$(BIN)/python -m benchmarks.storage

@@ -10,6 +10,7 @@ import orchestrator.web.api.converters  # noqa: F401  (importing it registers th
 from evals.api import agreement as agreement_api
 from evals.api import bindings as bindings_api
 from evals.api import cases as cases_api
+from evals.api import choice as choice_api
 from evals.api import compare as compare_api
 from evals.api import datasets as datasets_api
 from evals.api import deletions as deletions_api
@@ -28,7 +29,19 @@ from evals.api import submissions as submissions_api
 from evals.api import submitted_traces as submitted_traces_api
 from evals.api import suites as suites_api
 from evals.api import summaries as summaries_api
-from evals.pages import agreement, compare, deletions, gates, judges, monitoring, preferences, review, schedules, trends
+from evals.pages import (
+    agreement,
+    choice,
+    compare,
+    deletions,
+    gates,
+    judges,
+    monitoring,
+    preferences,
+    review,
+    schedules,
+    trends,
+)
 from evals.pages.datasets import binding as bindings
 from evals.pages.datasets import views as datasets
 from evals.pages.editor import capture
@@ -78,6 +91,7 @@ pages = [
     path(f"{DATASET}/trends", trends.trends, name="dataset-trends"),
     path(f"{DATASET}/history", results.history, name="case-history"),
     path("evaluations/compare", compare.compare, name="compare"),
+    path("evaluations/choice", choice.choose, name="choice"),
     path("evaluations/preferences/new", preferences.new, name="preference-new"),
     path(PREFERENCE, preferences.preference, name="preference"),
     path(f"{PREFERENCE}/cancel", preferences.cancel, name="preference-cancel"),
@@ -149,6 +163,8 @@ api = [
     path(f"{DATASET}/comparisons", compare_api.ComparisonsAPI.as_view()),
     path("evaluations/compare", compare_api.CompareAPI.as_view()),
     path("evaluations/compare/summary", summaries_api.CompareSummaryAPI.as_view()),
+    path("evaluations/choice", choice_api.ChoiceAPI.as_view()),
+    path("evaluations/choice/summary", summaries_api.ChoiceSummaryAPI.as_view()),
     path("evaluations/preferences", preferences_api.PreferencesAPI.as_view()),
     path("evaluations/preferences/estimate", preferences_api.PreferenceEstimateAPI.as_view()),
     path(PREFERENCE, preferences_api.PreferenceAPI.as_view()),

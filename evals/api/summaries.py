@@ -8,8 +8,10 @@ from uuid import UUID
 from pydantic import Field
 from rest_framework import serializers
 
+from evals.analysis.choice.runs import ChoiceQuery, RunChoice
+from evals.analysis.choice.wording import summarise_choice
 from evals.analysis.compare.comparison import CompareQuery, Comparison
-from evals.analysis.reports.summary import Block, acceptable_changes, summarise_comparison, summarise_run
+from evals.analysis.reports.summary import Block, acceptable_changes, summarise_candidates, summarise_run
 from evals.api.reports import report_of
 from orchestrator.schemas import Schema
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
@@ -39,9 +41,17 @@ class RunSummaryAPI(WorkspaceAPI):
 class CompareSummaryAPI(WorkspaceAPI):
     @endpoint("evaluations.view", SummaryShape)
     def get(self, query: CompareQuery) -> dict[str, object]:
-        """What `sp evals runs compare` prints of the first candidate. The wording may change between releases."""
-        comparison = Comparison.of(self.actor, query.model_copy(update={"candidate": query.candidate[:1]}))
-        return _reply(comparison.url, summarise_comparison(comparison, query.limit), [])
+        """What `sp evals runs compare` prints. The wording may change between releases."""
+        comparison = Comparison.of(self.actor, query)
+        return _reply(comparison.url, summarise_candidates(comparison, query.limit), [])
+
+
+class ChoiceSummaryAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", SummaryShape)
+    def get(self, query: ChoiceQuery) -> dict[str, object]:
+        """What `sp evals runs compare` prints of the choice. The wording may change between releases."""
+        choice = RunChoice.of(self.actor, query)
+        return _reply(choice.url, summarise_choice(choice), [])
 
 
 def _reply(url: str, blocks: Iterable[Block], acceptable: list[str]) -> dict[str, object]:

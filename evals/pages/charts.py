@@ -56,7 +56,7 @@ class Chart:
         self.series: list[Series] = []
         self._format_value = format_value
         highest = max((value for value in values if value is not None), default=0)
-        self._top = _round_up(highest) if top is None else top
+        self._top = round_up(highest) if top is None else top
 
     def add(
         self, name: str, tone: str, values: Sequence[float | None], intervals: Sequence[tuple[float, float]] = ()
@@ -85,7 +85,7 @@ class Chart:
         return f"{BOTTOM - value / self._top * (BOTTOM - TOP):.2f}%"
 
 
-def _round_up(value: float) -> float:
+def round_up(value: float) -> float:
     """The next round number, such as 40 for 23."""
     if value <= 0:
         return 1

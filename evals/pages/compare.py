@@ -9,6 +9,8 @@ from uuid import UUID
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect
 
+from evals.analysis.choice import wording
+from evals.analysis.choice.runs import RunChoice, choice_url
 from evals.analysis.compare.comparison import CompareQuery, Comparison, comparison_url, default_pair
 from evals.analysis.compare.pairing import Group
 from evals.pages.runs.results import heading_of
@@ -79,4 +81,14 @@ def _context(request: HttpRequest, comparison: Comparison, query: CompareQuery) 
         "removable": removable,
         "has_room": len(candidates) < MOST_COMPARED,
         "warnings": list(dict.fromkeys(warnings)),
+        "choice_url": None if baseline.deleted_at else choice_url(comparison.runs),
+        "choice_summary": _choice_summary(comparison),
     }
+
+
+def _choice_summary(comparison: Comparison) -> str:
+    """Only a comparison of three or more runs has one, and only if it has costs to go by."""
+    if len(comparison.runs) < 3 or comparison.baseline.deleted_at:
+        return ""
+    choice = RunChoice(comparison.runs)
+    return wording.summary(choice) if choice.has_costs else ""

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from setpoint_sdk.choices import Choice
     from setpoint_sdk.client import Client
     from setpoint_sdk.comparisons import Comparison
     from setpoint_sdk.datasets import Dataset
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from setpoint_sdk.unsent import send_saved
 
 __all__ = [
+    "Choice",
     "Client",
     "Comparison",
     "Dataset",
@@ -36,6 +38,7 @@ __all__ = [
 ]
 
 _MODULES = {
+    "Choice": "choices",
     "Client": "client",
     "Comparison": "comparisons",
     "Dataset": "datasets",

@@ -1,7 +1,9 @@
 """The entry point for reading and writing a workspace's datasets, runs and comparisons."""
 
+from collections.abc import Iterable
 from typing import Any
 
+from setpoint_sdk.choices import Choice
 from setpoint_sdk.comparisons import Comparison
 from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.datasets import Dataset
@@ -43,6 +45,13 @@ class Client:
         if not isinstance(candidate, Run):
             candidate = self.run(candidate)
         return candidate.compare(baseline)
+
+    def choose(
+        self, runs: Iterable[Run | int | str], *, margin: float | None = None, metric: str | None = None
+    ) -> Choice:
+        """Finds the cheapest run that is shown to be no worse than the best by the margin, which is 0.05 by default."""
+        ids = [(run if isinstance(run, Run) else self.run(run)).id for run in runs]
+        return Choice(self.connection, ids, margin, metric)
 
     def __repr__(self) -> str:
         place = "this machine" if self.connection.is_local else self.connection.url

@@ -37,8 +37,14 @@ def run_summary(connection: Connection, run: JSONObject, baseline_option: str) -
     return [*blocks, page_line(connection, summary["url"])]
 
 
-def comparison_summary(connection: Connection, baseline_id: str, run_id: str, most_cases: int) -> list[Block]:
-    summary = connection.get("/evaluations/compare/summary", baseline=baseline_id, candidate=run_id, limit=most_cases)
+def comparison_summary(connection: Connection, baseline_id: str, run_ids: str, most_cases: int) -> list[Block]:
+    """`run_ids` is one id, or several with commas between them."""
+    summary = connection.get("/evaluations/compare/summary", baseline=baseline_id, candidate=run_ids, limit=most_cases)
+    return [*_blocks(summary), page_line(connection, summary["url"])]
+
+
+def choice_summary(connection: Connection, query: JSONObject) -> list[Block]:
+    summary = connection.get("/evaluations/choice/summary", **query)
     return [*_blocks(summary), page_line(connection, summary["url"])]
 
 

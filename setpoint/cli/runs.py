@@ -12,18 +12,17 @@ import typer
 from orchestrator.errors import Refusal
 from orchestrator.text.figures import percent
 from orchestrator.text.jsontext import JSONObject
-from setpoint.cli import slices
+from setpoint.cli import comparing, slices
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
-from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout, print_run, print_summary
+from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout, print_run
 from setpoint.cli.slice_gates import SliceMinimums, SliceRegressions, read_slice_gates
 from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
 from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.git import git_options
 from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.runs import FORMAT_OF_SUFFIX
-from setpoint_sdk.summaries import comparison_summary
 
 app = group("Evaluation runs.")
 
@@ -165,22 +164,7 @@ def retry(run: Run, wait: Wait = False, as_json: AsJson = False) -> None:
     _report_start(client, _act(client, run, "retry"), wait, Reporting(as_json))
 
 
-@app.command()
-def compare(
-    baseline: Run,
-    candidate: Run,
-    limit: Annotated[int, typer.Option(min=1, max=1000, help="Most cases listed.")] = 100,
-    as_json: AsJson = False,
-) -> None:
-    """Set a run against another, regressions first."""
-    client = connect()
-    ids = {"baseline": client.run(baseline)["id"], "candidate": client.run(candidate)["id"]}
-    if as_json:
-        print_json(client.get("/evaluations/compare", **ids, limit=limit))
-    else:
-        print_summary(comparison_summary(client, ids["baseline"], ids["candidate"], limit))
-
-
+app.command()(comparing.compare)
 app.command()(slices.slices)
 app.command()(slices.classes)
 

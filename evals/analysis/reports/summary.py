@@ -17,7 +17,9 @@ from evals.gates.check import publishing_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
 from evals.runs.results.queries import with_details
+from evals.runs.results.usage import usage_of
 from orchestrator.text.figures import count, percent
+from orchestrator.web.pages.formats import money
 
 CASES_SHOWN = 20
 
@@ -77,6 +79,22 @@ def acceptable_changes(run: Run) -> list[str]:
     elif run.gone and run.gate.status == "inconclusive":
         changes.append("the removal of cases")
     return changes
+
+
+def summarise_candidates(comparison: Comparison, most_cases: int) -> Iterator[Block]:
+    """Each candidate against the baseline in turn, with its cost."""
+    for index, side in enumerate(comparison.sides):
+        if index:
+            yield Line()
+        if len(comparison.sides) > 1:
+            yield Line(f"{comparison.labels[side.run]} ({side.run})")
+        verdict, *details = summarise_comparison(Comparison(side.baseline, [side.run]), most_cases)
+        yield verdict
+        before = usage_of(side.baseline).cost_per_answer
+        now = usage_of(side.run).cost_per_answer
+        if before is not None or now is not None:
+            yield Line(f"Cost of an answer: {money(before)} → {money(now)}.")
+        yield from details
 
 
 def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Block]:
