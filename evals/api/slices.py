@@ -110,13 +110,10 @@ class SlicesAPI(WorkspaceAPI):
 
 class ClassShape(serializers.Serializer[Any]):
     label = serializers.CharField()  # type: ignore[assignment]
-    precision = serializers.FloatField(help_text="Each unlabelled answer of another class counts against it.")
+    precision = serializers.FloatField(help_text="Each error in another class counts against it.")
     recall = serializers.FloatField()
     f1 = serializers.FloatField()
     support = serializers.IntegerField()
-    unlabelled = serializers.IntegerField(help_text="Its own errors, and its answers that are no label.")
-    labelledPrecision = serializers.FloatField(help_text="With unlabelled answers as no prediction.")
-    labelledF1 = serializers.FloatField()
 
 
 class ConfusionShape(serializers.Serializer[Any]):
@@ -135,8 +132,7 @@ class ClassesShape(serializers.Serializer[Any]):
     noLabel = serializers.IntegerField()
     erased = serializers.IntegerField(help_text="Answers to erased cases. Each is a miss in every class.")
     accuracy = serializers.FloatField()
-    macroF1 = serializers.FloatField(help_text="With each unlabelled answer as the wrong label that costs the most.")
-    labelledMacroF1 = serializers.FloatField()
+    macroF1 = serializers.FloatField(help_text="With each error as the wrong label that costs the most.")
     classes = ClassShape(many=True, help_text="The lowest F1 first.")
     confusions = ConfusionShape(many=True, help_text="The most frequent first.")
 

@@ -1,6 +1,5 @@
 """Template filters for slices and classes."""
 
-from decimal import Decimal
 from urllib.parse import urlencode
 
 from django import template
@@ -8,16 +7,16 @@ from django import template
 from evals.analysis.compare.comparison import Side
 from evals.analysis.slices.changes import MeasureChange, is_worked_out, slice_news
 from evals.evaluators.scoring.classes import Confusion
-from evals.evaluators.scoring.gates import show_score
 from evals.evaluators.scoring.metric_wording import show_change
 from evals.evaluators.scoring.slice_names import METADATA
-from evals.evaluators.scoring.slice_wording import what_it_got
+from evals.evaluators.scoring.slice_wording import what_it_got, worst_case_note
 from evals.pages.formats import p_value, points
 from evals.runs.models import Run
 from evals.runs.slices.figures import offered, slicings_of
 
 register = template.Library()
 register.filter(what_it_got)
+register.filter(worst_case_note)
 
 MOST_CASES_SLICED_UNASKED = 2000
 
@@ -50,12 +49,6 @@ def measure_change(measure: MeasureChange, moved: int) -> str:
     if moved:
         parts.append(f"{moved:,} moved in or out")
     return " · ".join(parts)
-
-
-@register.filter
-def share_up_to(lowest: Decimal, highest: Decimal) -> str:
-    """A figure from 0 to 1, or a range if it depends on answers that gave no label."""
-    return "–".join(dict.fromkeys([show_score(lowest), show_score(highest)]))
 
 
 @register.filter

@@ -6,8 +6,8 @@ from typing import Annotated
 import typer
 
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
-from evals.evaluators.scoring.slice_wording import what_it_got
-from orchestrator.text.figures import count, percent
+from evals.evaluators.scoring.slice_wording import what_it_got, worst_case_note
+from orchestrator.text.figures import percent
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import connect
 from setpoint.cli.terminal import AsJson, print_json, say, table
@@ -71,9 +71,9 @@ def classes(
         return
     of_field = f" of {reply['field']}" if reply["field"] else ""
     say(f"Accuracy{of_field} {percent(reply['accuracy'])}, macro F1 {_show(reply['macroF1'])}.")
-    if reply["errors"] or reply["noLabel"]:
-        unlabelled = f"{count(reply['errors'], 'error')} and {count(reply['noLabel'], 'answer')} without a label"
-        say(f"{unlabelled} count against the precision of every class but their own.", "error")
+    note = worst_case_note(reply)
+    if note:
+        say(note, "error")
     figures = ("f1", "precision", "recall")
     rows = [[row["label"], *(_show(row[name]) for name in figures), row["support"]] for row in reply["classes"]]
     table(["Class", "F1", "Precision", "Recall", "Support"], rows)

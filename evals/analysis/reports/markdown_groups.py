@@ -10,7 +10,7 @@ from evals.analysis.reports.markdown_text import cell, code
 from evals.analysis.reports.report import Report
 from evals.analysis.slices.sliced import is_worse
 from evals.evaluators.scoring.metric_wording import show_metric
-from evals.evaluators.scoring.slice_wording import what_it_got
+from evals.evaluators.scoring.slice_wording import what_it_got, worst_case_note
 from orchestrator.text.figures import percent
 
 MOST_GROUPS = 10  # of slices, classes or confusions
@@ -49,9 +49,9 @@ def write_classes(report: Report) -> Iterator[str]:
     for field, figures in islice(classes_of(report).items(), MOST_FIELDS):
         yield f"### Classes of {code(field)}\n\n" if field else "### Classes\n\n"
         yield f"Accuracy {percent(figures['accuracy'])}, macro F1 {show_metric(Decimal(figures['macroF1']))}."
-        unlabelled = figures["errors"] + figures["noLabel"]
-        if unlabelled:
-            yield f" Answers without a label, which count against every class's precision: {unlabelled:,}."
+        note = worst_case_note(figures)
+        if note:
+            yield f" {note}"
         yield "\n\n| Class | F1 | Precision | Recall | Support |\n|---|--:|--:|--:|--:|\n"
         for row in figures["classes"][:MOST_GROUPS]:
             shares = " | ".join(show_metric(Decimal(share)) for share in (row["f1"], row["precision"], row["recall"]))

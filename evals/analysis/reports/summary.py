@@ -13,6 +13,7 @@ from evals.analysis.reports.groups import classes_of
 from evals.analysis.reports.report import Report
 from evals.analysis.slices.changes import slice_news
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
+from evals.evaluators.scoring.slice_wording import worst_case_note
 from evals.gates.check import publishing_of
 from evals.runs.models import Run
 from evals.runs.results.models import Result
@@ -145,6 +146,9 @@ def _classes(report: Report) -> Iterator[Line]:
         classes = f"{len(figures['classes']):,} classes{f' of {field}' if field else ''}"
         macro_f1 = show_metric(Decimal(figures["macroF1"]))
         yield Line(f"{classes}: accuracy {percent(figures['accuracy'])}, macro F1 {macro_f1}")
+        note = worst_case_note(figures)
+        if note:
+            yield Line(note)
 
 
 def _verdict(run: Run) -> Iterator[Line]:

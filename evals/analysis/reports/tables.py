@@ -34,7 +34,7 @@ SLICE_COLUMNS = {
     "pass_rate": "passRate",
     "avg_score": "avgScore",
 }
-CLASS_COLUMNS = ("label", "precision", "recall", "f1", "support", "unlabelled")
+CLASS_COLUMNS = ("label", "precision", "recall", "f1", "support")
 
 
 def write_csv(report: Report) -> Iterator[str]:

@@ -1,7 +1,8 @@
 """Precision, recall and F1 for each class of a classifier, and its confusions.
 
-An attempt that ended in an error, or whose answer is no label, is unlabelled. Leaving those out of precision would let
-an agent look better by failing on what it gets wrong. So each counts as a false alarm for every class but its own.
+An answer that is no label is the agent's own wrong answer: a miss of its class, as in scikit-learn. An attempt that
+ended in an error has no answer. Leaving those out of precision would let an agent look better by failing on what it
+gets wrong. So each counts as a false alarm for every class but its own.
 """
 
 import heapq
@@ -28,10 +29,6 @@ class ClassFigures(TypedDict):
     recall: float
     f1: float
     support: int
-    unlabelled: int
-    # These two take an unlabelled attempt as no prediction, as scikit-learn does with a label outside `labels`.
-    labelledPrecision: float
-    labelledF1: float
 
 
 class Confusion(TypedDict):
@@ -48,7 +45,6 @@ class Classification(TypedDict):
     erased: int
     accuracy: float
     macroF1: float
-    labelledMacroF1: float
     classes: list[ClassFigures]  # the lowest F1 first
     confusions: list[Confusion]  # the most frequent first
 
@@ -58,7 +54,7 @@ class _Class:
     right: int = 0
     support: int = 0
     predicted: int = 0
-    unlabelled: int = 0
+    errors: int = 0
 
     def precision(self, false_alarms: int) -> Fraction:
         return Fraction(self.right, self.predicted + false_alarms or 1)
@@ -67,15 +63,20 @@ class _Class:
         return Fraction(2 * self.right, self.support + self.predicted + false_alarms)
 
 
-def classify(counts: Mapping[Cell, int], erased: int = 0) -> Classification:
-    """The figures for these counts of attempts. Each of the `erased` attempts is a miss in every class."""
+def classify(counts: Mapping[Cell, int], erased_cases: int = 0, repeats: int = 1) -> Classification:
+    """The figures for these counts of attempts.
+
+    An erased case's label is not known. So it is a miss in every class, and for the macro F1 also a class of its own
+    with an F1 of 0, since it may have been the last of one.
+    """
+    erased = erased_cases * repeats
     classes = _count_by_class(counts, erased)
     by_kind: Counter[str] = Counter()
     for cell, count in counts.items():
         by_kind[cell.kind] += count
     answers = by_kind.total() + erased
-    unlabelled = answers - by_kind["label"]
-    figures = [_figures(label, of_class, unlabelled) for label, of_class in classes.items()]
+    unanswered = by_kind["error"] + erased
+    figures = [_figures(label, of_class, unanswered) for label, of_class in classes.items()]
     confusions = [
         Confusion(expected=cell.expected, got=cell.got, kind=cell.kind, count=count)
         for cell, count in counts.items()
@@ -87,8 +88,7 @@ def classify(counts: Mapping[Cell, int], erased: int = 0) -> Classification:
         noLabel=by_kind["noLabel"],
         erased=erased,
         accuracy=sum(of_class.right for of_class in classes.values()) / answers,
-        macroF1=_lowest_macro_f1(list(classes.values()), unlabelled),
-        labelledMacroF1=float(sum(of_class.f1(0) for of_class in classes.values()) / len(classes)),
+        macroF1=float(_lowest_sum_of_f1(list(classes.values()), unanswered) / (len(classes) + erased_cases)),
         classes=sorted(figures, key=lambda row: (row["f1"], row["label"])),
         confusions=sorted(confusions, key=lambda row: (-row["count"], row["expected"], row["kind"], row["got"] or "")),
     )
@@ -100,8 +100,8 @@ def _count_by_class(counts: Mapping[Cell, int], erased: int) -> dict[str, _Class
     for cell, count in counts.items():
         own = classes[cell.expected]
         own.support += count
-        if cell.got is None:
-            own.unlabelled += count
+        if cell.kind == "error":
+            own.errors += count
         elif cell.got in classes:
             classes[cell.got].predicted += count
         if cell.got == cell.expected:
@@ -109,22 +109,19 @@ def _count_by_class(counts: Mapping[Cell, int], erased: int) -> dict[str, _Class
     return classes
 
 
-def _figures(label: str, of_class: _Class, all_unlabelled: int) -> ClassFigures:
-    false_alarms = all_unlabelled - of_class.unlabelled
+def _figures(label: str, of_class: _Class, unanswered: int) -> ClassFigures:
+    false_alarms = unanswered - of_class.errors
     return ClassFigures(
         label=label,
         precision=float(of_class.precision(false_alarms)),
         recall=of_class.right / of_class.support,
         f1=float(of_class.f1(false_alarms)),
         support=of_class.support,
-        unlabelled=of_class.unlabelled,
-        labelledPrecision=float(of_class.precision(0)),
-        labelledF1=float(of_class.f1(0)),
     )
 
 
-def _lowest_macro_f1(classes: list[_Class], unlabelled: int) -> float:
-    """The mean F1 if each unlabelled attempt had named the one wrong class where that costs the most.
+def _lowest_sum_of_f1(classes: list[_Class], unanswered: int) -> Fraction:
+    """The classes' F1 added up, if each unanswered attempt had named the one wrong class where that costs the most.
 
     Each further false alarm costs a class less than the one before, so the dearest can be chosen one at a time.
     """
@@ -133,16 +130,16 @@ def _lowest_macro_f1(classes: list[_Class], unlabelled: int) -> float:
 
     def offer(index: int) -> None:
         of_class = classes[index]
-        if false_alarms[index] < unlabelled - of_class.unlabelled:
+        if false_alarms[index] < unanswered - of_class.errors:
             size = of_class.support + of_class.predicted + false_alarms[index]
             heapq.heappush(dearest_first, (-of_class.right / (size * (size + 1)), index))
 
     for index in range(len(classes)):
         offer(index)
-    for _ in range(unlabelled):
+    for _ in range(unanswered):
         if not dearest_first:
             break
         _, index = heapq.heappop(dearest_first)
         false_alarms[index] += 1
         offer(index)
-    return float(sum(map(_Class.f1, classes, false_alarms)) / len(classes))
+    return sum(map(_Class.f1, classes, false_alarms), Fraction(0))

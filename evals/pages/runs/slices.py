@@ -99,5 +99,4 @@ def _class_tables(request: HttpRequest, figures: Classification) -> dict[str, ob
         confusions = [each for each in figures["confusions"] if opened in (each["expected"], each["got"])]
     else:
         confusions = figures["confusions"][:MOST_CONFUSIONS]
-    unlabelled = figures["errors"] + figures["noLabel"] + figures["erased"]
-    return {"rows": rows, "lines": lines, "opened": opened, "confusions": confusions, "unlabelled": unlabelled}
+    return {"rows": rows, "lines": lines, "opened": opened, "confusions": confusions}

@@ -78,7 +78,7 @@ class _Matrix:
 
     def as_row(self) -> GroupedFigures:
         counts = {cell: len(positions) for cell, positions in self._positions.items()}
-        figures = classify(counts, self._erased_cases * self._run.repeats) if counts else None
+        figures = classify(counts, self._erased_cases, self._run.repeats) if counts else None
         members = [[*cell, sorted(set(positions))] for cell, positions in self._positions.items()]
         return GroupedFigures.of(self._run, self._labelling, figures, members=members)
 

@@ -40,8 +40,8 @@ def test_classes_and_confusions_lead_to_their_cases(api, serve, tmp_path):
     run = classify(api, serve, pairs)
     reply = classes(api, run)
     assert (reply["accuracy"], reply["errors"], reply["noLabel"]) == (0.5, 1, 1)
-    figures = [(row["label"], row["precision"], row["labelledPrecision"], row["recall"]) for row in reply["classes"]]
-    assert figures == [("a|b", 1 / 2, 1, 1 / 3), ("c & d", 2 / 4, 2 / 3, 2 / 3)]
+    figures = [(row["label"], row["precision"], row["recall"]) for row in reply["classes"]]
+    assert figures == [("a|b", 1, 1 / 3), ("c & d", 2 / 4, 2 / 3)]
     assert [tuple(row.values()) for row in reply["confusions"]] == [
         ("a|b", None, "error", 1),
         ("a|b", "c & d", "label", 1),
@@ -55,7 +55,10 @@ def test_classes_and_confusions_lead_to_their_cases(api, serve, tmp_path):
     assert "| `a\\|b` | `c & d` | 1 |" in exported(api, run, "markdown")
     assert json.loads(exported(api, run, "json"))["classes"][""]["classes"] == reply["classes"]
     assert ",c & d,0.5," in exported(api, run, "classes-csv")
-    assert "a|b\t0.400\t0.500\t0.333\t3" in Terminal(tmp_path, api)("evals", "runs", "classes", "1").stdout
+    printed = Terminal(tmp_path, api)("evals", "runs", "classes", "1").stdout
+    assert "a|b\t0.500\t1.000\t0.333\t3" in printed
+    for text in (printed, api.html(f"{run['url']}/classes"), exported(api, run, "markdown")):
+        assert "take 1 error at worst" in text
 
 
 def test_labels_in_a_field_with_repeats(api, serve):
@@ -65,6 +68,7 @@ def test_labels_in_a_field_with_repeats(api, serve):
     reply = classes(api, run)
     assert (reply["field"], reply["choices"], reply["answers"]) == ("intent", ["intent", "urgent"], 8)
     assert (reply["accuracy"], classes(api, run, "field=urgent")["accuracy"]) == (2 / 8, 1 / 8)
+    assert "at worst" not in api.html(f"{run['url']}/classes")
     assert numbers(api, run, labelField="urgent", expected="false", got="true") == [1, 2, 3]
     assert "Choose from intent, urgent" in classes(api, run, "field=reply", expect=400)["message"]
 
@@ -112,20 +116,18 @@ def run_on_banking77(api, public_data, unlabelled=0):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("unlabelled", [0, 25])
+@pytest.mark.parametrize("unlabelled", [0, 120])
 def test_the_figures_on_banking77_agree_with_scikit_learn(api, public_data, unlabelled):
     run, expected, got = run_on_banking77(api, public_data, unlabelled)
     reply = classes(api, run)
     labels = [row["label"] for row in reply["classes"]]
-    names = ["labelledPrecision", "recall", "labelledF1"] if unlabelled else ["precision", "recall", "f1"]
     theirs = metrics.precision_recall_fscore_support(expected, got, labels=labels, zero_division=0)
     assert len(labels) == 77
-    for name, column in zip([*names, "support"], theirs, strict=True):
+    for name, column in zip(["precision", "recall", "f1", "support"], theirs, strict=True):
         assert [row[name] for row in reply["classes"]] == pytest.approx(list(column))
     assert reply["accuracy"] == pytest.approx(metrics.accuracy_score(expected, got)) == run["passRate"]
     macro_f1 = metrics.f1_score(expected, got, labels=labels, average="macro")
-    assert reply["labelledMacroF1"] == pytest.approx(macro_f1)
-    assert reply["macroF1"] == pytest.approx(macro_f1, abs=0.01 if unlabelled else 1e-9)
+    assert reply["macroF1"] == pytest.approx(macro_f1)
     matrix = metrics.confusion_matrix(expected, got, labels=labels)
     confused = {
         (labels[row], labels[column]): matrix[row, column]

@@ -12,13 +12,20 @@ from evals.evaluators.registry import read_spec
 from evals.evaluators.scoring.classes import Cell, classify
 from evals.evaluators.scoring.labels import LabelReader
 
+NO_LABEL = "Sorry"
 answers = st.lists(
-    st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "d", None])), min_size=1, max_size=12
+    st.tuples(st.sampled_from("abc"), st.sampled_from(["a", "b", "c", "d", NO_LABEL, None])), min_size=1, max_size=12
 )
 
 
+def cell(expected, got):
+    if got == NO_LABEL:
+        return Cell(expected, None, "noLabel")
+    return Cell(expected, got, "label" if got else "error")
+
+
 def classified(pairs, erased=0):
-    return classify(Counter(Cell(expected, got, "label" if got else "error") for expected, got in pairs), erased)
+    return classify(Counter(cell(*pair) for pair in pairs), erased)
 
 
 def all_figures(pairs, erased=0):
@@ -29,16 +36,33 @@ def all_figures(pairs, erased=0):
 
 @settings(max_examples=300, deadline=None)
 @given(answers)
-def test_no_error_answer_without_a_label_or_erased_case_raises_a_figure(pairs):
+def test_no_error_or_erased_case_raises_a_figure(pairs):
     whole = all_figures(pairs)
     for index, (expected, _) in enumerate(pairs):
         others = pairs[:index] + pairs[index + 1 :]
         worse = [all_figures([*others, (expected, None)])]
-        if expected in dict(others):
+        if others:
             worse.append(all_figures(others, erased=1))
         for figures in worse:
-            assert figures.keys() == whole.keys()
-            assert all(figures[name] <= whole[name] for name in whole)
+            assert all(figures[name] <= whole[name] for name in figures)
+
+
+@settings(max_examples=40, deadline=None)
+@given(answers.map(lambda pairs: [(expected, got or NO_LABEL) for expected, got in pairs]))
+def test_without_errors_the_figures_are_those_of_scikit_learn(pairs):
+    figures = classified(pairs)
+    options = {"labels": [row["label"] for row in figures["classes"]], "zero_division": 0}
+    expected, got = zip(*pairs, strict=True)
+    theirs = metrics.precision_recall_fscore_support(expected, got, **options)
+    for name, column in zip(("precision", "recall", "f1", "support"), theirs, strict=True):
+        assert [row[name] for row in figures["classes"]] == pytest.approx(list(column))
+    assert figures["macroF1"] == pytest.approx(metrics.f1_score(expected, got, average="macro", **options))
+
+
+def test_erasing_all_cases_of_the_worst_class_does_not_raise_the_macro_f1():
+    good = [("a", "a"), ("b", "b")] * 20
+    assert classified([*good, ("c", NO_LABEL)])["macroF1"] == pytest.approx(2 / 3)
+    assert classified(good, erased=1)["macroF1"] == pytest.approx((40 / 42 + 40 / 41) / 3)
 
 
 def test_the_macro_f1_is_that_of_the_worst_labels_that_the_errors_could_have_been():
@@ -50,8 +74,6 @@ def test_the_macro_f1_is_that_of_the_worst_labels_that_the_errors_could_have_bee
     ]
     figures = classified(pairs)
     assert figures["macroF1"] == pytest.approx(min(possible))
-    abstained = metrics.f1_score(expected, [got or "?" for _, got in pairs], labels=list("abc"), average="macro")
-    assert figures["labelledMacroF1"] == pytest.approx(abstained)
 
 
 @pytest.mark.parametrize(
