@@ -6,6 +6,7 @@ from decimal import Decimal
 from fractions import Fraction
 from typing import Any, Literal
 
+import regex
 from rapidfuzz.distance import Levenshtein
 
 from evals.evaluators.fields.dates import DateOrder, read_date
@@ -15,6 +16,10 @@ from orchestrator.text import jsontext
 
 DEFAULT_TOLERANCE = "0.01"
 DEFAULT_SIMILARITY = "0.8"
+# A currency's symbol before or after a number, as in "-$1,250.50" or "12 €".
+_WITH_A_CURRENCY = regex.compile(
+    r"(?P<sign>[-−+]?)(?:(?P<currency>\p{Sc})\s?(?P<digits>\S+)|(?P<digits>\S+?)\s?(?P<currency>\p{Sc}))"
+)
 KNOWN_RULES = (
     "exact, ignore_case, number 0.01, number 1%, date, date day_first, date month_first, similarity 0.8 and ignore, "
     "and for a list in_order, any_order and key NAME"
@@ -50,7 +55,7 @@ class ValueRule:
         expected_form = self.normal_form(expected)
         if isinstance(found_form, Fraction) and isinstance(expected_form, Fraction):
             tolerance = self.limit * abs(expected_form) if self.is_relative else self.limit
-            return abs(found_form - expected_form) <= tolerance
+            return abs(found_form - expected_form) <= tolerance and not _currencies_differ(found, expected)
         return found_form == expected_form
 
 
@@ -118,8 +123,22 @@ def _limit(text: str) -> Fraction:
 
 
 def _as_number(value: Any) -> Fraction | None:
-    """The value as a number, also if it is text such as "1,250.50". A number with a huge exponent gives None."""
+    """The value as a number, also if it is text such as "$1,250.50". A number with a huge exponent gives None."""
     if isinstance(value, bool) or not isinstance(value, str | int | float | Decimal):
         return None
-    number = read_number(jsontext.as_text(value))
+    text, _ = _split_off_currency(value)
+    number = read_number(text)
     return None if number is None else Fraction(number)
+
+
+def _split_off_currency(value: Any) -> tuple[str, str | None]:
+    """The value's text without a currency's symbol, and that symbol."""
+    text = jsontext.as_text(value).strip()
+    match = _WITH_A_CURRENCY.fullmatch(text)
+    return (match["sign"] + match["digits"], match["currency"]) if match else (text, None)
+
+
+def _currencies_differ(found: Any, expected: Any) -> bool:
+    _, found_currency = _split_off_currency(found)
+    _, expected_currency = _split_off_currency(expected)
+    return bool(found_currency and expected_currency and found_currency != expected_currency)
