@@ -15,7 +15,7 @@ from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.views import render
 
 # A route's tag, which is its heading in the document, is the noun that its module is named after, except for these.
-_TAGS = {"definitions": "Agents", "cases": "Datasets", "evaluators": "Judges"}
+_TAGS = {"definitions": "Agents", "cases": "Datasets", "evaluators": "Judges", "submitted_traces": "Submissions"}
 _VERBS = {"GET": "Read", "POST": "Create", "PUT": "Change", "PATCH": "Change", "DELETE": "Delete"}
 
 

@@ -40,7 +40,7 @@ def test_routes_keep_the_tags_that_generated_clients_are_grouped_by(shared):
     assert " ".join(sorted(tags)) == (
         "Agents Agreement Audit Bindings Candidates Choice Compare Connections Datasets Deletions Files Imports "
         "Invitations Jobs Judges Monitoring Outbound Preferences Processes Reports Results Review Robots Runs "
-        "Schedules Slices Submissions Submitted_traces Suites Summaries Tokens Webhooks Workspaces"
+        "Schedules Slices Submissions Suites Summaries Tokens Webhooks Workspaces"
     )
 
 
