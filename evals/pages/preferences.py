@@ -62,9 +62,9 @@ def new(request: HttpRequest, actor: Member) -> HttpResponse:
         started = form.submit(lambda body: actions.start_preference(actor, parse(body)))
         if started:
             return leave_dialog(request, started.get_absolute_url())
-    elif form.is_valid() or not form.is_bound:
+    elif form.is_valid():  # the dialog asks for this once it is open, since it reads both runs
         try:
-            estimate = actions.estimate_preference(actor, parse(form.body() if form.is_bound else initial))
+            estimate = actions.estimate_preference(actor, parse(form.body()))
         except (Invalid, Conflict) as refusal:
             problem = refusal.details[0]["message"] if refusal.details else refusal.message
     context = {
