@@ -11,7 +11,7 @@ from fractions import Fraction
 from functools import lru_cache
 from uuid import UUID
 
-from django.db.models import Count, Sum
+from django.db.models import Count, F, Sum
 
 from evals.datasets.models import DatasetVersion
 from evals.evaluators.scoring.gates import Condition
@@ -21,8 +21,9 @@ from evals.evaluators.scoring.metrics import MetricTotals
 from evals.evaluators.scoring.student import Sums
 from evals.gates.models import PublishGate
 from evals.runs.baselines import full_runs_of_live
-from evals.runs.models import Run
+from evals.runs.models import Run, Status
 from evals.runs.results.metric_pairs import compare_metrics
+from evals.runs.results.models import MetricValue
 from orchestrator.text import jsontext
 
 
@@ -77,7 +78,10 @@ def _drop(metric: str, most: Decimal, run: Run, approved: DatasetVersion | None)
         baseline = Run.with_deleted.defer("breakdown").get(id=best_runs[version_number])
         changes = _changes(baseline, run, (baseline.finished_at, run.finished_at), only_cases_of)
         condition = drop_condition(metric, most, changes[metric])
-        return replace(condition, reason=f"{condition.reason} That is against the live version’s {baseline}.")
+        reason = f"{condition.reason} That is against the live version’s {baseline}."
+        if condition.status == "inconclusive" and baseline.spoiled and not baseline.deleted_at:
+            reason += f" Retry {baseline} to fill in what it lacks."
+        return replace(condition, reason=reason)
 
     newest = max(best_runs)
     on_all = against_best_of(newest, None)
@@ -93,8 +97,9 @@ def _best_live_runs(metric: str, run: Run) -> dict[int, UUID]:
 
     The run's own baseline will not do, since whoever starts a run may choose it. Nor will the newest run, since the
     live version could be run until it has a bad day. Runs with another judge or profile than this one's are left out.
+    A run that was retried gives way to its retry, which has all of its values and fewer gaps.
     """
-    runs = full_runs_of_live(run.dataset, run.evaluated_version)
+    runs = full_runs_of_live(run.dataset, run.evaluated_version).exclude(retry__status=Status.COMPLETED)
     columns = ("id", "dataset_version__version", "invocation", "default_judge", "repeats", "metric_totals")
     overrides = jsontext.dumps(run.overrides)
     uses_default_judge = run.dataset_version.uses_default_judge
@@ -105,9 +110,18 @@ def _best_live_runs(metric: str, run: Run) -> dict[int, UUID]:
         if jsontext.dumps(invocation["overrides"] if invocation else {}) != overrides:
             continue
         totals = MetricTotals.restored(stored[metric], repeats)
-        rank = (totals.mean, -totals.missing, run_id)
+        rank = (_highest_possible_mean(run_id, metric, totals), -totals.missing, run_id)
         best[version_number] = max(rank, best.get(version_number, rank))
     return {version_number: run_id for version_number, (_, _, run_id) in best.items()}
+
+
+def _highest_possible_mean(run_id: UUID, metric: str, totals: MetricTotals) -> Fraction:
+    """The mean with 1 for each error and missing verdict. With 0, an outage would hand the bar to a worse run."""
+    missing_attempts = totals.missing
+    if totals.missing and totals.repeats > 1:  # `missing` counts cases
+        values = MetricValue.objects.filter(run=run_id, metric=metric)
+        missing_attempts = values.aggregate(attempts=Sum(F("errors") + F("ungraded"), default=0))["attempts"]
+    return totals.mean + Fraction(missing_attempts, totals.cases * totals.repeats)
 
 
 @lru_cache(maxsize=32)
