@@ -9,6 +9,7 @@ from typing import Literal
 # "inconclusive" means that what is not known could decide it either way. A gate without conditions has "none".
 GateStatus = Literal["passed", "failed", "inconclusive", "none"]
 REGRESSIONS = "Regressions"
+PLACES_KEPT = 9  # a score is stored with so many decimal places, rounded down
 _WORST_FIRST: tuple[GateStatus, ...] = ("failed", "inconclusive", "passed")
 
 
@@ -49,11 +50,25 @@ NO_LIKE_BASELINE = Condition(
 )
 
 
+def as_compared(mean: Fraction | Decimal) -> Fraction:
+    """A mean of stored scores, rounded up to the places that they were rounded down to.
+
+    That gives back what storing them may have cost, so that 1/3 and 2/3 meet a minimum of 0.5. Nothing is lifted to 1,
+    since a score of 1 is stored exactly.
+    """
+    rounded_up = Fraction(math.ceil(Fraction(mean) * 10**PLACES_KEPT), 10**PLACES_KEPT)
+    return Fraction(mean) if rounded_up == 1 else rounded_up
+
+
+def meets(mean: Fraction, minimum: Decimal) -> bool:
+    return as_compared(mean) >= Fraction(minimum)
+
+
 def show_score(value: Fraction | Decimal, mark: Decimal | None = None, fewest_digits: int = 2) -> str:
     """The score as text, rounded down, with enough digits to show on which side of `mark`, the minimum, it lies."""
     digits_of_mark = -int(mark.normalize().as_tuple().exponent) if mark else 0
     digits = max(fewest_digits, digits_of_mark)
-    rounded_down = Decimal(math.floor(Fraction(value) * 10**digits)).scaleb(-digits)
+    rounded_down = Decimal(math.floor(as_compared(value) * 10**digits)).scaleb(-digits)
     return f"{rounded_down:f}"
 
 
@@ -61,10 +76,10 @@ def score_condition(minimum: Decimal, average: Fraction, at_best: Fraction) -> C
     """Whether the average score meets the minimum. `at_best` is the average if every ungraded case had scored 1."""
     name = "Average score"
     figure = f"The average score {show_score(average, minimum)}"
-    if average >= Fraction(minimum):
+    if meets(average, minimum):
         return Condition(name, "passed", f"{figure} meets the minimum of {minimum:f}.")
     below = f"{figure} is below the minimum of {minimum:f}."
-    if at_best >= Fraction(minimum):
+    if meets(at_best, minimum):
         return Condition(name, "inconclusive", f"{below} Ungraded cases count as 0, and could have made it up.")
     return Condition(name, "failed", below)
 

@@ -8,7 +8,7 @@ from typing import Annotated, Self
 from pydantic import Field, model_validator
 
 from evals.evaluators.metric_names import MOST_METRICS, MetricName
-from evals.evaluators.scoring.gates import Condition, show_score
+from evals.evaluators.scoring.gates import Condition, meets, show_score
 from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metric_wording import METRIC_DIGITS, StoredGate
 from evals.evaluators.scoring.metrics import MetricTotals
@@ -57,10 +57,10 @@ def minimum_condition(metric: str, minimum: Decimal, totals: MetricTotals | None
     if totals is None:
         return vanished(name, metric)
     figure = f"The mean of {metric}, {show_score(totals.mean, minimum, METRIC_DIGITS)},"
-    if totals.mean >= Fraction(minimum):
+    if meets(totals.mean, minimum):
         return Condition(name, "passed", f"{figure} meets the minimum of {minimum:f}.")
     below = f"{figure} is below the minimum of {minimum:f}."
-    if totals.mean_at_best >= Fraction(minimum):
+    if meets(totals.mean_at_best, minimum):
         return Condition(name, "inconclusive", f"{below} Missing verdicts count as 0, and could have made it up.")
     return Condition(name, "failed", below)
 
@@ -71,12 +71,12 @@ def drop_condition(metric: str, most: Decimal, change: MetricChange) -> Conditio
     allowed = f"with at most {most:f} allowed."
     largest = _show_drop(change.largest_drop, most)
     doubts = _describe_doubts(change)
-    if change.largest_drop <= 0:
+    if _is_within(change.largest_drop, Decimal(0)):
         return Condition(name, "passed", f"The metric {metric} did not drop.")
-    if change.largest_drop <= Fraction(most):
+    if _is_within(change.largest_drop, most):
         amount = f"no more than {largest}" if doubts else largest
         return Condition(name, "passed", f"The metric {metric} dropped by {amount}, {allowed}")
-    if change.mean is not None and change.proven_drop > Fraction(most):
+    if change.mean is not None and not _is_within(change.proven_drop, most):
         return Condition(name, "failed", f"The metric {metric} dropped by {_show_drop(-change.mean, most)}, {allowed}")
     reason = f"The metric {metric} may have dropped by up to {largest}, {allowed} In doubt: {doubts}."
     return Condition(name, "inconclusive", reason)
@@ -97,6 +97,10 @@ def drop_condition_of_run(
 
 def vanished(condition_name: str, metric: str) -> Condition:
     return Condition(condition_name, "failed", f"The metric {metric} applies to none of the cases.")
+
+
+def _is_within(drop: Fraction, most: Decimal) -> bool:
+    return meets(-drop, -most)
 
 
 def _show_drop(drop: Fraction, most: Decimal) -> str:

@@ -11,11 +11,12 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from evals.evaluators.base import Evaluator, Sample, Verdict, attempt_verdict
+from evals.evaluators.scoring.gates import PLACES_KEPT
 from evals.evaluators.scoring.groups import group_of_verdicts
 from evals.evaluators.verdicts import FieldScores, StoredVerdict, is_worth_retrying
 
-# Scores are stored as whole billionths, rounded down: sums are exact, and rounding never lifts a run over a gate.
-FULL_POINTS = 10**9
+# Scores are stored as whole billionths, rounded down, so that sums are exact.
+FULL_POINTS: int = 10**PLACES_KEPT
 
 
 @dataclass(frozen=True, slots=True)

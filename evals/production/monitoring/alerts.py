@@ -11,7 +11,7 @@ from fractions import Fraction
 
 from django.utils import timezone
 
-from evals.evaluators.scoring.gates import show_score
+from evals.evaluators.scoring.gates import meets, show_score
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.production.monitoring.models import SKIPPED, Monitor
 from orchestrator.webhooks.events import announce
@@ -40,9 +40,9 @@ def check_level(monitor: Monitor) -> None:
     points = [points for outcome, points in latest.values_list("outcome", "points") if outcome != SKIPPED]
     at_worst = Fraction(sum(points), window * FULL_POINTS)
     at_best = at_worst + Fraction(window - len(points), window)
-    if monitor.is_low and at_worst >= threshold:
+    if monitor.is_low and meets(at_worst, threshold):
         monitor.change(is_low=False, alert_is_due=False)
-    if at_best >= threshold:
+    if meets(at_best, threshold):
         return
     if not monitor.is_low:
         monitor.change(is_low=True, alert_is_due=True)

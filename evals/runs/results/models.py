@@ -1,5 +1,6 @@
 """The stored results of a run: one for each case and, in a run with repeats, one for each attempt at it."""
 
+from decimal import Decimal
 from fractions import Fraction
 
 from django.db import models
@@ -7,7 +8,7 @@ from django.db import models
 from evals.datasets.models import VersionCase
 from evals.evaluators.metric_names import LONGEST_METRIC_NAME
 from evals.evaluators.scoring.cases import first_reason
-from evals.evaluators.scoring.gates import show_score
+from evals.evaluators.scoring.gates import meets, show_score
 from evals.evaluators.scoring.metrics import Measurement
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.runs.models import Run
@@ -153,7 +154,7 @@ class Result(Graded):
     @property
     def flagged(self) -> bool:
         """Whether the case did not pass, or scored below the run's minimum score."""
-        return self.outcome != Outcome.PASSED or (self.score or 0) < Fraction(self.run.pass_mark or 0)
+        return self.outcome != Outcome.PASSED or not meets(self.score or Fraction(0), self.run.pass_mark or Decimal(0))
 
 
 class MetricValue(models.Model):

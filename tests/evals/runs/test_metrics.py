@@ -376,3 +376,34 @@ def test_loosening_metadata_that_a_check_reads_is_no_improvement(api, serve):
     findings = {name: metric["finding"] for name, metric in comparison["metrics"].items()}
     assert (now["passed"], comparison["improvements"]) == (6, 0)
     assert findings == {"short": "cannot be told", "near": "no change"}
+
+
+def test_thirds_that_average_a_half_meet_each_kind_of_gate(api, measured):
+    measured.publish(evaluators=[{"type": "similarity", "value": "aaaaaa", "threshold": 0, "metric": "near"}])
+    measured.run(*["aaabbb"] * 4)
+    limits = {"minPassScore": 0.5, "metricGates": {"near": {"min": 0.5, "maxDrop": 0}}}
+    run = measured.run(*["aabbbb", "aaaabb"] * 2, **limits)
+    assert run["gate"]["status"] == "passed"
+    assert "The average score 0.50 meets" in run["gate"]["reasons"][0]
+    run = measured.run(*["aabbbb", "aaaabb"] * 2, minPassScore=0.500000001)
+    assert run["gate"]["status"] == "failed"
+
+
+@pytest.mark.parametrize("repeats", [1, 2])
+def test_an_outage_in_the_live_versions_run_does_not_lower_the_publish_gates_bar(api, measured, repeats):
+    measured.set_gate(NO_DROP)
+    measured.run(9, 9, 9, 9)
+    api.post(f"{measured.dataset['path']}/items", {"items": numbered(5, None)[4:]})
+    measured.publish()
+    candidate = measured.new_candidate()
+    measured.run(7, 7, 7, 7, 7, candidateId=candidate)
+    spoiled = measured.run(7, 7, 7, OUTAGE, OUTAGE, repeats=repeats)
+    assert "may have dropped by up to 0.120" in measured.refusal_to_publish(candidate)
+    measured.run(7, 7, 7, 7, 7)
+    assert f"Retry Run {spoiled['number']}" in measured.refusal_to_publish(candidate)
+
+    measured.answer([9] * 5)
+    follow_up(api, spoiled, "retry")
+    assert "dropped by 0.080" in measured.refusal_to_publish(candidate)
+    measured.run(7, 7, 7, 9, 9, candidateId=candidate)
+    api.post(f"{measured.path}/candidates/{candidate}/publish")
