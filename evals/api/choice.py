@@ -13,7 +13,7 @@ from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 
 class ContenderShape(serializers.Serializer[Any]):
     run = RunShape()
-    label = serializers.CharField()
+    name = serializers.CharField(source="label", help_text="What tells its version from the others.")
     mean = serializers.FloatField(source="figures.mean", help_text="Of the score, or of the metric.")
     interval = serializers.ListField(source="figures.interval", child=serializers.FloatField(), help_text="95%.")
     cost = serializers.FloatField(source="figures.cost", allow_null=True, help_text="The agent's, for one answer.")
