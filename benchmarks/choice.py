@@ -1,25 +1,22 @@
-"""How long it takes to choose among large runs."""
+"""How long it takes to choose among large runs. Their answers are submitted, so the page has no costs to plot."""
 
 import typer
 
 from benchmarks.installation import fresh_setpoint, model_server
+from benchmarks.metrics import make_dataset, score_answers
 from benchmarks.timing import report
 
 
 def main(cases: int = 50_000, versions: int = 3) -> None:
     with model_server(0) as url, fresh_setpoint() as setpoint:
-        setpoint.connect(url)
-        items = [{"name": f"case-{n}", "input": {"question": f"Question {n}"}} for n in range(cases)]
-        graded = {"type": "similarity", "value": "{{ question }}", "trackOnly": True, "metric": "likeness"}
-        dataset = setpoint.dataset(
-            setpoint.agent("chosen"), items, evaluators=[{"type": "regex", "pattern": "."}, graded]
-        )
-        ids = [setpoint.wait_for(setpoint.start(dataset, concurrency=50))["id"] for _ in range(versions)]
+        setpoint.connect(url)  # never called
+        dataset = make_dataset(setpoint, "chosen", cases, named=True)
+        ids = [score_answers(setpoint, dataset, cases)["id"] for _ in range(versions)]
         choice = f"/evaluations/choice?runs={','.join(ids)}"
         pages = {
             "choose": choice,
-            "choose, another margin": f"{choice}&margin=0.00001",
-            "choose by a metric": f"{choice}&metric=likeness",
+            "choose, another margin": f"{choice}&margin=0.003",
+            "choose by a metric": f"{choice}&metric=first",
             "compare": f"/evaluations/compare?baseline={ids[0]}&candidate={','.join(ids[1:])}",
         }
         for label, path in pages.items():
