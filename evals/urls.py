@@ -147,6 +147,7 @@ api = [
     path(f"{RUN}/metrics", results_api.MetricsAPI.as_view()),
     path("evaluations/traces/read", submitted_traces_api.TraceReadingAPI.as_view()),
     path("evaluations/suites", suites_api.SuitesAPI.as_view()),
+    path("evaluations/suites/check", suites_api.SuiteCheckAPI.as_view()),
     path(f"{DATASET}/submissions", submissions_api.SubmissionsAPI.as_view()),
     path(f"{DATASET}/submissions/check", submissions_api.SubmissionCheckAPI.as_view()),
     path(f"{DATASET}/recordings", submissions_api.RecordingsAPI.as_view()),

@@ -11,6 +11,7 @@ from rest_framework import serializers
 
 from evals.runs.suites import own_machine
 from evals.runs.suites.actions import Synced, sync_suite
+from evals.runs.suites.checking import KnownSuite, SuiteOutline, find_suite
 from evals.runs.suites.document import SuiteRequest
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 
@@ -27,6 +28,21 @@ class SyncedShape(serializers.Serializer[Any]):
         help_text="The newest run of the suite that succeeded, if possible one without outages or missing verdicts.",
     )
     warnings = serializers.ListField(child=serializers.CharField())
+
+
+class KnownSuiteShape(serializers.Serializer[Any]):
+    datasetId = serializers.UUIDField(source="dataset_id", allow_null=True)
+    newestVersion = serializers.IntegerField(source="newest_version", allow_null=True)
+    baselineVersion = serializers.IntegerField(
+        source="baseline_version", allow_null=True, help_text="The version of the checkout's default baseline."
+    )
+
+
+class SuiteCheckAPI(WorkspaceAPI):
+    @endpoint("evaluations.create", KnownSuiteShape)
+    def post(self, body: SuiteOutline) -> KnownSuite:
+        """Checks a suite's name, gate and evaluators in advance, and says which cases it had. It stores nothing."""
+        return find_suite(self.actor, body)
 
 
 class SuitesAPI(WorkspaceAPI):

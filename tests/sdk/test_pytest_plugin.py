@@ -146,6 +146,37 @@ def test_the_cases_of_a_skipped_file_are_errors(project):
     assert project.outcomes["test_more"] == "error"
 
 
+def test_an_evaluation_that_is_skipped_as_a_whole_fails_the_command(project):
+    project.write("test_triage.py", f"import pytest\npytest.importorskip('not_installed')\n{TRIAGE}")
+    project.write("test_unit.py", "def test_unit(): pass")
+    assert "test_triage.py was skipped as a whole" in project.pytest(status=1)
+    project.pytest("-n", "1", status=1)
+    project.pytest("-m", "not setpoint")
+
+
+def test_what_a_branch_has_synced_does_not_shrink_a_run_of_main(project):
+    origin = Repository.create(project.folder / "origin")
+    more = 'import os, pytest\nif "SKIP" in os.environ: pytest.importorskip("not_installed")\n'
+    more += '@pytest.mark.setpoint("triage")\ndef test_more(): pass\n'
+    origin.commit({"test_triage.py": TRIAGE, "test_more.py": more})
+    project.folder = origin.folder
+    project.environment.pop("SETPOINT_GIT", None)
+    project.pytest()
+
+    def run_a_branch_without_the_file():
+        origin.switch("--force-create", "fewer")
+        origin.git("rm", "test_more.py")
+        origin.commit()
+        project.pytest(status=1)
+        origin.switch("main")
+
+    run_a_branch_without_the_file()
+    assert "skipped evaluations" not in project.pytest(status=1, SKIP="1")
+    assert project.outcomes["test_more"] == "error"
+    run_a_branch_without_the_file()
+    assert "will be no baseline" in project.pytest("test_triage.py")
+
+
 def test_other_failures_still_fail_the_command(project):
     project.write("test_unit.py", "def test_unit(): assert False")
     project.pytest(status=1, TROUBLE="d=wrong")
@@ -167,6 +198,9 @@ def test_nothing_is_paid_for_if_the_run_could_not_be_stored(project, serve):
     assert "There is no run 7" in project.pytest("--setpoint-baseline", "7", status=2, TROUBLE="a=crash")
     project.write("test_more.py", 'import pytest\n@pytest.mark.setpoint("triage", gates={})\ndef test_more(): pass')
     assert "unexpected keyword argument 'gates'" in project.pytest(status=4, TROUBLE="a=crash")
+    for wrong, place in [('gate={"minScore": 1}', "gate.minScore"), ('evaluators=[{"type": "x"}]', "evaluators.0")]:
+        project.write("test_more.py", f'import pytest\n@pytest.mark.setpoint("more", {wrong})\ndef test_more(): pass')
+        assert f"A mark of more is wrong. {place}" in project.pytest(status=4, TROUBLE="a=crash")
     project.pytest("--setpoint-off", status=1, SETPOINT_URL=away.url, TROUBLE="d=wrong")
     assert project.runs == []
 

@@ -1,6 +1,6 @@
 """Turns the outcomes of one evaluation's tests into the cases and the outputs of a run.
 
-The stored cases are those that the evaluation had at its last run. They tell what a test would have recorded had it got
+The stored cases are those that the evaluation had in its baseline. They tell what a test would have recorded had it got
 that far, and whether this session has left some tests out.
 """
 
@@ -13,6 +13,7 @@ from pathlib import Path
 from setpoint_sdk.outputs import Output
 from setpoint_sdk.pytest_plugin.case import TEST_METRIC
 from setpoint_sdk.pytest_plugin.messages import Outcome, Plan, PlannedCase
+from setpoint_sdk.pytest_plugin.stored import StoredCases
 from setpoint_sdk.redaction import secrets_in, without_keys
 from setpoint_sdk.scorers import Verdict
 from setpoint_sdk.values import JSONObject, given
@@ -30,12 +31,13 @@ class AssembledRun:
     outputs: list[Output] = field(default_factory=list)
     is_partial: bool = False  # the evaluation may have further cases
     is_cut_short: bool = False  # some of the selected tests did not run
+    skipped_files: set[Path] = field(default_factory=set)  # whose cases are among its errors
 
 
-def assemble(plan: Plan, evaluation: str, outcomes: dict[str, Outcome], stored: list[JSONObject]) -> AssembledRun:
+def assemble(plan: Plan, evaluation: str, outcomes: dict[str, Outcome], stored: StoredCases) -> AssembledRun:
     """`outcomes` are by node id."""
     planned = {node_id: case for node_id, case in plan.cases.items() if case.evaluation == evaluation}
-    stored_by_name = {case["name"]: case for case in stored}
+    stored_by_name = {case["name"]: case for case in stored.of_baseline}
     scores = _scores_by_function(planned, outcomes, stored_by_name)
     run = AssembledRun(is_partial=plan.may_lack_tests or plan.evaluations[evaluation].is_filtered)
     for node_id, case in planned.items():
@@ -46,27 +48,38 @@ def assemble(plan: Plan, evaluation: str, outcomes: dict[str, Outcome], stored: 
         else:
             run.is_cut_short = True
             run.is_partial = True
-    if not run.is_partial:
-        for absent in stored_by_name.values():
-            _account_for(absent, plan, run)
+    if any(_was_left_out(case, plan) for case in [*stored.of_baseline, *stored.newest]):
+        run.is_partial = True
+    for absent in stored_by_name.values():
+        if _collecting(absent, plan) == "skipped" and _file_of(absent, plan).exists():
+            _add_as_skipped(absent, plan, run)
     run.cases = _without_secrets(run.cases)
     return run
 
 
-def _account_for(stored: JSONObject, plan: Plan, run: AssembledRun) -> None:
-    """A stored case without a test is removed only if its file is gone, or was collected and no longer has it."""
+def _file_of(stored: JSONObject, plan: Plan) -> Path:
+    return Path(plan.root, stored["metadata"][FILE_KEY])
+
+
+def _collecting(stored: JSONObject, plan: Plan) -> str | None:
+    """How collecting the case's file went, as in `Plan.files`, or "left out". It is None for a case of no test."""
     file = stored["metadata"].get(FILE_KEY)
     if not isinstance(file, str):
-        return
-    path = Path(file)
-    collecting = next(
-        (plan.files[part.as_posix()] for part in [path, *path.parents] if part.as_posix() in plan.files), ""
-    )
-    if collecting == "skipped":
-        run.cases.append(given(**{key: stored[key] for key in ("name", *CASE_FIELDS, "evaluators")}))
-        run.outputs.append(Output(name=stored["name"], error=f"The test was skipped with all of {file}."))
-    elif collecting != "passed" and Path(plan.root, path).exists():
-        run.is_partial = True
+        return None
+    places = [part.as_posix() for part in [Path(file), *Path(file).parents]]
+    return next((plan.files[place] for place in places if place in plan.files), "left out")
+
+
+def _was_left_out(stored: JSONObject, plan: Plan) -> bool:
+    """A stored case without a test is removed only if its file is gone, or was collected and no longer has it."""
+    return _collecting(stored, plan) == "left out" and _file_of(stored, plan).exists()
+
+
+def _add_as_skipped(stored: JSONObject, plan: Plan, run: AssembledRun) -> None:
+    error = f"The test was skipped with all of {stored['metadata'][FILE_KEY]}."
+    run.cases.append(given(**{key: stored[key] for key in ("name", *CASE_FIELDS, "evaluators")}))
+    run.outputs.append(Output(name=stored["name"], error=error))
+    run.skipped_files.add(_file_of(stored, plan))
 
 
 def _scores_by_function(

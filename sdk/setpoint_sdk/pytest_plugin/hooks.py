@@ -1,5 +1,6 @@
 """What every pytest session loads: the options, the mark, the fixture, and a watch for marked tests."""
 
+import os
 from collections.abc import Generator
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -7,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 import pytest
 
 from setpoint_sdk.pytest_plugin.case import Case
+from setpoint_sdk.pytest_plugin.skipped_files import files_with_evaluations
 
 if TYPE_CHECKING:
     from setpoint_sdk.pytest_plugin.reporting import Reporting
@@ -53,6 +55,7 @@ class Watch:
         self._items: list[pytest.Item] = []  # also those that are deselected later
         self._files: dict[Path, str] = {}  # how collecting each went: "passed", "skipped" or "failed"
         self._failures: list[pytest.TestReport] = []  # from before the first marked test was heard of
+        self._skipped_files: set[Path] = set()  # with evaluations. `Reporting` takes out those that a run counts.
         self._reporting: Reporting | None = None
 
     def pytest_itemcollected(self, item: pytest.Item) -> None:
@@ -67,6 +70,12 @@ class Watch:
         is_in_a_file = any(isinstance(node, pytest.File) for node in collector.listchain())
         if not report.passed or (is_in_a_file and collector.path not in self._files):
             self._files[collector.path] = report.outcome
+        if report.skipped:  # xdist passes the report on to the process that prints
+            report.setpoint_skipped_files = files_with_evaluations(collector.path)
+
+    def pytest_collectreport(self, report: pytest.CollectReport) -> None:
+        if not self._is_worker:
+            self._skipped_files.update(map(Path, getattr(report, "setpoint_skipped_files", ())))
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection_finish(self, session: pytest.Session) -> None:
@@ -90,10 +99,26 @@ class Watch:
         elif report.failed:
             self._failures.append(report)
 
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        """An evaluation that was skipped must not pass for one whose gate held."""
+        is_filtered = self._config.getoption("keyword") or self._config.getoption("markexpr")
+        if is_filtered and self._reporting is None and session.exitstatus != pytest.ExitCode.NO_TESTS_COLLECTED:
+            self._skipped_files.clear()  # the filter has selected other tests, and no evaluation
+        if self._skipped_files and session.exitstatus in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
+            session.exitstatus = pytest.ExitCode.TESTS_FAILED
+
+    def pytest_terminal_summary(self, terminalreporter: "pytest.TerminalReporter") -> None:
+        if not self._skipped_files:
+            return
+        terminalreporter.section("Setpoint: skipped evaluations", red=True)
+        for file in sorted(self._skipped_files):
+            terminalreporter.line(f"{os.path.relpath(file)} was skipped as a whole.")
+        terminalreporter.line("No gate has judged these tests, so pytest fails. With --setpoint-off, it does not.")
+
     def _start_reporting(self, plan: str) -> None:
         from setpoint_sdk.pytest_plugin.reporting import Reporting
 
-        self._reporting = Reporting(self._config, plan)
+        self._reporting = Reporting(self._config, plan, self._skipped_files)
         self._config.pluginmanager.register(self._reporting, "setpoint-reporting")
         self._reporting.start()
         for report in self._failures:

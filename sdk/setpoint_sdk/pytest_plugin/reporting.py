@@ -2,6 +2,7 @@
 
 import os
 from contextlib import ExitStack
+from http import HTTPStatus
 from pathlib import Path
 
 import pytest
@@ -10,14 +11,15 @@ from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.git import git_options
 from setpoint_sdk.pr_comments import PullRequestComment
 from setpoint_sdk.printing import plain
 from setpoint_sdk.pytest_plugin.assembling import assemble
 from setpoint_sdk.pytest_plugin.comments import SOURCE
 from setpoint_sdk.pytest_plugin.messages import Outcome, Plan
+from setpoint_sdk.pytest_plugin.stored import StoredCases, check_evaluation
 from setpoint_sdk.recording import Recording
 from setpoint_sdk.runs import Run
-from setpoint_sdk.values import JSONObject
 
 COULD_NOT_RUN = pytest.ExitCode.INTERRUPTED  # 2, as with `sp`
 REPORT_FORMATS = ("junit", "markdown")
@@ -26,9 +28,11 @@ PARTIAL = "Only some of its tests were selected, so this run removes no cases an
 
 
 class Reporting:
-    def __init__(self, config: pytest.Config, plan: str) -> None:
+    def __init__(self, config: pytest.Config, plan: str, skipped_files: set[Path]) -> None:
         self._config = config
         self._plan = Plan.from_text(plan)
+        self._skipped_files = skipped_files
+        self._stored: dict[str, StoredCases] = {}  # by the evaluation's name
         self._outcomes: dict[str, Outcome] = {}  # by node id
         self._failures_of_cases = 0  # how many of the failures that pytest counts are the gates' to judge
         self._connection: Connection | None = None
@@ -55,9 +59,20 @@ class Reporting:
         try:
             connection = default_connection()
             baseline_options(connection, self._config.getoption("setpoint_baseline"))
+            self._check_evaluations(connection)
         except SetpointError as error:
             pytest.exit(f"Setpoint: {error.message} With --setpoint-off, the tests run without it.", COULD_NOT_RUN)
         self._connection = connection
+
+    def _check_evaluations(self, connection: Connection) -> None:
+        git = git_options()
+        for name in self._plan.evaluations:
+            try:
+                self._stored[name] = check_evaluation(connection, self._plan, name, git)
+            except SetpointError as refusal:
+                if refusal.status != HTTPStatus.BAD_REQUEST:
+                    raise
+                pytest.exit(f"Setpoint: A mark of {name} is wrong. {refusal.message}", pytest.ExitCode.USAGE_ERROR)
 
     def take(self, report: pytest.TestReport) -> None:
         if report.nodeid not in self._plan.cases:
@@ -89,7 +104,7 @@ class Reporting:
             return
         only_cases_failed = 0 < session.testsfailed <= self._failures_of_cases
         was_stopped = bool(session.shouldfail or session.shouldstop)
-        if only_cases_failed and not was_stopped and not any(statuses):
+        if only_cases_failed and not was_stopped and not any(statuses) and not self._skipped_files:
             session.exitstatus = pytest.ExitCode.OK
             last_section = list(self._sections.values())[-1]
             last_section.append("The gate allows the cases that failed, so pytest exits with 0.")
@@ -123,7 +138,8 @@ class Reporting:
         return pytest.ExitCode.OK if run.succeeded else pytest.ExitCode.TESTS_FAILED
 
     def _record(self, name: str, connection: Connection, lines: list[str]) -> Run:
-        assembled = assemble(self._plan, name, self._outcomes, _stored_cases(connection, name))
+        assembled = assemble(self._plan, name, self._outcomes, self._stored[name])
+        self._skipped_files -= assembled.skipped_files
         recording = Recording.open(
             name,
             cases=assembled.cases,
@@ -156,8 +172,3 @@ def _severity(outcome: Outcome) -> int:
     if outcome.error is not None:
         return 2
     return 0 if outcome.passed else 1
-
-
-def _stored_cases(connection: Connection, name: str) -> list[JSONObject]:
-    datasets = connection.get("/evaluations/datasets", suite=name)["items"]
-    return connection.all(f"/evaluations/datasets/{datasets[0]['id']}/items") if datasets else []

@@ -42,6 +42,7 @@ API = {
     f"{PROCESS}/versions": {"GET": V},
     f"{CANDIDATE}/checks": {"GET": V},
     "evaluations/suites": {"POST": E},
+    "evaluations/suites/check": {"POST": E},
     "evaluations/traces/read": {"POST": E},
     f"{DATASET}/submissions": {"POST": E},
     f"{DATASET}/submissions/check": {"POST": E},
