@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 
 from evals.evaluators.base import Cause, Evaluator, NoVerdict, Sample, Threshold, Verdict
 from evals.evaluators.metric_names import MetricName
+from evals.evaluators.scoring.metric_wording import show_returned
 from orchestrator.schemas import Name
 from orchestrator.text.jsontext import JSONObject
 
@@ -61,7 +62,8 @@ class Scorer(Evaluator):
             return self.restored("none", f"{self.name} returned {value}, which is not a number from 0 to 1.", None)
         passes = value >= self.threshold
         comparison = "at least" if passes else "less than"
-        reason = reason or f"{self.name} returned {value}, which is {comparison} {self.threshold}."
+        shown = show_returned(value, self.threshold)
+        reason = reason or f"{self.name} returned {shown}, which is {comparison} {self.threshold}."
         return self.restored("passed" if passes else "failed", reason, value.copy_abs())  # -0.0 is 0
 
     def restored(self, outcome: str, reason: str, score: Decimal | None) -> Verdict:

@@ -4,6 +4,7 @@ import re
 
 from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError
+from setpoint_sdk.git import branch_name
 from setpoint_sdk.values import JSONObject
 
 RUN_NUMBER_OR_ID = r"(?i)(run[ #]*|#)?\d+|[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}"
@@ -18,4 +19,4 @@ def baseline_options(connection: Connection, wanted: str | int | None) -> JSONOb
         raise SetpointError("The baseline is empty. Give a run's number or a branch.")
     if re.fullmatch(RUN_NUMBER_OR_ID, name):
         return {"baselineRunId": connection.run(name)["id"]}
-    return {"baselineBranch": re.sub(r"^(refs/heads|origin)/", "", name)}
+    return {"baselineBranch": branch_name(name)}

@@ -5,6 +5,9 @@ The server chooses the baseline among the runs on the checkout's `ancestors`, so
 
 import re
 import subprocess
+import sys
+from collections import defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from pathlib import Path
@@ -17,6 +20,8 @@ MOST_ANCESTORS = 1000
 LONGEST_BRANCH = 255
 TIMEOUT_SECONDS = 20
 USUAL_DEFAULT_BRANCHES = ("main", "master", "trunk", "develop")
+# Untracked files do not count: reports and caches would make every CI job dirty.
+STATUS = ("status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
 
 
 @dataclass(frozen=True)
@@ -46,22 +51,38 @@ class Checkout:
         )
 
 
-def git_options(folder: Path = Path()) -> JSONObject:
-    """The part of a new run's options that describes the checkout. It is empty outside a repository."""
+def git_options(folder: Path = Path(), defined_in: Sequence[Path] | None = ()) -> JSONObject:
+    """The part of a new run's options that describes the checkout. It is empty outside a repository.
+
+    `defined_in` are the files that define the evaluation, or None if it stands in no file. Unless git tracks them, they
+    are an uncommitted change too: an edited copy must not set its branch's baseline. A CI job may generate them.
+    """
     checkout = read_checkout(folder)
-    return {"git": checkout.as_json()} if checkout else {}
+    if checkout is None:
+        return {}
+    if not checkout.dirty and current_job() is None:
+        checkout = replace(checkout, dirty=defined_in is None or _any_is_untracked(defined_in))
+    return {"git": checkout.as_json()}
 
 
 def git_options_for(suite_file: Path) -> JSONObject:
-    """As `git_options`, but a suite file that was never added to git is an uncommitted change too.
+    return git_options(suite_file.parent, [suite_file])
 
-    Otherwise an edited copy of a suite could set its branch's baseline. A CI job may generate the file.
-    """
-    options = git_options(suite_file.parent)
-    untracked = ("--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--", suite_file.name)
-    if options and current_job() is None and _git(suite_file.parent, *untracked):
-        options["git"]["dirty"] = True
-    return options
+
+def files_of_this_program() -> list[Path] | None:
+    """The script that is running, unless it is an installed tool. It is None in a notebook or at a prompt."""
+    script = Path(getattr(sys.modules["__main__"], "__file__", ""))
+    if not script.is_file():
+        return None
+    return [] if script.is_relative_to(sys.prefix) else [script]
+
+
+def _any_is_untracked(files: Sequence[Path]) -> bool:
+    names_by_folder = defaultdict[Path, list[str]](list)
+    for file in files:
+        names_by_folder[file.parent].append(file.name)
+    listing = ("--literal-pathspecs", "ls-files", "--others", "--exclude-standard", "--")
+    return any(_git(folder, *listing, *names) for folder, names in names_by_folder.items())
 
 
 def read_checkout(folder: Path = Path()) -> Checkout | None:
@@ -79,10 +100,19 @@ def read_checkout(folder: Path = Path()) -> Checkout | None:
         checkout = _in_job(checkout, job)
     return replace(
         checkout,
-        branch=variable("SETPOINT_BRANCH") or checkout.branch,
-        default_branch=variable("SETPOINT_DEFAULT_BRANCH") or checkout.default_branch,
-        target_branch=variable("SETPOINT_TARGET_BRANCH") or checkout.target_branch,
+        branch=_branch_in("SETPOINT_BRANCH") or checkout.branch,
+        default_branch=_branch_in("SETPOINT_DEFAULT_BRANCH") or checkout.default_branch,
+        target_branch=_branch_in("SETPOINT_TARGET_BRANCH") or checkout.target_branch,
     )
+
+
+def branch_name(ref: str) -> str:
+    """A branch may also be written as refs/heads/main or origin/main, as CI services do."""
+    return re.sub(r"^(refs/heads|origin)/", "", ref)
+
+
+def _branch_in(name: str) -> str:
+    return branch_name(variable(name) or "")
 
 
 def path_in_repository(file: Path) -> str:
@@ -92,7 +122,7 @@ def path_in_repository(file: Path) -> str:
 
 def _is_unreadable_repository(folder: Path) -> bool:
     folders = [folder.resolve(), *folder.resolve().parents]
-    return any((each / ".git").exists() for each in folders) and not _git(folder, "rev-parse", "--git-dir")
+    return any((each / ".git").exists() for each in folders) and not _git(folder, *STATUS)
 
 
 def _in_job(checkout: Checkout, job: Job) -> Checkout:
@@ -120,8 +150,7 @@ def _in_job(checkout: Checkout, job: Job) -> Checkout:
 
 
 def _from_git(folder: Path) -> Checkout | None:
-    # Untracked files do not count: reports and caches would make every CI job dirty.
-    status = _git(folder, "status", "--porcelain=v2", "--branch", "--no-ahead-behind", "--untracked-files=no")
+    status = _git(folder, *STATUS)
     head = re.search(r"(?m)^# branch\.oid ([0-9a-f]+)\n# branch\.head (.+)$", status)
     if head is None:  # there is no repository, or it has no commit yet
         return None

@@ -149,7 +149,7 @@ def test_an_exception_in_a_task_is_an_error_without_secrets(evaluate, monkeypatc
         return task(inputs)
 
     run = evaluate(async_task if is_async else task, 5, scorers=[same])
-    assert run.rows[0]["error"].endswith(f"\nIn test_eval.py, line {task.__code__.co_firstlineno + 2}.")
+    assert run.rows[0]["error"].endswith(f" (in test_eval.py, line {task.__code__.co_firstlineno + 2})")
     assert [row["error"] and row["error"].splitlines()[0] for row in run.rows] == [
         "ValueError: Bad key [redacted]",
         "SystemExit: 3",
@@ -161,7 +161,7 @@ def test_an_exception_in_a_task_is_an_error_without_secrets(evaluate, monkeypatc
 
 
 def test_a_scorer_that_raises_or_returns_no_score_gives_no_verdict(evaluate):
-    returned = [1.5, -1, float("nan"), None, "yes", Verdict(None, "Unsure."), Decimal("0.25"), Verdict(1, "Good.")]
+    returned = [1.5, -1, float("nan"), None, "yes", Verdict(None, "Unsure."), Decimal(1) / 7, Verdict(1, "Good.")]
 
     def pick(input):  # noqa: A002
         return returned[input["n"]]
@@ -171,7 +171,7 @@ def test_a_scorer_that_raises_or_returns_no_score_gives_no_verdict(evaluate):
     assert reasons(run)[0] == "pick returned 1.5, which is not True, False or a number from 0 to 1."
     assert reasons(run)[5:] == [
         "Unsure.",
-        "pick returned 0.25, which is less than 0.5.",
+        "pick returned 0.142, which is less than 0.5.",
         "Good.",
         "pick raised IndexError: list index out of range",
     ]

@@ -15,6 +15,7 @@ from evals.evaluators.python import sandbox
 from evals.evaluators.python.arguments import arguments_for
 from evals.evaluators.python.signature import Signature, signature_of
 from evals.evaluators.python.support import require_supported
+from evals.evaluators.scoring.metric_wording import show_returned
 from evals.evaluators.trace import trace_is_partial, worst_verdict
 from orchestrator.schemas import check_setting
 from orchestrator.text import jsontext
@@ -133,9 +134,10 @@ class PythonCheck(Evaluator):
             reason = f"The code returned {returned}, which is not True, False or a number from 0 to 1."
             return Verdict("none", reason, cause=Cause.CRASH, group="The Python check returned no usable result.")
         score = Decimal(number[1]).copy_abs()  # -0.0 is 0
+        shown = show_returned(score, self.threshold)
         if score >= self.threshold:
-            return Verdict("passed", f"The code returned {returned}, which is at least {self.threshold}.", score)
-        return Verdict("failed", f"The code returned {returned}, which is less than {self.threshold}.", score)
+            return Verdict("passed", f"The code returned {shown}, which is at least {self.threshold}.", score)
+        return Verdict("failed", f"The code returned {shown}, which is less than {self.threshold}.", score)
 
     def _no_verdict(self, error: sandbox.CodeError) -> Verdict:
         if isinstance(error, sandbox.OutOfTime):

@@ -31,6 +31,13 @@ def show_metric(value: Fraction | Decimal) -> str:
     return show_score(value, fewest_digits=METRIC_DIGITS)
 
 
+def show_returned(score: Decimal, threshold: Decimal) -> str:
+    """A score as a user's function returned it, unless it has many digits. It stays on its side of the threshold."""
+    if -int(score.as_tuple().exponent) <= METRIC_DIGITS:
+        return str(score)
+    return show_score(score, threshold, METRIC_DIGITS)
+
+
 def show_change(change: Fraction | Decimal | float) -> str:
     """A change in a metric as text, with its sign."""
     return f"{float(change):+.{METRIC_DIGITS}f}".replace("-", "−")

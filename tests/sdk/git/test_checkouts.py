@@ -56,6 +56,19 @@ def test_without_a_repository_a_commit_or_git_there_is_no_checkout(tmp_path, ori
     assert "git cannot read this repository" in capsys.readouterr().err
 
 
+def test_a_repository_whose_status_cannot_be_read_is_not_passed_over_in_silence(origin, capsys):
+    (origin.folder / ".git/index").write_text("damaged")
+    assert git_options(origin.folder) == {}
+    assert "git cannot read this repository" in capsys.readouterr().err
+
+
+def test_a_branch_may_be_named_as_other_ci_services_do(origin, monkeypatch):
+    monkeypatch.setenv("SETPOINT_BRANCH", "origin/trunk")
+    monkeypatch.setenv("SETPOINT_DEFAULT_BRANCH", "refs/heads/trunk")
+    checkout = read_checkout(origin.folder)
+    assert (checkout.branch, checkout.default_branch) == ("trunk", "trunk")
+
+
 def test_the_default_branch_need_not_be_called_main(tmp_path, monkeypatch):
     origin = Repository.create(tmp_path / "origin", "production")
     origin.commit()
