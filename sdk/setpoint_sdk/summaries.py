@@ -63,7 +63,12 @@ def as_text(blocks: list[Block]) -> str:
 
 
 def _blocks(summary: JSONObject) -> list[Block]:
-    return [Table(**block) if "rows" in block else Line(**block) for block in summary["blocks"]]
+    blocks: list[Block] = []
+    for block in summary["blocks"]:
+        if "rows" in block and blocks and isinstance(blocks[-1], Table):
+            blocks.append(Line(""))  # or the two would read as one table
+        blocks.append(Table(**block) if "rows" in block else Line(**block))
+    return blocks
 
 
 def _aligned(table: Table) -> list[str]:

@@ -150,7 +150,7 @@ def test_an_exception_in_a_task_is_an_error_without_secrets(evaluate, monkeypatc
 
     run = evaluate(async_task if is_async else task, 5, scorers=[same])
     assert run.rows[0]["error"].endswith(f" (in test_eval.py, line {task.__code__.co_firstlineno + 2})")
-    assert [row["error"] and row["error"].splitlines()[0] for row in run.rows] == [
+    assert [row["error"] and row["error"].partition(" (in ")[0] for row in run.rows] == [
         "ValueError: Bad key [redacted]",
         "SystemExit: 3",
         "CancelledError",
