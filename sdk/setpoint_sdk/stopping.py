@@ -81,12 +81,12 @@ def described(error: BaseException) -> str:
 
 
 def described_with_its_place(error: BaseException) -> str:
-    """Adds the last place in the user's own code that the exception passed, if there is one."""
+    """Adds a line with the last place in the user's own code that the exception passed, if there is one."""
     import traceback
 
     others = (str(Path(__file__).parent), str(Path(os.__file__).parent))  # this package, and the standard library
     for frame, line in reversed(list(traceback.walk_tb(error.__traceback__))):
         file = frame.f_code.co_filename
         if not file.startswith(others) and "-packages" not in file:
-            return f"{described(error)} (in {Path(file).name}, line {line})"
+            return f"{described(error)}\n(in {Path(file).name}, line {line})"
     return described(error)

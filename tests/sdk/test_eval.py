@@ -149,8 +149,8 @@ def test_an_exception_in_a_task_is_an_error_without_secrets(evaluate, monkeypatc
         return task(inputs)
 
     run = evaluate(async_task if is_async else task, 5, scorers=[same])
-    assert run.rows[0]["error"].endswith(f" (in test_eval.py, line {task.__code__.co_firstlineno + 2})")
-    assert [row["error"] and row["error"].partition(" (in ")[0] for row in run.rows] == [
+    assert run.rows[0]["error"].endswith(f"\n(in test_eval.py, line {task.__code__.co_firstlineno + 2})")
+    assert [row["error"] and row["error"].splitlines()[0] for row in run.rows] == [
         "ValueError: Bad key [redacted]",
         "SystemExit: 3",
         "CancelledError",
