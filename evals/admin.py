@@ -207,6 +207,34 @@ class PreferenceCaseAdmin(ReadOnlyAdmin):
     search_fields = ["case__name"]
 
 
+@admin.register(models.Optimisation)
+class OptimisationAdmin(ReadOnlyAdmin):
+    list_display = ["original", "dataset_version", "status", "calls", "cost", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["original__agent__name", "dataset_version__dataset__name", "started_by"]
+
+
+@admin.register(models.Proposal)
+class ProposalAdmin(ReadOnlyAdmin):
+    list_display = ["optimisation", "round", "fate", "score"]
+    list_filter = ["fate"]
+    search_fields = ["optimisation__original__agent__name"]
+
+
+@admin.register(models.OptimisationTask)
+class OptimisationTaskAdmin(ReadOnlyAdmin):
+    list_display = ["optimisation", "batch", "kind", "state", "outcome"]
+    list_filter = ["kind", "state"]
+    search_fields = ["optimisation__original__agent__name"]
+
+
+@admin.register(models.Tuning)
+class TuningAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "created_at"]
+    list_filter = ["agent__workspace"]
+    search_fields = ["agent__name"]
+
+
 @admin.register(models.Opinion)
 class OpinionAdmin(ReadOnlyAdmin):
     list_display = ["of", "item_id", "outcome"]

@@ -4,8 +4,9 @@ from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
-from evals.gates.models import PublishGate
+from evals.gates.models import PublishGate, Tuning
 from evals.judges.models import DefaultJudge
+from evals.optimising.models import Optimisation, OptimisationTask, Proposal
 from evals.production.monitoring.models import Monitor, Score
 from evals.production.schedules.models import Schedule
 from evals.review.agreement.models import Check, Opinion, ReplayRun
@@ -28,9 +29,12 @@ __all__ = [
     "MetricValue",
     "Monitor",
     "Opinion",
+    "Optimisation",
+    "OptimisationTask",
     "PendingCase",
     "Preference",
     "PreferenceCase",
+    "Proposal",
     "PublishGate",
     "ReplacedCase",
     "ReplacedDraft",
@@ -42,5 +46,6 @@ __all__ = [
     "Score",
     "Share",
     "Suite",
+    "Tuning",
     "VersionCase",
 ]

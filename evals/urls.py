@@ -18,6 +18,7 @@ from evals.api import evaluators as evaluators_api
 from evals.api import imports as imports_api
 from evals.api import judges as judges_api
 from evals.api import monitoring as monitoring_api
+from evals.api import optimisations as optimisations_api
 from evals.api import preferences as preferences_api
 from evals.api import reports as reports_api
 from evals.api import results as results_api
@@ -37,6 +38,7 @@ from evals.pages import (
     gates,
     judges,
     monitoring,
+    optimisations,
     preferences,
     review,
     schedules,
@@ -53,6 +55,7 @@ from evals.pages.runs import views as runs
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
+OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 CHECK = "review/checks/<uuid:check_id>"
 
@@ -92,6 +95,10 @@ pages = [
     path(f"{DATASET}/history", results.history, name="case-history"),
     path("evaluations/compare", compare.compare, name="compare"),
     path("evaluations/choice", choice.choose, name="choice"),
+    path("agents/<key:key>/optimise", optimisations.new, name="optimisation-new"),
+    path(OPTIMISATION, optimisations.optimisation, name="optimisation"),
+    path(f"{OPTIMISATION}/cancel", optimisations.cancel, name="optimisation-cancel"),
+    path(f"{OPTIMISATION}/resume", optimisations.resume, name="optimisation-resume"),
     path("evaluations/preferences/new", preferences.new, name="preference-new"),
     path(PREFERENCE, preferences.preference, name="preference"),
     path(f"{PREFERENCE}/cancel", preferences.cancel, name="preference-cancel"),
@@ -166,6 +173,11 @@ api = [
     path("evaluations/compare/summary", summaries_api.CompareSummaryAPI.as_view()),
     path("evaluations/choice", choice_api.ChoiceAPI.as_view()),
     path("evaluations/choice/summary", summaries_api.ChoiceSummaryAPI.as_view()),
+    path("evaluations/optimisations", optimisations_api.OptimisationsAPI.as_view()),
+    path(OPTIMISATION, optimisations_api.OptimisationAPI.as_view()),
+    path(f"{OPTIMISATION}/proposals", optimisations_api.ProposalsAPI.as_view()),
+    path(f"{OPTIMISATION}/cancel", optimisations_api.OptimisationCancelAPI.as_view()),
+    path(f"{OPTIMISATION}/resume", optimisations_api.OptimisationResumeAPI.as_view()),
     path("evaluations/preferences", preferences_api.PreferencesAPI.as_view()),
     path("evaluations/preferences/estimate", preferences_api.PreferenceEstimateAPI.as_view()),
     path(PREFERENCE, preferences_api.PreferenceAPI.as_view()),

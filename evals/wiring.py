@@ -16,9 +16,11 @@ from evals.engine.tasks import RUNS
 from evals.gates.actions import GateSetting, set_gate
 from evals.gates.announcements import announce_end
 from evals.gates.check import dataset_gate
+from evals.optimising.work import OPTIMISATIONS
 from evals.pages.datasets.agent_panel import agent_evals_panel
 from evals.pages.datasets.process_panel import process_evals_panel
 from evals.pages.gates import evaluations_panel, gate_panel
+from evals.pages.optimisations import optimisations_panel, origin_panel
 from evals.production import uses
 from evals.production.monitoring import scoring as monitors
 from evals.production.monitoring.sampling import sample_production_runs
@@ -40,12 +42,13 @@ from orchestrator.traces.usage import usage_listeners
 
 
 def register() -> None:
-    # What robots do. Work is done in tasks under a lease: runs, monitors' scores of production jobs, replays and
-    # preferences. A chore is a function that every robot calls at an interval.
+    # What robots do. Work is done in tasks under a lease: runs, monitors' scores of production jobs, replays,
+    # preferences and optimisations. A chore is a function that every robot calls at an interval.
     work.add(RUNS)
     work.add(monitors.SCORES.work)
     work.add(REPLAYS.work)
     work.add(PREFERENCES.work)
+    work.add(OPTIMISATIONS.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
     work.add_chore(end_runs_without_a_client, every_seconds=2)
@@ -60,6 +63,8 @@ def register() -> None:
     # Panels on the pages of agents, versions and processes
     agents.agent_panels.append(agent_evals_panel)
     agents.agent_panels.append(gate_panel)
+    agents.agent_panels.append(optimisations_panel)
+    agents.candidate_panels.append(origin_panel)
     agents.candidate_panels.append(evaluations_panel)
     process_panels.append(process_evals_panel)
 

@@ -13,6 +13,7 @@ from orchestrator.access.audit.models import audit
 from orchestrator.access.workspaces.models import Member
 from orchestrator.errors import Conflict
 from orchestrator.schemas import Name, Schema
+from orchestrator.text.jsontext import JSONObject
 from orchestrator.webhooks.events import announce
 from orchestrator.webhooks.models import Event
 
@@ -25,15 +26,18 @@ class NewCandidate(Schema):
 def create_candidate(actor: Member, agent: Agent, data: NewCandidate) -> Candidate:
     agent.lock()
     refuse_archived(agent)
-    newest = agent.candidates.order_by("version").last()
-    candidate = agent.candidates.create(
-        version=newest.version + 1 if newest else 1,
-        purpose=data.purpose,
-        config=agent.config,
-        sealed_headers=agent.sealed_headers,
-    )
+    candidate = add_candidate(agent, data.purpose, agent.config, agent.sealed_headers)
     audit(actor, "candidate.created", candidate)
     return candidate
+
+
+@transaction.atomic
+def add_candidate(agent: Agent, purpose: str, config: JSONObject, sealed_headers: str) -> Candidate:
+    """Stores a valid config as the agent's next version. The caller audits it."""
+    agent.lock()
+    newest = agent.candidates.order_by("version").last()
+    version = newest.version + 1 if newest else 1
+    return agent.candidates.create(version=version, purpose=purpose, config=config, sealed_headers=sealed_headers)
 
 
 @transaction.atomic

@@ -8,11 +8,13 @@ from uuid import UUID
 from django.conf import settings
 from django.utils import timezone
 
+from agents.candidates.models import Candidate
 from agents.tools.models import Memory
 from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
+from evals.optimising.models import Optimisation, OptimisationTask, Proposal
 from evals.production.monitoring.models import Score
 from evals.review.agreement.models import Check, Opinion
 from evals.review.models import ReviewItem
@@ -37,6 +39,10 @@ TABLES_WITH_CONTENT = (
     GroupedFigures,
     Grouping,
     Opinion,
+    Candidate,
+    Optimisation,
+    OptimisationTask,
+    Proposal,
     PendingCase,
     Preference,
     PreferenceCase,

@@ -7,6 +7,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.models import Dataset
 from evals.deleting.finding import with_linked_runs
+from evals.deleting.optimisations import refuse_active_optimisations
 from evals.deleting.scope import Scope
 from evals.runs.git.columns import SHARED
 from evals.runs.models import ACTIVE, MAY_HAVE_BASELINE_LIMITS, NEWEST_FIRST, Run
@@ -29,6 +30,7 @@ def refuse_obstacles(scope: Scope) -> None:
         if run:
             raise Conflict(f"{run} is still going. Cancel it, or wait for its end.", code="run_active")
     _refuse_active_preferences(scope)
+    refuse_active_optimisations(scope)
     for jobs in scope.production_jobs():
         if jobs.filter(status=Job.Status.RUNNING).exists():
             raise Conflict("One of these jobs is still running. Try again when it has ended.", code="job_running")

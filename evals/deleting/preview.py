@@ -10,6 +10,7 @@ from evals.datasets.models import Dataset
 from evals.deleting.finding import Found
 from evals.deleting.names import stems_made_of_inputs
 from evals.deleting.obstacles import refuse_obstacles
+from evals.deleting.optimisations import is_in_use, optimisations_in
 from evals.deleting.scope import Scope
 from evals.gates.models import PublishGate
 from evals.review.models import ReviewItem
@@ -40,7 +41,7 @@ def preview(found: Found) -> Preview:
 
 
 def what_goes(scope: Scope) -> list[str]:
-    lines = [*_dataset(scope), *_runs(scope), *_production_jobs(scope), *_cases(scope)]
+    lines = [*_dataset(scope), *_runs(scope), *_production_jobs(scope), *_cases(scope), *_optimisations(scope)]
     if scope.answer_ids:
         lines.append(f"The content of {count(len(scope.answer_ids), 'answer')} in evaluations, and verdicts’ reasons.")
     if (
@@ -103,6 +104,15 @@ def _cases(scope: Scope) -> Iterator[str]:
         yield f"The answers, traces and verdicts’ reasons of {count(results, 'result')} in evaluations."
 
 
+def _optimisations(scope: Scope) -> Iterator[str]:
+    optimisations = optimisations_in(scope)
+    if optimisations:
+        yield f"{count(len(optimisations), 'optimisation')}, whose proposed instructions may quote the cases."
+    for optimisation in optimisations:
+        if optimisation.candidate and not is_in_use(optimisation.candidate, scope):
+            yield f"The optimised instructions of {optimisation.candidate}."
+
+
 def _count_labels(scope: Scope) -> int:
     labelled = ReviewItem.objects.filter(workspace=scope.workspace_id, label__isnull=False)
     groups = [labelled.filter(result__run__in=scope.runs()), labelled.filter(job__in=scope.answer_ids)]
@@ -129,6 +139,9 @@ def _what_stays(scope: Scope) -> Iterator[str]:
         yield "An erased case is an error in later runs, until you fill it in again or remove it."
     if Dataset.objects.filter(id__in=scope.case_names, suite__isnull=False).exists():
         yield "The suite file still has the case, and would bring it back. Remove it there too."
+    for optimisation in optimisations_in(scope):
+        if optimisation.candidate and is_in_use(optimisation.candidate, scope):
+            yield f"{optimisation.candidate} stays, as it is in use. Its optimised instructions may quote the cases."
     yield "Earlier backups and exports are not changed."
 
 

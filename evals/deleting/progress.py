@@ -18,6 +18,7 @@ from evals.deleting.files import free_content, wipe_if_due
 from evals.deleting.groupings import forget_groupings
 from evals.deleting.jobs import delete_jobs, forget_sessions
 from evals.deleting.models import Deletion
+from evals.deleting.optimisations import delete_optimisations
 from evals.deleting.runs import delete_dataset, delete_deliveries, empty_run
 from evals.deleting.scope import Scope
 from evals.runs.models import ACTIVE, Run
@@ -65,6 +66,7 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
         yield from empty_run(run, with_memory=is_requested)
     for run_id in scope.run_ids:
         delete_deliveries(scope.workspace_id, Q(body__contains=str(run_id)))
+    yield from delete_optimisations(scope)
     if scope.dataset_id:
         yield from delete_dataset(scope.dataset_id)
     for jobs in scope.production_jobs():

@@ -36,6 +36,23 @@ def metric_conditions(gate: PublishGate, run: Run, approved: DatasetVersion | No
             yield _drop(metric, Decimal(limits["maxDrop"]), run, approved)
 
 
+def metric_conditions_without(
+    names: frozenset[str], gate: PublishGate, run: Run, version: DatasetVersion
+) -> Iterator[Condition]:
+    """Yields a condition for each limit, on the version's other cases. The run must meet the limits on all cases."""
+    for metric, limits in (gate.metric_gates or {}).items():
+        totals = _totals_on(version, metric, run, names)
+        if totals is None:
+            yield Condition(metric, "inconclusive", f"No case measures {metric}.")
+            continue
+        if "min" in limits:
+            yield minimum_condition(metric, Decimal(limits["min"]), totals)
+        if "maxDrop" in limits and _has_another_live_version(run):
+            best_runs = _best_live_runs(metric, run)
+            baseline_id = best_runs.get(version.version) or best_runs[max(best_runs)]
+            yield _drop_from(baseline_id, metric, Decimal(limits["maxDrop"]), run, version.id, names)
+
+
 def on_all_and_approved(on_all: Condition, on_approved: Condition, approved: DatasetVersion) -> Condition:
     """The condition on all cases, unless it is not met on the approved ones."""
     if on_approved.status == "passed":
@@ -52,9 +69,12 @@ def _minimum(metric: str, minimum: Decimal, run: Run, approved: DatasetVersion |
     return on_all_and_approved(on_all, on_approved, approved)
 
 
-def _totals_on(version: DatasetVersion, metric: str, run: Run) -> MetricTotals | None:
+def _totals_on(
+    version: DatasetVersion, metric: str, run: Run, without: frozenset[str] = frozenset()
+) -> MetricTotals | None:
     """The totals that a mean needs, over the cases of this version. None if the metric applies to none of them."""
-    values = run.metric_values.filter(metric=metric, result__name__in=version.cases.values("name"))
+    names = version.cases.exclude(name__in=without).values("name")
+    values = run.metric_values.filter(metric=metric, result__name__in=names)
     sums = values.aggregate(cases=Count("id"), total=Sum("points"), without_verdict=Sum("ungraded"))
     if not sums["cases"]:
         return None
@@ -66,30 +86,42 @@ def _drop(metric: str, most: Decimal, run: Run, approved: DatasetVersion | None)
     name = name_of_drop(metric)
     if metric not in run.metrics:
         return vanished(name, metric)
-    assert run.candidate, "Only an agent has a publish gate."
-    if run.candidate.agent.live_id in (None, run.candidate_id):
+    if not _has_another_live_version(run):
         return Condition(name, "passed", f"No other version is live, from which {metric} could drop.")
     best_runs = _best_live_runs(metric, run)
     if not best_runs:
         reason = f"The drop in {metric} is not known: evaluate the live version on {run.dataset_version}."
         return Condition(name, "inconclusive", reason)
-
-    def against_best_of(version_number: int, only_cases_of: UUID | None) -> Condition:
-        baseline = Run.with_deleted.defer("breakdown").get(id=best_runs[version_number])
-        changes = _changes(baseline, run, (baseline.finished_at, run.finished_at), only_cases_of)
-        condition = drop_condition(metric, most, changes[metric])
-        reason = f"{condition.reason} That is against the live version’s {baseline}."
-        if condition.status == "inconclusive" and baseline.spoiled and not baseline.deleted_at:
-            reason += f" Retry {baseline} to fill in what it lacks."
-        return replace(condition, reason=reason)
-
     newest = max(best_runs)
-    on_all = against_best_of(newest, None)
+    on_all = _drop_from(best_runs[newest], metric, most, run, None)
     if on_all.status != "passed" or approved is None:
         return on_all
     # Otherwise, adding a case and evaluating the live version again would set the bar anew.
     version_number = approved.version if approved.version in best_runs else newest
-    return on_all_and_approved(on_all, against_best_of(version_number, approved.id), approved)
+    on_approved = _drop_from(best_runs[version_number], metric, most, run, approved.id)
+    return on_all_and_approved(on_all, on_approved, approved)
+
+
+def _has_another_live_version(run: Run) -> bool:
+    assert run.candidate, "Only an agent has a publish gate."
+    return run.candidate.agent.live_id not in (None, run.candidate_id)
+
+
+def _drop_from(
+    baseline_id: UUID,
+    metric: str,
+    most: Decimal,
+    run: Run,
+    version_id: UUID | None,
+    without: frozenset[str] = frozenset(),
+) -> Condition:
+    baseline = Run.with_deleted.defer("breakdown").get(id=baseline_id)
+    changes = _changes(baseline, run, (baseline.finished_at, run.finished_at), version_id, without)
+    condition = drop_condition(metric, most, changes[metric])
+    reason = f"{condition.reason} That is against the live version’s {baseline}."
+    if condition.status == "inconclusive" and baseline.spoiled and not baseline.deleted_at:
+        reason += f" Retry {baseline} to fill in what it lacks."
+    return replace(condition, reason=reason)
 
 
 def _best_live_runs(metric: str, run: Run) -> dict[int, UUID]:
@@ -126,7 +158,7 @@ def _highest_possible_mean(run_id: UUID, metric: str, totals: MetricTotals) -> F
 
 @lru_cache(maxsize=32)
 def _changes(
-    baseline: Run, run: Run, end_times: tuple[datetime | None, ...], version_id: UUID | None
+    baseline: Run, run: Run, end_times: tuple[datetime | None, ...], version_id: UUID | None, without: frozenset[str]
 ) -> dict[str, MetricChange]:
     """The metrics' changes on all cases, or on those of one version. They are kept, since a run's page shows the gate.
 
@@ -135,4 +167,4 @@ def _changes(
     if version_id is None:
         return compare_metrics(baseline, run)
     names = DatasetVersion.objects.get(id=version_id).cases.values_list("name", flat=True)
-    return compare_metrics(baseline, run, set(names))
+    return compare_metrics(baseline, run, set(names) - without)

@@ -58,3 +58,19 @@ class PublishGate(Record):
 def gate_of(agent: Agent) -> PublishGate | None:
     """The agent's gate, or None. It is read afresh, since a gate may have been set after the agent was fetched."""
     return PublishGate.objects.filter(agent=agent).select_related("dataset__newest", "approved").first()
+
+
+class Tuning(Record):
+    """Which cases an optimisation saw, and which instructions it wrote, as hashes.
+
+    It outlives the optimisation and its dataset. Otherwise, deleting those would make a publish gate easier.
+    """
+
+    workspace_path = "agent__workspace"
+
+    agent = models.ForeignKey(Agent, models.CASCADE, related_name="tunings")
+    seen = JSONTextField(help_text="The fingerprints of the cases.")
+    written = JSONTextField(holds="texts", default=list, help_text="The digests of the proposed instructions.")
+
+    def __str__(self) -> str:
+        return f"Tuning of {self.agent}"

@@ -50,9 +50,9 @@ class JudgeSpending(Record):
             budget.first_guess = cost_of_large_calls(resolve_judge(name, workspace, default) for name in names)
         return budget.allows_a_call()
 
-    def add_costs(self, costs: Costs) -> None:
+    def add_costs(self, costs: Costs, saved: Costs = ()) -> None:
         budget = self.budget
-        budget.add_costs(costs)
+        budget.add_costs(costs, saved)
         # A cost of 0 tells nothing about the next call, so it is not stored as the highest.
         self.change(spent=budget.spent, dearest=budget.highest_cost or None, is_unpriced=budget.has_unknown_cost)
 

@@ -86,14 +86,7 @@ def evaluate_process(actor: Member, data: ProcessRun) -> Run:
 def run_dataset(actor: Member, dataset: Dataset, data: DatasetRun) -> Run:
     actor.workspace.lock()
     version = published_version(dataset, data.dataset_version)
-    if data.candidate_id and data.draft:
-        raise Invalid.at("draft", "Choose either a candidate or the draft.")
-    if data.candidate_id:
-        candidate = actor.fetch(Candidate, id=data.candidate_id)
-    elif dataset.agent and dataset.agent.live and not data.draft:
-        candidate = dataset.agent.live
-    else:
-        candidate = draft_of(actor, dataset)
+    candidate = chosen_candidate(actor, dataset, data.candidate_id, data.draft)
     return _start(actor, version, candidate, data)
 
 
@@ -245,6 +238,17 @@ def cases_of(run: Run) -> QuerySet[VersionCase]:
     if run.case_names:
         cases = cases.filter(name__in=run.case_names)
     return cases.filter(has_any_tag(run.tags)) if run.tags else cases
+
+
+def chosen_candidate(actor: Member, dataset: Dataset, candidate_id: UUID | None, draft: bool) -> Candidate:
+    """The version that was asked for. By default the live one of the dataset's agent, or else its draft."""
+    if candidate_id and draft:
+        raise Invalid.at("draft", "Choose either a candidate or the draft.")
+    if candidate_id:
+        return actor.fetch(Candidate, id=candidate_id)
+    if dataset.agent and dataset.agent.live and not draft:
+        return dataset.agent.live
+    return draft_of(actor, dataset)
 
 
 def draft_of(actor: Member, dataset: Dataset) -> Candidate:

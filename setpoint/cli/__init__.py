@@ -6,7 +6,20 @@ import traceback
 import typer
 
 from orchestrator.errors import Refusal
-from setpoint.cli import agents, datasets, deleting, files, login, preferences, review, runs, server, suites, traces
+from setpoint.cli import (
+    agents,
+    datasets,
+    deleting,
+    files,
+    login,
+    optimisations,
+    preferences,
+    review,
+    runs,
+    server,
+    suites,
+    traces,
+)
 from setpoint.cli.terminal import COULD_NOT_RUN, group, warn
 from setpoint_sdk.errors import SetpointError
 
@@ -21,6 +34,7 @@ evals.command("run")(suites.run)
 evals.add_typer(datasets.app, name="datasets")
 evals.add_typer(runs.app, name="runs")
 evals.add_typer(preferences.app, name="preferences")
+evals.add_typer(optimisations.app, name="optimisations")
 
 for command in (server.serve, server.robot, login.login, login.logout, login.whoami, suites.init):
     app.command()(command)

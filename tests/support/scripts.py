@@ -3,6 +3,7 @@
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
+from tests.support.api import numbered
 from tests.support.servers import Reply
 
 OUTAGE = Reply("Down", 503, {"Retry_After": 86400})  # too long to wait for, so it is not tried again
@@ -43,7 +44,10 @@ def outcomes(api, run):
 
 
 def close_the_loop(api, agent, run, server):
-    """Gives a workspace a label, a monitor, a schedule, a webhook and a preference. The agent must be live."""
+    """Gives a workspace a label, a monitor, a schedule, a webhook, a preference and an optimisation.
+
+    The agent must be a live prompt agent.
+    """
     api.post(f"/evaluations/runs/{run['id']}/labels", {"labels": [{"name": "case-0", "label": "right"}]})
     api.put(f"/agents/{agent['key']}/monitor", {"evaluators": [{"type": "no_sensitive_data"}]})
     tomorrow = (datetime.now(UTC) + timedelta(days=1)).isoformat()
@@ -51,8 +55,17 @@ def close_the_loop(api, agent, run, server):
     judge = f"{api.all('/connections')[0]['name']}:any"
     with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
     return {
+        "optimisation": _cancelled_optimisation(api, agent)["id"],
         "preference": api.post("/evaluations/preferences", with_itself)["id"],
         "item": api.all("/review/items")[0]["id"],
         "check": api.all("/review/checks")[0]["id"],
         "webhook": api.post("/webhooks", {"name": "Hook", "url": server.url})["id"],
     }
+
+
+def _cancelled_optimisation(api, agent):
+    dataset = api.dataset(numbered(40), agent, name="To optimise on")
+    api.post(f"{dataset['path']}/versions")
+    optimisation = api.post("/evaluations/optimisations", {"datasetId": dataset["id"]})
+    api.post(f"/evaluations/optimisations/{optimisation['id']}/cancel", expect=(200, 409))
+    return optimisation

@@ -6,6 +6,7 @@ CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
 PROCESS = "processes/<uuid:process_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
+OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 API = {
     "files": {"GET": V, "POST": E},
@@ -113,6 +114,11 @@ API = {
     f"{RUN}/rescore": {"POST": E},
     f"{DATASET}/history": {"GET": V},
     f"{DATASET}/comparisons": {"POST": E},
+    "evaluations/optimisations": {"GET": V, "POST": E},
+    OPTIMISATION: {"GET": V},
+    f"{OPTIMISATION}/proposals": {"GET": V},
+    f"{OPTIMISATION}/cancel": {"POST": E},
+    f"{OPTIMISATION}/resume": {"POST": E},
     "evaluations/preferences": {"GET": V, "POST": E},
     "evaluations/preferences/estimate": {"POST": E},
     PREFERENCE: {"GET": V},
@@ -218,6 +224,10 @@ PAGES = {
     f"{DATASET}/history": {"GET": V},
     "evaluations/choice": {"GET": V},
     "evaluations/compare": {"GET": V},
+    "agents/<key:key>/optimise": {"GET": E, "POST": E},
+    OPTIMISATION: {"GET": V},
+    f"{OPTIMISATION}/cancel": {"POST": E},
+    f"{OPTIMISATION}/resume": {"GET": E, "POST": E},
     "evaluations/preferences/new": {"GET": E, "POST": E},
     PREFERENCE: {"GET": V},
     f"{PREFERENCE}/cancel": {"POST": E},

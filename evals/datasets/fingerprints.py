@@ -1,0 +1,52 @@
+"""Recognises a case by what it asks, whatever its name and whichever dataset it is in."""
+
+from collections.abc import Iterator
+from hashlib import blake2b
+from typing import Any, NamedTuple
+
+from evals.datasets.models import DatasetVersion
+from orchestrator.jobs.erased import is_erased
+from orchestrator.text import jsontext
+from orchestrator.text.jsontext import JSONObject
+
+CASES_AT_ONCE = 100
+
+
+class KnownCase(NamedTuple):
+    id: int
+    name: str
+    fingerprint: int  # shared by cases that ask the same. It is short, so that it cannot give an erased case away.
+    request: str  # a digest of all that the agent is given, which includes canned tool responses
+
+
+def known_cases(version: DatasetVersion) -> Iterator[KnownCase]:
+    """Yields the version's cases in their order, without the erased ones."""
+    rows = version.cases.order_by("position").values_list("id", "name", "inputs", "turns", "tool_responses")
+    for case_id, name, inputs, turns, tool_responses in rows.iterator(CASES_AT_ONCE):
+        if not is_erased(inputs):
+            request = digest_of_text(jsontext.dumps(_plain([inputs, turns, tool_responses])))
+            yield KnownCase(case_id, name, fingerprint_of(inputs, turns), request)
+
+
+def fingerprint_of(inputs: JSONObject, turns: list[JSONObject]) -> int:
+    """A number of 32 bits. It is stored, and decides which cases are held out, so its recipe must never change."""
+    return int(digest_of_text(jsontext.dumps(_plain([inputs, turns])))[:8], 16)
+
+
+def digest_of_text(text: str) -> str:
+    return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
+
+
+def plain_text(text: str) -> str:
+    """The text without differences of letter case and white space."""
+    return " ".join(text.casefold().split())
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, str):
+        return plain_text(value)
+    if isinstance(value, list):
+        return [_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _plain(value[key]) for key in sorted(value)}
+    return value
