@@ -110,6 +110,7 @@ class RunShape(Shape):
     saved_cost = serializers.FloatField(allow_null=True, help_text="What the cached calls would have cost.")
     gate = GateShape()
     succeeded = serializers.BooleanField(help_text="It completed, and its gate passed or, without one, every case did.")
+    failed_fast = serializers.BooleanField(help_text="It stopped because it could no longer pass.")
     profile = ProfileShape()
     git = GitShape(allow_null=True, help_text="The checkout that it was started from, if any.")
 
@@ -121,6 +122,7 @@ class RunShape(Shape):
             "number",
             "status",
             "succeeded",
+            "failed_fast",
             "error",
             "from_suite",
             "scheduled",
@@ -153,6 +155,7 @@ class RunShape(Shape):
             "slice_gates",
             "max_cost",
             "cache",
+            "fail_fast",
             "items",  # the number of cases
             "done",
             "passed",

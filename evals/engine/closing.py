@@ -4,7 +4,7 @@ from evals.engine.flakiness import mark_flips_in_overlapping_runs
 from evals.engine.metric_records import changes_with_gone_cases
 from evals.evaluators.scoring.statistics import percentile
 from evals.runs.models import Run
-from evals.runs.results.metric_pairs import within_tags_of
+from evals.runs.results.metric_pairs import count_gone
 from evals.runs.results.models import attempts_of
 from evals.runs.slices.gated import gated_slices
 from orchestrator.calls.failures import ErrorKind
@@ -21,7 +21,7 @@ def closing_figures(run: Run) -> dict[str, object]:
     return {
         "flaky": run.flaky + mark_flips_in_overlapping_runs(run),
         "latency": _latency(run),
-        "gone": _count_gone(run),
+        "gone": count_gone(run, run.results.values_list("name", flat=True)),
         "metric_differences": changes_with_gone_cases(run),
         "gated_slices": gated_slices(run),
     }
@@ -51,12 +51,3 @@ def _latency(run: Run) -> dict[str, float | None]:
         of_all_calls = percentile(with_errors, rank / 100)
         latency[f"p{rank}"] = None if of_answers is None else max(of_answers, of_all_calls or 0)
     return latency
-
-
-def _count_gone(run: Run) -> int:
-    """How many cases passed in the baseline, and are not in this run's version of the dataset."""
-    if run.baseline is None or run.baseline.dataset_version_id == run.dataset_version_id:
-        return 0
-    passed = within_tags_of(run, run.baseline).filter(outcome="passed")
-    passed_before = set(passed.values_list("name", flat=True))
-    return len(passed_before - set(run.results.values_list("name", flat=True)))

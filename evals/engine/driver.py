@@ -13,7 +13,7 @@ from django.db import transaction
 from evals.engine.attempts import Attempt, State
 from evals.engine.call_pool import CallPool
 from evals.engine.span_waits import SpanWaits
-from evals.engine.store import RunStore
+from evals.engine.store import RunStore, ShareLost
 from evals.judges.grading import JudgeModels
 from orchestrator.robots.clock import Clock
 from orchestrator.robots.database_retries import with_database_retries
@@ -148,6 +148,8 @@ class Driver:
             attempt.call_is_stored = True
         for attempt in graded:
             attempt.mark_stored()
+        if self._store.has_ended:
+            raise ShareLost  # which drops the calls in flight
         self._held += len(claimed)
         self._route(claimed)
 
@@ -162,6 +164,8 @@ class Driver:
             self._stop_trying_alone()  # that case has its result, or its claim was rolled back
         self._store.lock()
         self._store.store(answered, graded)
+        if self._store.has_ended:
+            return []
         self._store.note_waiting(self._pool.waiting_for)
         self._slots = self._store.take_slots(self._pool.slots_in_use)
         return self._claim(self._room_for_cases(just_finished=max(len(answered), len(graded))))
@@ -170,7 +174,8 @@ class Driver:
         """How many cases to claim: enough to keep every slot busy until the tick after next, and no more."""
         if self._is_leaving or self._is_trying_a_case_alone or not self._slots:
             return 0
-        wanted = 2 * self._slots + 2 * just_finished + len(self._span_waits) + self._pool.calls_aside
+        ahead = self._store.calls_ahead(2 * just_finished)
+        wanted = 2 * self._slots + ahead + len(self._span_waits) + self._pool.calls_aside
         if self._pool.needs_a_probe:
             wanted = max(wanted, self._held + 1)
         return max(min(wanted, MOST_HELD) - self._held, 0)

@@ -91,7 +91,9 @@ def add_outputs(actor: Member, run: Run, data: Batch) -> Run:
 def finish_recording(actor: Member, run: Run, data: Finish) -> Run:
     """Closes the run for outputs. An attempt that has none is an error, so that it cannot lift the score."""
     hear_from_client(actor, run)
-    if data.interrupted:
+    if run.failed_fast:
+        _close_after_failing_fast(run)
+    elif data.interrupted:
         _interrupt(actor, run, data.interrupted)
     elif run.intake == Intake.OPEN:
         missing = {place: Output(position=place[0], attempt=place[1], error=MISSING) for place in _missing(run)}
@@ -110,6 +112,14 @@ def _close(run: Run) -> None:
         complete_if_done(run)
     else:  # it was stopped meanwhile, and can be resumed only if robots have something left to do
         run.change(intake=Intake.CLOSED if run.pending.exists() else Intake.INTERRUPTED)
+
+
+@transaction.atomic
+def _close_after_failing_fast(run: Run) -> None:
+    """The attempts that its client was told not to make are no errors. It can be resumed only if it lacks none."""
+    reload_unless_deleted(run)
+    if run.intake == Intake.OPEN:
+        run.change(intake=Intake.INTERRUPTED if _missing(run) else Intake.CLOSED)
 
 
 @transaction.atomic

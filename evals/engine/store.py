@@ -20,6 +20,7 @@ from evals.engine import tally
 from evals.engine.attempts import Attempt, State
 from evals.engine.closing import closing_figures
 from evals.engine.dropped_costs import DroppedCosts
+from evals.engine.failing_fast import stop_if_it_cannot_pass
 from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, Intake, PendingCase, Run, Share, Status
@@ -40,6 +41,7 @@ log = logging.getLogger(__name__)
 
 # A case that this many robots died holding is tried alone, so that one more death can be blamed on it.
 TRIED_ALONE_AFTER_DEATHS = 2
+DONE_FOR_EACH_CASE_AHEAD = 10
 # Each field of an Attempt, and the column of a pending case that it is read from.
 ATTEMPT_COLUMNS = {
     "pending_id": "id",
@@ -104,6 +106,15 @@ class RunStore:
         It takes no lock, so a robot that waits for slow answers holds nobody up. Raises ShareLost.
         """
         return self._read_shares() != self._shares
+
+    @property
+    def has_ended(self) -> bool:
+        """Whether storing the last results has ended the run."""
+        return not self._run.is_active
+
+    def calls_ahead(self, wanted: int) -> int:
+        """Limits how many cases a run that fails fast takes on beyond its slots, since it may not need them."""
+        return min(wanted, self._run.done // DONE_FOR_EACH_CASE_AHEAD) if self._run.fail_fast else wanted
 
     def has_unclaimed(self) -> bool:
         return self._run.pending.filter(lease_id=None).exists()
@@ -213,8 +224,9 @@ class RunStore:
 
 
 def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequence[Attempt]) -> None:
-    """Counts calls whose jobs were just inserted, and stores results. After the last case, it completes the run."""
+    """Counts calls whose jobs were just inserted, and stores results. It ends a run that is done, or fails fast."""
     counters: dict[str, object] = {}
+    done_before = run.done
     if graded:
         counters = recorder.record(graded) | tally.count_judging(run, graded)
     if run.cache:  # a retry or a re-score has that option if the run whose answers it reuses had it
@@ -223,6 +235,8 @@ def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequ
         # Notices are warnings for the user, such as about a setting that the model did not take.
         run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))
     count_usage_of_calls(run.workspace_id, calls)
+    if run.fail_fast:
+        stop_if_it_cannot_pass(run, done_before)
     complete_if_done(run)
 
 

@@ -29,6 +29,7 @@ def announce_end(run: Run) -> None:
         "gate": {"status": run.gate.status, "reasons": run.gate.reasons},
         "number": run.number,
         "succeeded": run.succeeded,
+        "failedFast": run.failed_fast,
         "scheduled": run.scheduled,
         "error": run.error,
         "regressions": run.regressions,
@@ -39,6 +40,8 @@ def announce_end(run: Run) -> None:
         "ungraded": run.ungraded,
     }
     figures = f"{run.passed:,} of {run.items:,} passed ({percent(run.pass_rate)})."
+    if run.failed_fast:
+        figures = f"{run.passed:,} of the {run.done:,} cases that it ran passed. {run.error}"
     announce(run.workspace_id, Event.RUN_FINISHED, f"{title} {run.status}: {figures}", run.get_absolute_url(), data)
     reasons = _why_gates_stay_closed(run)
     if reasons and run.status != Status.CANCELLED:
@@ -51,7 +54,7 @@ def _why_gates_stay_closed(run: Run) -> list[str]:
     reasons = list(run.gate.reasons) if run.gate.status in ("failed", "inconclusive") else []
     # `makes_calls` is false for a re-score and for submitted answers. A run with `tags` ran only some of the cases.
     could_open_a_publish_gate = run.candidate and run.is_completed and run.makes_calls and not run.tags
-    if could_open_a_publish_gate:
+    if could_open_a_publish_gate and not run.used_the_cache:
         for gate in PublishGate.objects.filter(agent__candidates=run.candidate_id, dataset=run.dataset_id):
             condition = publish_condition(gate, run)
             if condition.status != "passed":

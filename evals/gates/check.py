@@ -118,6 +118,9 @@ def _check_run(gate: PublishGate, run: Run, note: str) -> PublishCheck:
         return PublishCheck(NAME, False, message, gate.dataset.get_absolute_url())
     if run.is_active:
         return PublishCheck(NAME, False, f"{run} has not completed yet. {note}", run.get_absolute_url())
+    if run.failed_fast:
+        message = f"{run} failed fast, so it stopped before its end. Resume it, or evaluate again. {note}"
+        return PublishCheck(NAME, False, message, run.get_absolute_url())
     if not run.is_completed:
         ending = "was cancelled" if run.status == Status.CANCELLED else "stopped before its end"
         return PublishCheck(

@@ -25,8 +25,10 @@ from evals.evaluators.scoring.metrics import MetricTotals, StoredTotals
 from evals.judges.resolution import current_default
 from evals.runs.choosing import choose_baseline
 from evals.runs.ending import end_run
+from evals.runs.likely_failures import positions_by_rank
 from evals.runs.models import RUN_WORK, EvaluatedVersion, PendingCase, Run, Status
 from evals.runs.options import Cap, RunOptions, option_columns, require_prices
+from evals.runs.results.metric_pairs import count_gone
 from evals.runs.slices.checks import require_slices
 from evals.runs.targets import targets_of
 from evals.runs.tool_responses import require_tool_responses_sent
@@ -38,6 +40,7 @@ from orchestrator.processes.models import Process
 from orchestrator.robots.work import wake_on_commit
 from orchestrator.schemas import Count
 from orchestrator.storage.bulk import copy_rows
+from orchestrator.storage.positions import at_positions
 from orchestrator.storage.records import new_id
 
 MOST_COMPARED = 6  # how many runs can be compared with one baseline
@@ -109,10 +112,10 @@ def run_several(actor: Member, dataset: Dataset, data: SeveralRuns) -> list[Run]
         if len(others) == MOST_COMPARED:
             raise Invalid.at("candidateIds", f"Choose at most {MOST_COMPARED} versions to compare with a baseline.")
         return [_start(actor, version, candidate, data, cap_group=cap_group) for candidate in (first, *others)]
-    first_options = data
+    first_options = data.model_copy(update={"fail_fast": False})  # a baseline must complete
     invocation = invocation_of(dataset, first.agent, data.profile_mode)
     if choose_baseline(version.dataset, first, data, invocation).run is None:
-        first_options = data.without_baseline_limits()  # it has nothing to regress from
+        first_options = first_options.without_baseline_limits()  # it has nothing to regress from
     baseline = _start(actor, version, first, first_options, cap_group=cap_group)
     compared = [_start(actor, version, other, data, baseline, cap_group=cap_group) for other in others]
     return [baseline, *compared]
@@ -141,6 +144,9 @@ def cancel_run(actor: Member, run: Run) -> Run:
 def resume_run(actor: Member, run: Run, data: Cap) -> Run:
     actor.workspace.lock()
     reload_unless_deleted(run)
+    if run.has_lost_its_client and run.failed_fast:
+        message = f"{run} failed fast, and its other answers were never made. Start it again without failFast."
+        raise Conflict(message, code="run_lacks_outputs")
     if run.has_lost_its_client:
         raise Conflict(f"{run} lost its client before the end. Start it again from there.", code="run_lacks_outputs")
     if not run.can_resume:
@@ -148,6 +154,8 @@ def resume_run(actor: Member, run: Run, data: Cap) -> Run:
             f"Only a failed or cancelled run can be resumed; this one is {run.status}.", code="run_not_stopped"
         )
     _refuse_archived(run.dataset, run.evaluated_version)
+    if run.failed_fast:  # it now goes on to its end
+        run.change(fail_fast=False, lost_conditions=None)
     run.change(status=Status.QUEUED, error=None, finished_at=None, **data.given())
     run.sharing_its_cap().exclude(status=Status.COMPLETED).update(max_cost=run.max_cost)
     require_prices(run)  # a spending cap needs a known price for every model
@@ -204,6 +212,8 @@ def create_run(actor: Member, version: DatasetVersion, evaluated: EvaluatedVersi
     if not run.items:
         raise Invalid.at("tags", f"No case of {version} has one of these tags.")
     run.metric_totals = _empty_metric_totals(run)
+    if run.fail_fast:  # any other run counts these at its end
+        run.gone = count_gone(run, cases_of(run).values_list("name", flat=True))
     if run.makes_calls:
         # Resolving the targets fills `run.pins`, which fixes the version of each agent that a node or a hand-off calls:
         # its live version, or else a snapshot of its draft.
@@ -302,13 +312,22 @@ def _start(
     run = create_run_with_options(
         actor, version, evaluated, options, baseline, invocation=invocation, cap_group=cap_group
     )
+    if run.fail_fast:
+        for rank, positions in positions_by_rank(run, cases_of(run)).items():
+            _queue(run, cases_of(run).filter(at_positions(positions)), rank)
+    else:
+        _queue(run, cases_of(run), rank=0)
+    return run
+
+
+def _queue(run: Run, cases: QuerySet[VersionCase], rank: int) -> None:
     for attempt in range(1, run.repeats + 1):
         copy_rows(
             PendingCase,
-            cases_of(run),
+            cases,
             run=Value(run.id, UUIDField()),
             case="id",
             position="position",
             attempt=Value(attempt),
+            rank=Value(rank),
         )
-    return run

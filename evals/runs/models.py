@@ -417,12 +417,16 @@ class Run(Record, Counters, GitColumns):
     def shown_score(self) -> str:
         return gates.show_score(self.avg_score, self.pass_mark)
 
-    def score_against(self, minimum: Decimal) -> gates.Condition:
-        at_best = self.avg_score + Fraction(self.ungraded_attempts, self.items * self.repeats)
-        return gates.score_condition(minimum, self.avg_score, at_best)
+    def score_against(self, minimum: Decimal, perfect_cases: int = 0) -> gates.Condition:
+        """`perfect_cases` is how many of the cases without a result to count as 1."""
+        score = self.avg_score + Fraction(perfect_cases, self.items)
+        at_best = score + Fraction(self.ungraded_attempts, self.items * self.repeats)
+        return gates.score_condition(minimum, score, at_best)
 
     @cached_property
     def gate(self) -> gates.Gate:
+        if self.failed_fast:
+            return gates.Gate([gates.Condition(**condition) for condition in self.lost_conditions])
         conditions = [] if self.pass_mark is None else [self.score_against(self.pass_mark)]
         if self.max_regressions is not None and self.rescore_of_id and not self.baseline_id:
             # No baseline was scored by this version of the dataset, so regressions cannot be counted.

@@ -35,6 +35,7 @@ class Attempts(Cap):
     concurrency: Count | None = None
     repeats: Annotated[Count, Field(le=MOST_REPEATS)] = 1
     min_passes: Count | None = Field(None, description="How many attempts must pass. By default, all.")
+    fail_fast: StrictBool = Field(False, description="Run likely failures first, and stop once the gate cannot pass.")
 
     @field_validator("min_passes")
     @classmethod
@@ -128,6 +129,13 @@ class RunOptions(SuiteGate, Attempts, CacheOption):
             raise ValueError("Give either this or baselineRunId")
         return branch
 
+    def without_baseline_limits(self) -> Self:
+        """A run that is left with no gate does not fail fast, since it must complete to become the first baseline."""
+        options = super().without_baseline_limits()
+        if self.baseline_limits and not (options.has_limits or options.slice_gates):
+            return options.model_copy(update={"fail_fast": False})
+        return options
+
 
 def default_concurrency(actor: Member) -> int:
     return min(DEFAULT_CONCURRENCY, actor.workspace.max_concurrency)
@@ -163,6 +171,7 @@ def option_columns(actor: Member, options: RunOptions, baseline: Run | None) -> 
         "slice_gates": options.stored_slice_gates,
         "max_cost": options.max_cost,
         "cache": options.cache,
+        "fail_fast": options.fail_fast,
         "accepted_run": options.accept,
         **(options.git.columns() if options.git else {}),
     }

@@ -33,6 +33,7 @@ class Eval:
 
     Give either `cases`, or the name of a `dataset` on the server, whose evaluators then apply too. `timeout` is in
     seconds, for each attempt's task and again for its scorers. `options` are any further keys of a suite file.
+    `cache` is for the judges on the server: Setpoint does not see the task's own calls.
     """
 
     def __init__(
@@ -49,6 +50,8 @@ class Eval:
         concurrency: int = DEFAULT_CONCURRENCY,
         repeats: int | None = None,
         min_passes: int | None = None,
+        fail_fast: bool | None = None,
+        cache: bool | None = None,
         timeout: float | None = None,
         baseline: str | int | None = None,
         build: str | None = None,
@@ -77,7 +80,9 @@ class Eval:
         self._build = build
         self._pr_comment = pr_comment
         self._progress = progress
-        self._options = dict(options or {}) | given(repeats=repeats, minPasses=min_passes)
+        self._options = dict(options or {}) | given(
+            repeats=repeats, minPasses=min_passes, failFast=fail_fast, cache=cache
+        )
         self._connection = connection
 
     def run(self) -> Run:
@@ -145,7 +150,7 @@ class Eval:
                     loop=EventLoop(callers_loop),
                     stop=interruption.stop,
                 )
-                runner.run(cases, repeats, advance)
+                runner.run(cases, repeats, advance, recording.order)
             interruption.raise_if_requested()
             with self._bar("Scoring", len(cases)) as advance_scoring:
 

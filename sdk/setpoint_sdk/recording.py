@@ -41,6 +41,7 @@ class Recording:
         self.connection = connection
         self.run = Run(connection, run)
         self.warnings = list(warnings)
+        self.order: list[int] | None = run.get("order")  # with failFast, the positions to answer, likely failures first
         self._path = f"/evaluations/runs/{run['id']}"
         self._file = UnsentFile(run)
         self._uploader = Uploader(connection, run["id"], self._file)
@@ -96,8 +97,9 @@ class Recording:
 
     @property
     def is_stopped(self) -> bool:
-        """Whether further answers would be wasted, since the run was cancelled or the server takes no more."""
-        return self._uploader.was_cancelled or self._uploader.refusal is not None
+        """Whether further answers would be wasted, since the run has ended or the server takes no more."""
+        uploader = self._uploader
+        return uploader.was_cancelled or uploader.has_failed_fast or uploader.refusal is not None
 
     def cases(self) -> list[JSONObject]:
         """The suite's cases as the server has them, in the order of their positions."""
@@ -120,6 +122,8 @@ class Recording:
         """As `finish`, but it does not wait for the scoring."""
         if self._uploader.was_cancelled:
             self._close({"interrupted": "It was cancelled while its client was answering."}, MAX_OUTAGE_SECONDS)
+        elif self._uploader.has_failed_fast:
+            self._close({"interrupted": "Its client stopped answering when it failed fast."}, MAX_OUTAGE_SECONDS)
         else:
             self._close({}, MAX_OUTAGE_SECONDS)
         return self.run
@@ -197,7 +201,7 @@ class Recording:
 
 
 def _run_options(connection: Connection, suite: JSONObject, baseline: str | int | None) -> JSONObject:
-    options = {key: suite[key] for key in ("repeats", "minPasses") if key in suite}
+    options = {key: suite[key] for key in ("repeats", "minPasses", "cache", "failFast") if key in suite}
     options |= suite["gate"] | {"fromSuite": True}
     return options | baseline_options(connection, baseline)
 

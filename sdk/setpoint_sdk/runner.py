@@ -65,10 +65,16 @@ class Runner:
         self._answered: SimpleQueue[Attempt | None] = SimpleQueue()  # None tells a thread to end
         self._fault: BaseException | None = None  # what ended a worker
 
-    def run(self, cases: Sequence[Case], repeats: int, show_progress: Callable[[int], None]) -> None:
-        """Returns when every attempt has its output, or the run was stopped."""
-        for position, case in enumerate(cases, 1):
-            self._waiting += [Attempt(case, position, number) for number in range(1, repeats + 1)]
+    def run(
+        self,
+        cases: Sequence[Case],
+        repeats: int,
+        show_progress: Callable[[int], None],
+        order: Sequence[int] | None = None,
+    ) -> None:
+        """Returns when every attempt has its output, or the run was stopped. `order` has the cases' positions."""
+        for position in order or range(1, len(cases) + 1):
+            self._waiting += [Attempt(cases[position - 1], position, number) for number in range(1, repeats + 1)]
         self._waiting.reverse()
         self._total = len(self._waiting)
         try:

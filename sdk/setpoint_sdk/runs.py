@@ -79,6 +79,16 @@ class Run:
         return bool(self.data["succeeded"])
 
     @property
+    def failed_fast(self) -> bool:
+        """Whether it stopped because it could no longer pass."""
+        return bool(self.data.get("failedFast"))
+
+    @property
+    def cached(self) -> int:
+        """How many of its answers came from the cache."""
+        return int(self.data.get("cached", 0))
+
+    @property
     def pass_rate(self) -> float:
         return float(self.data["passRate"])
 

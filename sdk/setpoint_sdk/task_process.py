@@ -109,7 +109,7 @@ def _serve(channel: Channel) -> None:
         stop=threading.Event(),
     )
     cases = [case | {key: _with_paths(case[key]) for key in ("input", "turns")} for case in work["cases"]]
-    runner.run(cases, work["repeats"], lambda done: None)
+    runner.run(cases, work["repeats"], lambda done: None, work["order"])
     channel.send("done")
 
 

@@ -11,6 +11,7 @@ from setpoint_sdk.connection import Connection
 from setpoint_sdk.errors import SetpointError, Unreachable
 from setpoint_sdk.printing import warn
 from setpoint_sdk.unsent_files import UnsentFile
+from setpoint_sdk.values import JSONObject
 
 MOST_OUTPUTS = 1000  # in one batch
 MOST_BYTES = 4 * 2**20  # in one batch, unless one output alone has more
@@ -32,8 +33,8 @@ def first_batch(lines: Iterable[str]) -> list[str]:
     return batch
 
 
-def send_batch(connection: Connection, run_id: str, lines: list[str]) -> str:
-    """Returns the run's status. An output that the server refuses becomes an error, and holds up no other."""
+def send_batch(connection: Connection, run_id: str, lines: list[str]) -> JSONObject:
+    """Returns the server's receipt. An output that the server refuses becomes an error, and holds up no other."""
     try:
         return _post(connection, run_id, lines)
     except SetpointError as refusal:
@@ -46,15 +47,14 @@ def send_batch(connection: Connection, run_id: str, lines: list[str]) -> str:
     return send_batch(connection, run_id, lines[middle:])
 
 
-def _post(connection: Connection, run_id: str, lines: list[str]) -> str:
+def _post(connection: Connection, run_id: str, lines: list[str]) -> JSONObject:
     """It needs no Idempotency-Key, since the server ignores an output that it already has."""
     body = f'{{"outputs": [{",".join(lines)}]}}'
     headers = {"Content-Type": "application/json"}
-    receipt = connection.call_once("POST", f"/evaluations/runs/{run_id}/outputs", content=body, headers=headers)
-    return str(receipt["status"])
+    return dict(connection.call_once("POST", f"/evaluations/runs/{run_id}/outputs", content=body, headers=headers))
 
 
-def _send_as_error(connection: Connection, run_id: str, line: str, refusal: SetpointError) -> str:
+def _send_as_error(connection: Connection, run_id: str, line: str, refusal: SetpointError) -> JSONObject:
     output = json.loads(line)
     place = {key: output[key] for key in ("name", "position", "attempt") if key in output}
     error = json.dumps(place | {"error": f"The server refused this output. {refusal.message}"})
@@ -75,6 +75,7 @@ class Uploader:
 
     def __init__(self, connection: Connection, run_id: str, file: UnsentFile) -> None:
         self.was_cancelled = False  # by someone else, such as on the run's page
+        self.has_failed_fast = False  # the run can no longer pass
         self.refusal: SetpointError | None = None  # after which nothing more is sent
         self._connection = connection
         self._run_id = run_id
@@ -139,7 +140,9 @@ class Uploader:
             batch = first_batch(self._unsent)
         if not batch and time.monotonic() - self._last_reply_at < SECONDS_BETWEEN_SIGNS_OF_LIFE:
             return
-        self.was_cancelled = send_batch(self._connection, self._run_id, batch) == "cancelled"
+        receipt = send_batch(self._connection, self._run_id, batch)
+        self.was_cancelled = receipt["status"] == "cancelled"
+        self.has_failed_fast |= bool(receipt.get("failedFast"))
         self._last_reply_at = time.monotonic()
         with self._lock:
             for _ in batch:

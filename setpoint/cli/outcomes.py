@@ -34,6 +34,13 @@ Baseline = Annotated[str | None, typer.Option(help="The run, or the branch, that
 PrComment = Annotated[
     bool, typer.Option("--pr-comment", help="Keep the report in a comment on the job's pull request or merge request.")
 ]
+Cache = Annotated[
+    bool | None, typer.Option("--cache/--no-cache", help="Reuse the models' replies to requests that were made before.")
+]
+FailFast = Annotated[
+    bool | None,
+    typer.Option("--fail-fast/--no-fail-fast", help="Run likely failures first, and stop once the gate cannot pass."),
+]
 
 
 @dataclass
@@ -72,6 +79,8 @@ class Reporting:
 
 
 def exit_status(run: JSONObject) -> int:
+    if run.get("failedFast"):
+        return NOT_PASSED
     if run["status"] != "completed":
         return COULD_NOT_RUN
     return PASSED if run["succeeded"] else NOT_PASSED

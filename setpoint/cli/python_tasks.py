@@ -128,7 +128,7 @@ class TaskProcess:
                 with_downloaded_files(client, recording.cases()) as cases,
                 progress("Answering", len(cases) * run["repeats"]) as advance,
             ):
-                self._send("answer", work | {"cases": cases})
+                self._send("answer", work | {"cases": cases, "order": recording.order})
                 self._is_answering = True
                 try:
                     self._record(recording, advance)

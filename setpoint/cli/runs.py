@@ -16,7 +16,7 @@ from setpoint.cli import comparing, slices
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.datasets import Dataset, ProfileMode, path_of
 from setpoint.cli.metric_gates import MetricDrops, MetricMinimums, read_metric_gates
-from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout, print_run
+from setpoint.cli.outcomes import Baseline, Cache, FailFast, Junit, Markdown, PrComment, Reporting, Timeout, print_run
 from setpoint.cli.slice_gates import SliceMinimums, SliceRegressions, read_slice_gates
 from setpoint.cli.terminal import AsJson, group, listing, print_json, show, warn
 from setpoint_sdk.baselines import baseline_options
@@ -54,6 +54,8 @@ def start(
     slice_regressions: SliceRegressions = None,
     baseline: Baseline = None,
     max_cost: MaxCost = None,
+    cache: Cache = None,
+    fail_fast: FailFast = None,
     wait: Wait = False,
     timeout: Timeout = None,
     junit: Junit = None,
@@ -82,6 +84,8 @@ def start(
         metricGates=read_metric_gates(metric_minimums, metric_drops),
         sliceGates=read_slice_gates(slice_minimums, slice_regressions),
         maxCost=max_cost,
+        cache=cache,
+        failFast=fail_fast,
     )
     body |= baseline_options(client, baseline) | git_options()
     if found["draftChanged"] and found["latestVersion"]:
@@ -113,8 +117,8 @@ def list_runs(
         # `subject` is the version that was evaluated, and `badge` a short label such as "pinned".
         "Of": lambda run: run["subject"],
         "Profile": lambda run: run["profile"]["badge"],
-        "Status": lambda run: run["status"],
-        "Pass rate": lambda run: percent(run["passRate"]),
+        "Status": lambda run: "failed fast" if run.get("failedFast") else run["status"],
+        "Pass rate": lambda run: None if run.get("failedFast") else percent(run["passRate"]),
         "Regressions": lambda run: run["regressions"],
         "Gate": lambda run: run["gate"]["status"],
         "Checkout": lambda run: _describe_checkout(run["git"]),

@@ -27,6 +27,10 @@ class Measurement(NamedTuple):
         return self.errors + self.ungraded
 
 
+def perfect(repeats: int) -> Measurement:
+    return Measurement(FULL_POINTS * repeats)
+
+
 # A case's measurements by the metric's name. The database gives each one back as a list of its three figures.
 Measurements = Mapping[str, Sequence[int]]
 

@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from typing import NamedTuple, Self, TypedDict
 
-from evals.evaluators.scoring.metrics import Measurement, MetricTotals, StoredTotals
+from evals.evaluators.scoring.metrics import Measurement, MetricTotals, StoredTotals, perfect
 
 
 class CaseFigures(NamedTuple):
@@ -20,6 +20,11 @@ def as_an_error(metrics: Collection[str], repeats: int) -> CaseFigures:
     """How an erased case counts in a slice that it may have been in. Leaving it out could lift the slice."""
     nothing = Measurement(0, errors=repeats)
     return CaseFigures("error", False, nothing, dict.fromkeys(metrics, nothing))
+
+
+def as_perfect(metrics: Collection[str], repeats: int) -> CaseFigures:
+    """The best that a case which has not been run can do."""
+    return CaseFigures("passed", False, perfect(repeats), dict.fromkeys(metrics, perfect(repeats)))
 
 
 class StoredSlice(TypedDict):

@@ -22,6 +22,10 @@ class Sums:
         self.total += value
         self.squares += value * value
 
+    def with_more(self, count: int, value: int) -> "Sums":
+        """These sums with the value added so many times."""
+        return self + Sums(count, count * value, count * value * value)
+
     def __add__(self, other: "Sums") -> "Sums":
         return Sums(self.count + other.count, self.total + other.total, self.squares + other.squares)
 

@@ -44,6 +44,14 @@ def within_tags_of(run: Run, baseline: Run) -> QuerySet[Result]:
     return results.filter(has_any_tag(run.tags, "case__tags")) if run.tags else results
 
 
+def count_gone(run: Run, names: Iterable[str]) -> int:
+    """How many cases passed in the baseline, and are not among these names of the run's cases."""
+    if run.baseline is None or run.baseline.dataset_version_id == run.dataset_version_id:
+        return 0
+    passed = within_tags_of(run, run.baseline).filter(outcome="passed")
+    return len(set(passed.values_list("name", flat=True)) - set(names))
+
+
 def compare_metrics(baseline: Run, run: Run, names: Collection[str] | None = None) -> dict[str, MetricChange]:
     """The change of each metric that either run has. With `names`, only on the cases that have those names."""
     changes = no_changes(baseline, run, [*run.metrics, *baseline.metrics])

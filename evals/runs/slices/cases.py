@@ -12,7 +12,7 @@ from django.db.models.functions import Cast
 from evals.datasets.groupings.index import Members, members_of_slices
 from evals.evaluators.scoring.metric_changes import MetricChange
 from evals.evaluators.scoring.metrics import Measurement
-from evals.evaluators.scoring.slices import CaseFigures, SliceTotals, as_an_error
+from evals.evaluators.scoring.slices import CaseFigures, SliceTotals, as_an_error, as_perfect
 from evals.runs.actions import cases_of
 from evals.runs.models import Run
 from evals.runs.results.metric_pairs import MeasuredCase, no_changes, outdated_values, within_tags_of
@@ -36,6 +36,14 @@ class RunCases:
         self._not_run: set[int] = set()
         if run.done < run.items:
             self._not_run = set(cases_of(run).values_list("position", flat=True)) - self.by_position.keys()
+
+    def assume_the_rest_is_perfect(self, among: Q) -> None:
+        """Gives these cases the best possible result, if they have none."""
+        figures = as_perfect(self.run.metric_totals, self.run.repeats)
+        for position, name in cases_of(self.run).filter(among).values_list("position", "name"):
+            if position in self._not_run:
+                self.by_position[position] = self.by_name[name] = ReadResult(name, "", "", figures)
+        self._not_run = set()
 
     def names_at(self, positions: Iterable[int]) -> set[str]:
         return {self.by_position[position].name for position in positions if position in self.by_position}

@@ -12,7 +12,8 @@ from evals.runs.slices.cases import PairedCases, PairedSlice, RunCases
 from orchestrator.storage.positions import at_positions
 
 
-def gated_slices(run: Run) -> dict[str, GatedSlice] | None:
+def gated_slices(run: Run, *, at_best: bool = False) -> dict[str, GatedSlice] | None:
+    """With `at_best`, it is for a run that is still going, and takes the cases without a result as perfect."""
     if not run.slice_gates:
         return None
     members = members_of_slices(run.dataset_version, run.slice_gates)
@@ -21,9 +22,11 @@ def gated_slices(run: Run) -> dict[str, GatedSlice] | None:
         # No case can have moved, so the others need not be read while the run is locked.
         needed = at_positions([position for each in members.values() for position in each.known + each.erased])
     cases = RunCases(run, run.results.filter(needed))
+    pairs = PairedCases(run.baseline, cases, needed) if run.baseline and run.baseline_limits else None
+    if at_best:
+        cases.assume_the_rest_is_perfect(needed)  # after pairing, which finds the real results that are outdated
     against_baseline = {}
-    if run.baseline and run.baseline_limits:
-        pairs = PairedCases(run.baseline, cases, needed)
+    if pairs:
         paired_slices = pairs.slices(members, of_values=members)
         against_baseline = {name: _against_baseline(pairs, paired) for name, paired in paired_slices.items()}
     slices = {}

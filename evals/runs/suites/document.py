@@ -47,7 +47,7 @@ def _read_cases(data: object, info: ValidationInfo) -> list[NewCase] | CasesFile
     return _CASES.validate_python(data, context=info.context)
 
 
-# From `Attempts` it has the options `concurrency`, `repeats`, `min_passes` and `max_cost`.
+# From `Attempts` it has the options `concurrency`, `repeats`, `min_passes`, `fail_fast` and `max_cost`.
 class SuiteDocument(Attempts, CacheOption):
     """An agent, its cases and its gate, for `sp evals run`."""
 
