@@ -17,6 +17,8 @@ from orchestrator.access.tokens import api as tokens_api
 from orchestrator.access.tokens import views as tokens
 from orchestrator.access.workspaces import api as workspaces_api
 from orchestrator.access.workspaces import views as workspaces
+from orchestrator.calls.cache import api as cache_api
+from orchestrator.calls.cache import views as cache
 from orchestrator.files import api as files_api
 from orchestrator.files import views as files
 from orchestrator.jobs import api as jobs_api
@@ -67,6 +69,7 @@ pages = [
     path(f"settings/{WEBHOOK}", webhooks.webhook, name="webhook"),
     path(f"settings/{WEBHOOK}/edit", webhooks.edit, name="webhook-edit"),
     path("settings/audit", audit.events, name="audit"),
+    path("settings/cache", cache.cache, name="cache"),
     path("settings/limits", workspaces.limits, name="limits"),
     path("settings/tokens", tokens.tokens, name="tokens"),
     path("settings/tokens/<uuid:token_id>/revoke", tokens.revoke, name="token-revoke"),
@@ -87,6 +90,7 @@ api = [
     path("audit-events", audit_api.AuditEventsAPI.as_view()),
     path("tokens", tokens_api.TokensAPI.as_view()),
     path("tokens/<uuid:token_id>", tokens_api.TokenAPI.as_view()),
+    path("cache", cache_api.CacheAPI.as_view()),
     path("approved-addresses", outbound_api.ApprovedAddressesAPI.as_view()),
     path("processes", processes_api.ProcessesAPI.as_view()),
     path(PROCESS, processes_api.ProcessAPI.as_view()),

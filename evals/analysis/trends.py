@@ -57,11 +57,14 @@ def trend_runs(dataset: Dataset, branch: str | None = None) -> list[Run]:
 
 
 def cost_with_retries(run: Run) -> Decimal | None:
-    """The cost of the run and, for a retry, of the runs that it replaces in the chart. None if any is unknown."""
+    """The cost of the run and, for a retry, of the runs that it replaces in the chart. None if any is unknown.
+
+    Cached calls count with what they would have cost.
+    """
     # `origin` is the number of the first run in a chain of retries.
     parts = run.dataset.runs.filter(origin=run.origin, number__lte=run.number) if run.retry_of_id else [run]
     # `priced` and `unpriced` count answers with a known and an unknown cost. A run that called nothing is left out.
-    costs = [part.total_cost for part in parts if part.priced or part.unpriced or part.judge_models]
+    costs = [part.full_cost for part in parts if part.priced or part.unpriced or part.judge_models]
     if not costs or None in costs:
         return None
     return Decimal(sum(cost for cost in costs if cost is not None))

@@ -50,6 +50,7 @@ class AttemptShape(Shape):
             "verdicts",
             "duration_seconds",
             "cost",
+            "cached",
             "job_id",
             "trace_id",
         ]

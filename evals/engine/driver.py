@@ -174,8 +174,8 @@ class Driver:
         """How many cases to claim: enough to keep every slot busy until the tick after next, and no more."""
         if self._is_leaving or self._is_trying_a_case_alone or not self._slots:
             return 0
-        ahead = self._store.calls_ahead(2 * just_finished)
-        wanted = 2 * self._slots + ahead + len(self._span_waits) + self._pool.calls_aside
+        ahead = self._store.cases_ahead(self._slots + 2 * just_finished)
+        wanted = self._slots + ahead + len(self._span_waits) + self._pool.calls_aside
         if self._pool.needs_a_probe:
             wanted = max(wanted, self._held + 1)
         return max(min(wanted, MOST_HELD) - self._held, 0)

@@ -7,6 +7,7 @@ condition that does not pass even then is lost.
 from collections.abc import Iterator
 from dataclasses import asdict, replace
 from decimal import Decimal
+from fractions import Fraction
 
 from evals.evaluators.scoring import gates, metric_gates, slice_gates
 from evals.evaluators.scoring.gates import Condition
@@ -36,6 +37,15 @@ def stop_if_it_cannot_pass(run: Run, done_before: int) -> None:
     lost = [condition for condition in conditions if condition.status != "passed"]
     if lost:
         _stop(run, lost, "its gate can no longer pass")
+
+
+def cases_to_spare(run: Run) -> int:
+    """How many cases to line up for calls that have not begun: a tenth of those done, and fewer near the minimum."""
+    spare = run.done // 10
+    if run.pass_mark is not None:
+        may_still_be_lost = (run.avg_score - Fraction(run.pass_mark)) * run.items + run.items - run.done
+        spare = min(spare, int(may_still_be_lost) - run.concurrency)
+    return max(spare, 0)
 
 
 def _stop(run: Run, lost: list[Condition], why: str) -> None:

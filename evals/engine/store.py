@@ -20,7 +20,7 @@ from evals.engine import tally
 from evals.engine.attempts import Attempt, State
 from evals.engine.closing import closing_figures
 from evals.engine.dropped_costs import DroppedCosts
-from evals.engine.failing_fast import stop_if_it_cannot_pass
+from evals.engine.failing_fast import cases_to_spare, stop_if_it_cannot_pass
 from evals.engine.recorder import Recorder
 from evals.runs.ending import end_run
 from evals.runs.models import ACTIVE, Intake, PendingCase, Run, Share, Status
@@ -41,7 +41,6 @@ log = logging.getLogger(__name__)
 
 # A case that this many robots died holding is tried alone, so that one more death can be blamed on it.
 TRIED_ALONE_AFTER_DEATHS = 2
-DONE_FOR_EACH_CASE_AHEAD = 10
 # Each field of an Attempt, and the column of a pending case that it is read from.
 ATTEMPT_COLUMNS = {
     "pending_id": "id",
@@ -112,9 +111,9 @@ class RunStore:
         """Whether storing the last results has ended the run."""
         return not self._run.is_active
 
-    def calls_ahead(self, wanted: int) -> int:
-        """Limits how many cases a run that fails fast takes on beyond its slots, since it may not need them."""
-        return min(wanted, self._run.done // DONE_FOR_EACH_CASE_AHEAD) if self._run.fail_fast else wanted
+    def cases_ahead(self, wanted: int) -> int:
+        """How many cases to hold beyond those in flight. A run that fails fast holds few that it may not need."""
+        return min(wanted, cases_to_spare(self._run)) if self._run.fail_fast else wanted
 
     def has_unclaimed(self) -> bool:
         return self._run.pending.filter(lease_id=None).exists()

@@ -121,6 +121,8 @@ class MaxDuration(Evaluator):
     negate: Not = False
 
     def judge(self, sample: Sample) -> Verdict:
+        if any("cached" in span for span in sample.trace.own):
+            raise NoVerdict.grouped_by_reason("A cached answer has no duration. Run it without the cache.")
         if sample.seconds is None:
             raise NoVerdict.grouped_by_reason("This answer was not timed.")
         reason = f"The agent took {sample.seconds:.3f} s, {{relation}} {self.seconds} s."

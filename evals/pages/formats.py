@@ -15,6 +15,7 @@ from django.utils.safestring import SafeString, mark_safe
 
 from evals.analysis.compare.comparison import Comparison
 from evals.analysis.compare.pairing import Group
+from evals.analysis.reports.savings import describe_savings
 from evals.datasets.files.writing import WRITERS
 from evals.datasets.models import Dataset
 from evals.evaluators.registry import types
@@ -29,6 +30,7 @@ from orchestrator.web.pages.diffs import Right
 from orchestrator.web.pages.formats import duration
 
 register = template.Library()
+register.filter("savings", describe_savings)
 
 
 @register.filter

@@ -34,6 +34,7 @@ class ScheduleForm(MetricGatesForm):
     min_pass_score = RunForm.base_fields["min_pass_score"]
     max_regressions = RunForm.base_fields["max_regressions"]
     max_cost = RunForm.base_fields["max_cost"]
+    fail_fast = RunForm.base_fields["fail_fast"]
     accept_drift = forms.BooleanField(label="Accept today’s results: make the newest run the baseline", required=False)
 
 
@@ -77,7 +78,11 @@ def _other_options(dataset: Dataset) -> JSONObject:
     """The stored options that the form has no field for."""
     current = _schedule_of(dataset)
     options = current.options if current else {}
-    return {key: value for key, value in options.items() if to_snake(key) not in (*OPTIONS_IN_FORM, "metric_gates")}
+    return {
+        key: value
+        for key, value in options.items()
+        if to_snake(key) not in (*OPTIONS_IN_FORM, "metric_gates", "fail_fast")
+    }
 
 
 def _stored_values(dataset: Dataset) -> Values:
@@ -89,5 +94,6 @@ def _stored_values(dataset: Dataset) -> Values:
         "every_hours": current.every_hours if current else HOURS_AT_FIRST,
         "next_run_at": current.next_run_at if current else None,
         **{name: options.get(to_camel(name)) for name in OPTIONS_IN_FORM},
+        "fail_fast": options.get("failFast", False),
         **limit_values(options.get("metricGates"), _metrics_of(dataset)),
     }

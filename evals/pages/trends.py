@@ -62,8 +62,8 @@ def _charts(runs: list[Run]) -> list[Chart]:
     cost_chart = Chart("Cost", cost_label, costs)
     cost_chart.add("Of the run", "busy", costs)
 
-    p50 = as_floats(run.latency.get("p50") for run in runs)
-    p95 = as_floats(run.latency.get("p95") for run in runs)
+    p50 = as_floats(run.comparable_latency.get("p50") for run in runs)
+    p95 = as_floats(run.comparable_latency.get("p95") for run in runs)
     latency_chart = Chart("Latency", duration, p95)
     latency_chart.add("Median", "quiet", p50)
     latency_chart.add("95th percentile", "busy", p95)

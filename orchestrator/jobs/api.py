@@ -31,6 +31,7 @@ class JobShape(Shape):
     user_id = serializers.CharField(source="end_user", allow_null=True)
     duration_seconds = serializers.FloatField(source="seconds", allow_null=True)
     cost = serializers.FloatField(allow_null=True)
+    saved_cost = serializers.FloatField(allow_null=True)
 
     class Meta:
         model = Job
@@ -59,6 +60,8 @@ class JobShape(Shape):
             "input_tokens",
             "output_tokens",
             "cost",
+            "cached_calls",
+            "saved_cost",
             "created_at",
         ]
 

@@ -8,6 +8,7 @@ import typer
 from orchestrator.errors import Refusal
 from setpoint.cli import (
     agents,
+    cache,
     datasets,
     deleting,
     files,
@@ -33,6 +34,7 @@ evals = group("Datasets, runs and suite files.")
 evals.command("run")(suites.run)
 evals.add_typer(datasets.app, name="datasets")
 evals.add_typer(runs.app, name="runs")
+evals.add_typer(cache.app, name="cache")
 evals.add_typer(preferences.app, name="preferences")
 evals.add_typer(optimisations.app, name="optimisations")
 

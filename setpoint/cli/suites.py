@@ -16,10 +16,10 @@ import typer
 
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
-from setpoint.cli.client import connect_or_work_locally
+from setpoint.cli.client import connect_or_work_locally, given
 from setpoint.cli.documents import read_document
 from setpoint.cli.files import sync_with_files
-from setpoint.cli.outcomes import Baseline, Junit, Markdown, PrComment, Reporting, Timeout
+from setpoint.cli.outcomes import Baseline, Cache, FailFast, Junit, Markdown, PrComment, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
 from setpoint_sdk.connection import Connection
@@ -58,6 +58,8 @@ def run(
         str | None,
         typer.Option(envvar="SETPOINT_PYTHON", help="The interpreter for a task. By default, the project's."),
     ] = None,
+    cache: Cache = None,
+    fail_fast: FailFast = None,
     timeout: Timeout = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -72,10 +74,14 @@ def run(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     source = path_in_repository(file) if pr_comment else None
     with PullRequestComment(source=source, enabled=pr_comment) as comment:
-        _run_suite(file, baseline, build, python, Reporting(as_json, junit, markdown, timeout, comment))
+        reporting = Reporting(as_json, junit, markdown, timeout, comment)
+        _run_suite(file, baseline, build, python, given(cache=cache, failFast=fail_fast), reporting)
 
 
-def _run_suite(file: Path, baseline: str | None, build: str | None, python: str | None, reporting: Reporting) -> None:
+def _run_suite(
+    file: Path, baseline: str | None, build: str | None, python: str | None, options: JSONObject, reporting: Reporting
+) -> None:
+    """`options` are run options that take the place of the file's."""
     from setpoint.cli.python_tasks import TaskProcess, has_a_task, project_interpreter
 
     suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
@@ -92,7 +98,9 @@ def _run_suite(file: Path, baseline: str | None, build: str | None, python: str 
             reporting.comment.begin(suite["name"])
         for warning in synced["warnings"]:
             warn(warning)
-        body = _run_options(suite, synced) | baseline_options(client, baseline or None) | git_options_for(file)
+        body = (
+            _run_options(suite | options, synced) | baseline_options(client, baseline or None) | git_options_for(file)
+        )
         path = f"/evaluations/datasets/{synced['datasetId']}"
         if task or "command" in suite["agent"]:
             body |= {"concurrency": None, "build": build or None}
@@ -193,7 +201,9 @@ def _variable(match: re.Match[str]) -> str:
 
 def _run_options(suite: JSONObject, synced: JSONObject) -> JSONObject:
     options: JSONObject = {
-        key: suite[key] for key in ("concurrency", "repeats", "minPasses", "maxCost", "cache") if key in suite
+        key: suite[key]
+        for key in ("concurrency", "repeats", "minPasses", "maxCost", "cache", "failFast")
+        if key in suite
     }
     options |= suite.get("gate", {}) | {"fromSuite": True}
     options |= {"datasetVersion": synced["datasetVersion"], "candidateId": synced["candidateId"]}
@@ -211,6 +221,8 @@ def _answer_by_command(
         command = Command.of(suite["agent"], folder, client)
         # These are read as the server has them, with all their digits.
         cases = client.all(f"/evaluations/datasets/{run['datasetId']}/versions/{run['datasetVersion']}/items")
+        if recording.order:
+            cases = [cases[position - 1] for position in recording.order]
         with progress("Answering", len(cases) * run["repeats"]) as advance:
             command.answer_all(recording, cases, concurrency, advance, seconds)
         return recording.close().data

@@ -139,23 +139,30 @@ class Side:
         return self.baseline.is_completed and self.run.is_completed
 
     @property
+    def has_failed_fast(self) -> bool:
+        """Whether one of the two did. Its cases were picked for being likely to fail, so no rate can be compared."""
+        return self.baseline.failed_fast or self.run.failed_fast
+
+    @property
     def pass_rate_change(self) -> float | None:
         """The change in the pass rate, over the cases that can be compared. Its confidence interval uses the same."""
         change = self.pairing.change
-        return (change.improvements - change.regressions) / change.cases if change.cases else None
+        if not change.cases or self.has_failed_fast:
+            return None
+        return (change.improvements - change.regressions) / change.cases
 
     @property
     def cost_change(self) -> float | None:
         """The change in the agent's cost for one answer, as a share of the baseline's."""
         before = usage_of(self.baseline).cost_per_answer
         now = usage_of(self.run).cost_per_answer
-        return float(now / before - 1) if before and now is not None else None
+        return float(now / before - 1) if before and now is not None and not self.has_failed_fast else None
 
     @property
     def latency_change(self) -> float | None:
         """The change in the 95th percentile, in seconds."""
-        before = self.baseline.latency.get("p95")
-        now = self.run.latency.get("p95")
+        before = self.baseline.comparable_latency.get("p95")
+        now = self.run.comparable_latency.get("p95")
         return None if before is None or now is None else float(now - before)
 
 

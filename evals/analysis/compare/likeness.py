@@ -18,7 +18,7 @@ class Notice:
 
 def warnings_for(baseline: Run, run: Run) -> list[Notice]:
     """Warnings that the two runs are not alike, so that a change in the results may not be the agent's doing."""
-    notices = [Notice("incomplete", f"{each} has not completed.") for each in (baseline, run) if not each.is_completed]
+    notices = [_incomplete(each) for each in (baseline, run) if not each.is_completed]
     # By a notice's code: what is compared, and how it reads in the baseline and in the run.
     aspects = {
         "dataset_version_mismatch": ("dataset", _describe_dataset(baseline), _describe_dataset(run)),
@@ -39,6 +39,12 @@ def warnings_for(baseline: Run, run: Run) -> list[Notice]:
         message = f"Not like for like: the scorer {name} changed between {baseline} and {run}."
         notices.append(Notice("scorer_mismatch", message))
     return notices
+
+
+def _incomplete(run: Run) -> Notice:
+    if run.failed_fast:
+        return Notice("incomplete", f"{run} failed fast. It ran the likeliest failures, which are no fair sample.")
+    return Notice("incomplete", f"{run} has not completed.")
 
 
 def _changed_scorers(baseline: Run, run: Run) -> list[str]:

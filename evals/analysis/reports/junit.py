@@ -1,6 +1,7 @@
 """Writes a run as JUnit XML.
 
 A failed check is a failure. A case with no answer, no verdict or no result is an error, so that it never looks passed.
+Only a run that failed fast has skipped cases, and its report always has the failure or the error that stopped it.
 """
 
 import re
@@ -9,6 +10,7 @@ from xml.etree.ElementTree import Element, SubElement, tostring
 from xml.sax.saxutils import quoteattr
 
 from evals.analysis.reports.report import Report
+from evals.analysis.reports.savings import describe_savings
 from evals.runs.results.models import Result
 from orchestrator.text import jsontext
 
@@ -23,7 +25,8 @@ def write_junit(report: Report) -> Iterator[str]:
     has_gate = gate.status != "none"
     tests = run.items  # the number of cases
     failures = run.failed
-    errors = run.items - run.passed - run.failed
+    skipped = run.items - run.done if run.failed_fast else 0
+    errors = run.items - run.passed - run.failed - skipped
     if has_gate:  # the gate is reported as one more test
         tests += 1
     if gate.status == "failed":
@@ -31,6 +34,8 @@ def write_junit(report: Report) -> Iterator[str]:
     elif gate.status == "inconclusive":
         errors += 1
     counts = {"tests": tests, "failures": failures, "errors": errors, "time": f"{run.duration_seconds:.3f}"}
+    if skipped:
+        counts["skipped"] = skipped
     # GitLab matches tests between runs by their suite's name too, so that name holds no version.
     name = f"{run.evaluated_name} on {run.dataset.name}"
     attributes = " ".join(
@@ -50,7 +55,10 @@ def write_junit(report: Report) -> Iterator[str]:
         details = _details(report, result) if element else None
         yield _testcase(group, result.name, result.seconds or 0, element, result.reason, details)
     for name in unanswered:
-        yield _testcase(group, name, 0, "error", f"This case has no result: the run is {run.status}.")
+        if run.failed_fast:
+            yield _testcase(group, name, 0, "skipped", "This case was not run, since the run failed fast.")
+        else:
+            yield _testcase(group, name, 0, "error", f"This case has no result: the run is {run.status}.")
     yield "</testsuite>\n</testsuites>\n"
 
 
@@ -61,7 +69,9 @@ def _properties(report: Report) -> str:
     for name, value in of_git.items():
         if value:
             SubElement(properties, "property", name=name, value=str(value))
-    for name, totals in report.run.metrics.items():
+    if report.run.used_the_cache:
+        SubElement(properties, "property", name="cache", value=describe_savings(report.run))
+    for name, totals in ({} if report.run.failed_fast else report.run.metrics).items():
         SubElement(properties, "property", name=f"metric:{name}", value=str(float(totals.mean)))
     return _valid_in_xml(tostring(properties, "unicode")) + "\n"
 
@@ -82,7 +92,7 @@ def _details(report: Report, result: Result) -> str:
 def _testcase(
     group: str, name: str, seconds: float, element: str | None, reason: str, details: str | None = None
 ) -> str:
-    """One <testcase>. `element` is "failure" or "error", or None for a case that passed."""
+    """One <testcase>. `element` is "failure", "error" or "skipped", or None for a case that passed."""
     case = Element("testcase", classname=group, name=name, time=f"{seconds:.3f}")
     if element:
         problem = SubElement(case, element, message=reason)

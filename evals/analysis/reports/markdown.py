@@ -13,6 +13,7 @@ from evals.analysis.compare.comparison import Side
 from evals.analysis.reports.markdown_groups import write_classes, write_slices
 from evals.analysis.reports.markdown_text import cell, code
 from evals.analysis.reports.report import Report
+from evals.analysis.reports.savings import describe_savings
 from evals.analysis.reports.summary import acceptable_changes
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.evaluators.scoring.preferences import Outcome
@@ -44,12 +45,16 @@ def write_markdown(report: Report) -> Iterator[str]:
     if run.baseline_limits and run.baseline and run.baseline != report.baseline:
         yield f"The gate counted regressions against {run.baseline}. What follows is against {report.baseline}.\n\n"
     yield from _figures(run, report.baseline)
-    yield from _metrics(run, report.side)
+    if run.used_the_cache:
+        yield f"{describe_savings(run)} The cost above is what it would have been without the cache.\n\n"
+    if not run.failed_fast:
+        yield from _metrics(run, report.side)
     if report.side:
         yield from _comparison_summary(report.side)
     yield from _cases(report)
     yield from _preference(report)
-    yield from _fields(run)
+    if not run.failed_fast:
+        yield from _fields(run)
     if run.is_completed:
         yield from write_slices(report)
         yield from write_classes(report)
@@ -86,7 +91,9 @@ def _cases(report: Report) -> Iterator[str]:
 
 
 def _verdict(run: Run) -> str:
-    if not run.is_completed:
+    if run.failed_fast and run.gate.status == "none":
+        return "❌ Not all cases passed"
+    if not run.is_completed and not run.failed_fast:
         return f"⚠️ Not completed ({run.status})"
     if run.gate.status == "none":
         return "✅ All cases passed" if run.succeeded else f"❌ {run.items - run.passed:,} did not pass"
@@ -105,14 +112,14 @@ def _figures(run: Run, baseline: Run | None) -> Iterator[str]:
 def _figures_row(run: Run, label: str) -> str:
     cells = [
         f"{label}, submitted" if run.submitted else label,
-        percent(run.pass_rate),
-        run.shown_score,
-        f"{run.passed:,} of {run.items:,}",
+        "–" if run.failed_fast else percent(run.pass_rate),  # the cases that it ran are no fair sample
+        "–" if run.failed_fast else run.shown_score,
+        f"{run.passed:,} of {run.done:,} run" if run.failed_fast else f"{run.passed:,} of {run.items:,}",
         f"{run.failed:,}",
         f"{run.errors:,}",
         f"{run.ungraded:,}",
-        duration(run.latency.get("p95")),
-        money(run.total_cost),
+        duration(run.comparable_latency.get("p95")),
+        money(run.full_cost),
     ]
     return f"| {' | '.join(cells)} |\n"
 

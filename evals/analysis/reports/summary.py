@@ -11,6 +11,7 @@ from evals.analysis.compare.comparison import Comparison, Side
 from evals.analysis.compare.metrics import ComparedMetric
 from evals.analysis.reports.groups import classes_of
 from evals.analysis.reports.report import Report
+from evals.analysis.reports.savings import describe_savings
 from evals.analysis.slices.changes import slice_news
 from evals.evaluators.scoring.metric_wording import show_change, show_metric
 from evals.evaluators.scoring.slice_wording import worst_case_note
@@ -103,9 +104,8 @@ def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Bl
     before = f"Run {side.baseline.number}"
     now = f"Run {side.run.number}"
     origin = f" ({side.baseline.checkout_label})" if side.baseline.commit else ""
-    yield Line(
-        f"Against {before}{origin}: {percent(side.baseline.pass_rate)} → {percent(side.run.pass_rate)}. {side.summary}"
-    )
+    rates = "" if side.has_failed_fast else f"{percent(side.baseline.pass_rate)} → {percent(side.run.pass_rate)}. "
+    yield Line(f"Against {before}{origin}: {rates}{side.summary}")
     for warning in side.warnings:
         yield Line(warning.message, "error")
     news = slice_news(side.baseline, side.run)
@@ -127,18 +127,40 @@ def summarise_comparison(comparison: Comparison, most_cases: int) -> Iterator[Bl
 def _figures(run: Run) -> Iterator[Line]:
     low, high = run.pass_rate_interval
     rate = f"{percent(run.pass_rate)}, 95% interval {percent(low)}–{percent(high)}"
+    if run.failed_fast:
+        yield from _figures_after_failing_fast(run)
+        return
     yield Line(f"Run {run.number} {run.status}: {run.passed:,} of {run.items:,} passed ({rate})")
     if run.commit:
         yield Line(f"Of {run.checkout_label}.")
-    counts = f"{run.failed:,} failed, {count(run.errors, 'error')}, {run.ungraded:,} ungraded"
-    cost = "" if run.total_cost is None else f", ${run.total_cost:.4f}"
-    yield Line(f"{counts}. Average score {run.shown_score}, {run.duration_seconds:.1f} s{cost}.")
+    yield Line(f"{_counts(run)}. Average score {run.shown_score}, {_time_and_cost(run)}.")
+    if run.used_the_cache:
+        yield Line(describe_savings(run))
     if run.pass_hat_k:
         yield Line(", ".join(f"pass^{k} {show_metric(chance)}" for k, chance in enumerate(run.pass_hat_k, start=1)))
     for name, metric in run.metrics.items():
         low, high = metric.interval
         missing = f", {metric.missing:,} missing and counted as 0" if metric.missing else ""
         yield Line(f"{name}: {show_metric(metric.mean)} (95% interval {low:.2f}–{high:.2f}{missing})")
+
+
+def _figures_after_failing_fast(run: Run) -> Iterator[Line]:
+    """It has no rates, since the cases that it ran are no fair sample."""
+    yield Line(f"Run {run.number} failed fast: {run.passed:,} of the {run.done:,} cases that it ran passed")
+    if run.commit:
+        yield Line(f"Of {run.checkout_label}.")
+    yield Line(f"{_counts(run)}, {run.items - run.done:,} not run. {_time_and_cost(run)}.")
+    if run.used_the_cache:
+        yield Line(describe_savings(run))
+
+
+def _counts(run: Run) -> str:
+    return f"{run.failed:,} failed, {count(run.errors, 'error')}, {run.ungraded:,} ungraded"
+
+
+def _time_and_cost(run: Run) -> str:
+    cost = "" if run.total_cost is None else f", ${run.total_cost:.4f}"
+    return f"{run.duration_seconds:.1f} s{cost}"
 
 
 def _classes(report: Report) -> Iterator[Line]:
@@ -156,7 +178,7 @@ def _verdict(run: Run) -> Iterator[Line]:
         yield Line(f"Gate {run.gate.status}. {' '.join(run.gate.reasons)}", run.gate.status)
     elif run.succeeded:
         yield Line("All cases passed.", "passed")
-    elif run.is_completed:
+    elif run.is_completed or run.failed_fast:
         yield Line("Not all cases passed.", "failed")
 
 

@@ -66,6 +66,12 @@ class RunForm(CapForm, MetricGatesForm, SliceGateForm):
     baseline_run_id = forms.ChoiceField(label="Baseline", required=False)
     repeats = _optional_number(forms.IntegerField, "Repeats", "1", "Attempts at each case.")
     min_passes = _optional_number(forms.IntegerField, "Passes needed", "All")
+    cache = forms.BooleanField(
+        label="Reuse cached model calls", required=False, help_text="A run that reuses any opens no publish gate."
+    )
+    fail_fast = forms.BooleanField(
+        label="Fail fast", required=False, help_text="Run likely failures first, and stop once the gate cannot pass."
+    )
     tags = forms.MultipleChoiceField(label="Only these tags", required=False, widget=forms.CheckboxSelectMultiple)
 
     def __init__(
@@ -138,7 +144,16 @@ class RunForm(CapForm, MetricGatesForm, SliceGateForm):
         return not self.is_bound or DRAFT in (self["candidate_id"].data, *self["candidate_ids"].data)
 
     def uses_more_options(self) -> bool:
-        names = ("max_regressions", "baseline_run_id", "repeats", "min_passes", "tags", "max_cost")
+        names = (
+            "max_regressions",
+            "baseline_run_id",
+            "repeats",
+            "min_passes",
+            "tags",
+            "max_cost",
+            "cache",
+            "fail_fast",
+        )
         return any(self[name].value() or self[name].errors for name in names)
 
     def version(self) -> DatasetVersion | None:

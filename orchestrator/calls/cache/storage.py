@@ -107,7 +107,7 @@ def withdraw_cached_replies(workspace_id: UUID) -> datetime:
 
 def clear_cached_replies(workspace_id: UUID) -> Iterator[None]:
     """Withdraws and deletes all of the workspace's replies. It yields after each transaction."""
-    yield from _delete_until(workspace_id, withdraw_cached_replies(workspace_id))
+    yield from delete_replies_until(workspace_id, withdraw_cached_replies(workspace_id))
 
 
 def drop_old_replies() -> None:
@@ -115,11 +115,11 @@ def drop_old_replies() -> None:
     caches = ReplyCache.objects.values_list("workspace", "cleared_at", "workspace__run_retention_days")
     for workspace_id, cleared_at, retention in list(caches):
         too_old = _oldest_allowed(retention)
-        for _ in _delete_until(workspace_id, max(too_old, cleared_at or too_old)):
+        for _ in delete_replies_until(workspace_id, max(too_old, cleared_at or too_old)):
             pass
 
 
-def _delete_until(workspace_id: UUID, moment: datetime) -> Iterator[None]:
+def delete_replies_until(workspace_id: UUID, moment: datetime) -> Iterator[None]:
     replies = CachedReply.objects.filter(workspace=workspace_id, asked_at__lte=moment)
     for ids in ids_until_none_is_left(replies, ROWS_AT_ONCE):
         with transaction.atomic():
