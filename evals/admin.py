@@ -193,6 +193,27 @@ class ReplayRunAdmin(ReadOnlyAdmin):
     search_fields = ["of__model"]
 
 
+@admin.register(models.Playground)
+class PlaygroundAdmin(ReadOnlyAdmin):
+    list_display = ["agent", "dataset_version", "started_by", "used_at"]
+    list_filter = ["workspace"]
+    search_fields = ["agent__key", "started_by"]
+
+
+@admin.register(models.Variant)
+class VariantAdmin(ReadOnlyAdmin):
+    list_display = ["playground", "letter", "name"]
+    list_filter = ["letter"]
+    search_fields = ["name", "playground__agent__key"]
+
+
+@admin.register(models.VariantAnswer)
+class VariantAnswerAdmin(ReadOnlyAdmin):
+    list_display = ["playground", "variant", "position", "outcome"]
+    list_filter = ["outcome"]
+    search_fields = ["playground__agent__key"]
+
+
 @admin.register(models.Preference)
 class PreferenceAdmin(ReadOnlyAdmin):
     list_display = ["candidate", "baseline", "model", "status", "cost", "created_at"]

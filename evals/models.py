@@ -7,6 +7,7 @@ from evals.deleting.models import Deletion
 from evals.gates.models import PublishGate, Tuning
 from evals.judges.models import DefaultJudge
 from evals.optimising.models import Optimisation, OptimisationTask, Proposal
+from evals.playground.models import Playground, Variant, VariantAnswer
 from evals.production.monitoring.models import Monitor, Score
 from evals.production.schedules.models import Schedule
 from evals.review.agreement.models import Check, Opinion, ReplayRun
@@ -32,6 +33,7 @@ __all__ = [
     "Optimisation",
     "OptimisationTask",
     "PendingCase",
+    "Playground",
     "Preference",
     "PreferenceCase",
     "Proposal",
@@ -47,5 +49,7 @@ __all__ = [
     "Share",
     "Suite",
     "Tuning",
+    "Variant",
+    "VariantAnswer",
     "VersionCase",
 ]

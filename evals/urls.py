@@ -19,6 +19,7 @@ from evals.api import imports as imports_api
 from evals.api import judges as judges_api
 from evals.api import monitoring as monitoring_api
 from evals.api import optimisations as optimisations_api
+from evals.api import playgrounds as playgrounds_api
 from evals.api import preferences as preferences_api
 from evals.api import reports as reports_api
 from evals.api import results as results_api
@@ -49,11 +50,13 @@ from evals.pages.datasets import views as datasets
 from evals.pages.editor import capture
 from evals.pages.editor import views as editor
 from evals.pages.imports import views as imports
+from evals.pages.playground import views as playground
 from evals.pages.runs import export as run_export
 from evals.pages.runs import results, slices, tabs
 from evals.pages.runs import views as runs
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
+PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
 OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
@@ -103,6 +106,12 @@ pages = [
     path(PREFERENCE, preferences.preference, name="preference"),
     path(f"{PREFERENCE}/cancel", preferences.cancel, name="preference-cancel"),
     path(f"{PREFERENCE}/resume", preferences.resume, name="preference-resume"),
+    path("agents/<key:key>/playground", playground.of_agent, name="agent-playground"),
+    path("evaluations/playgrounds/new", playground.new, name="playground-new"),
+    path(PLAYGROUND, playground.playground, name="playground"),
+    path(f"{PLAYGROUND}/preview", playground.preview, name="playground-preview"),
+    path(f"{PLAYGROUND}/stop", playground.stop, name="playground-stop"),
+    path(f"{PLAYGROUND}/delete", playground.delete, name="playground-delete"),
     path("agents/<key:key>/gate", gates.gate, name="gate"),
     path(f"{RUN}/cancel", runs.cancel, name="run-cancel"),
     path(f"{RUN}/resume", runs.resume, name="run-resume"),
@@ -190,6 +199,15 @@ api = [
     path("agents/<key:key>/monitor", monitoring_api.MonitorAPI.as_view()),
     path("agents/<key:key>/scores", monitoring_api.ScoresAPI.as_view()),
     path("agents/<key:key>/production", monitoring_api.ProductionAPI.as_view()),
+    path("evaluations/playgrounds", playgrounds_api.PlaygroundsAPI.as_view()),
+    path(PLAYGROUND, playgrounds_api.PlaygroundAPI.as_view()),
+    path(f"{PLAYGROUND}/estimate", playgrounds_api.PlaygroundEstimateAPI.as_view()),
+    path(f"{PLAYGROUND}/run", playgrounds_api.PlaygroundRunAPI.as_view()),
+    path(f"{PLAYGROUND}/stop", playgrounds_api.PlaygroundStopAPI.as_view()),
+    path(f"{PLAYGROUND}/answers", playgrounds_api.PlaygroundAnswersAPI.as_view()),
+    path(f"{PLAYGROUND}/summary", playgrounds_api.PlaygroundSummaryAPI.as_view()),
+    path(f"{PLAYGROUND}/variants/<uuid:variant_id>/save", playgrounds_api.VariantSaveAPI.as_view()),
+    path(f"{PLAYGROUND}/variants/<uuid:variant_id>/run", playgrounds_api.VariantRunAPI.as_view()),
     path("review/items", review_api.ReviewItemsAPI.as_view()),
     path("review/items/remove", review_api.RemoveReviewItemsAPI.as_view()),
     path("review/next", review_api.NextReviewItemAPI.as_view()),

@@ -10,6 +10,7 @@ from evals.analysis.slices.preparing import prepare_after_commit
 from evals.api.gates import PublishGateShape
 from evals.datasets.capture import traces_that_cases_came_from
 from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
+from evals.deleting.playgrounds import delete_old_playgrounds
 from evals.deleting.progress import finish_deletions
 from evals.deleting.retention import delete_old_runs, keep_house
 from evals.engine.tasks import RUNS
@@ -21,6 +22,7 @@ from evals.pages.datasets.agent_panel import agent_evals_panel
 from evals.pages.datasets.process_panel import process_evals_panel
 from evals.pages.gates import evaluations_panel, gate_panel
 from evals.pages.optimisations import optimisations_panel, origin_panel
+from evals.playground.asking import ANSWERS
 from evals.production import uses
 from evals.production.monitoring import scoring as monitors
 from evals.production.monitoring.sampling import sample_production_runs
@@ -45,6 +47,7 @@ def register() -> None:
     # What robots do. Work is done in tasks under a lease: runs, monitors' scores of production jobs, replays,
     # preferences and optimisations. A chore is a function that every robot calls at an interval.
     work.add(RUNS)
+    work.add(ANSWERS.work)  # of playgrounds
     work.add(monitors.SCORES.work)
     work.add(REPLAYS.work)
     work.add(PREFERENCES.work)
@@ -54,6 +57,7 @@ def register() -> None:
     work.add_chore(end_runs_without_a_client, every_seconds=2)
     work.add_chore(finish_deletions, every_seconds=2)
     work.add_chore(delete_old_runs, every_seconds=3600)
+    work.add_chore(delete_old_playgrounds, every_seconds=3600)
     work.add_chore(keep_house, every_seconds=600)
 
     # The publish gate: a key of an agent in the API, and a check before publishing

@@ -70,6 +70,11 @@ def fetch_runs(actor: Member, data: ChosenJobs) -> list[Captured]:
     return [case_parts_of(jobs[job_id]) for job_id in dict.fromkeys(data.job_ids)]
 
 
+def captured_from(job: Job, span_id: str) -> Captured:
+    """The part of the agent that has this span or, if the id is empty, the whole job."""
+    return _of_span(job, span_id) if span_id else case_parts_of(job)
+
+
 def capture_runs(dataset: Dataset, runs: Sequence[Captured], data: Capture) -> list[dict[str, object]]:
     items = [run.as_case(run.answer if data.use_outputs else None, data.tags) for run in runs]
     return add_cases(dataset, [NewCase.parse(item) for item in items])

@@ -15,6 +15,7 @@ from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.optimising.models import Optimisation, OptimisationTask, Proposal
+from evals.playground.models import VariantAnswer
 from evals.production.monitoring.models import Score
 from evals.review.agreement.models import Check, Opinion
 from evals.review.models import ReviewItem
@@ -46,6 +47,7 @@ TABLES_WITH_CONTENT = (
     PendingCase,
     Preference,
     PreferenceCase,
+    VariantAnswer,
     ReplacedCase,
     ReplacedDraft,
     Result,

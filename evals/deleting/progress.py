@@ -19,6 +19,7 @@ from evals.deleting.groupings import forget_groupings
 from evals.deleting.jobs import delete_jobs, forget_sessions
 from evals.deleting.models import Deletion
 from evals.deleting.optimisations import delete_optimisations
+from evals.deleting.playgrounds import delete_playground_answers, delete_playgrounds_of_dataset
 from evals.deleting.runs import delete_dataset, delete_deliveries, empty_run
 from evals.deleting.scope import Scope
 from evals.runs.models import ACTIVE, Run
@@ -68,11 +69,13 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
         delete_deliveries(scope.workspace_id, Q(body__contains=str(run_id)))
     yield from delete_optimisations(scope)
     if scope.dataset_id:
+        yield from delete_playgrounds_of_dataset(scope.dataset_id)
         yield from delete_dataset(scope.dataset_id)
     for jobs in scope.production_jobs():
         yield from delete_jobs(scope.workspace_id, jobs)
     forget_sessions(scope.workspace_id, scope.sessions)  # memory outlasts the jobs that retention has deleted
     yield from erase_answers(deletion.workspace, scope)
+    yield from delete_playground_answers(scope, is_requested=is_requested)
     yield from erase_field_names(scope)
     yield from forget_groupings(scope)
     yield from renew_digests(scope)

@@ -6,14 +6,19 @@ A tool response is a fixed reply that stands in for a real tool. An agent that n
 what to call the agent, and advice on what to change.
 """
 
+from collections.abc import Iterable
+
 from django.db.models import QuerySet
 
-from agents.invocation.targets import with_handoff_targets
+from agents.invocation.targets import Target, with_handoff_targets
 from agents.kinds.base import MissedToolResponses
 from evals.datasets.models import VersionCase
 from evals.runs.models import Run
 from evals.runs.targets import targets_of
 from orchestrator.errors import Conflict
+from orchestrator.text.jsontext import JSONObject
+
+Responses = Iterable[tuple[str, list[JSONObject]]]  # the name of each case, with its tool responses
 
 
 def require_tool_responses_sent(run: Run, cases: QuerySet[VersionCase]) -> None:
@@ -23,15 +28,24 @@ def require_tool_responses_sent(run: Run, cases: QuerySet[VersionCase]) -> None:
     """
     if not run.makes_calls:  # a re-score and a run of submitted answers call no agent
         return
-    targets = list(with_handoff_targets(targets_of(run)))
-    answered_by_setpoint = {name for target in targets for name in target.tool_names}
-    if run.process_version:
-        answered_by_setpoint |= {node.id for node in run.process_version.graph.nodes if node.type == "http"}
+    nodes = run.process_version.graph.nodes if run.process_version else []
+    require_targets_are_sent(targets_of(run), responses_of(cases), [node.id for node in nodes if node.type == "http"])
+
+
+def require_targets_are_sent(called: list[Target], responses: Responses, http_nodes: Iterable[str] = ()) -> None:
+    """The same check, for these agents and all that they can hand off to."""
+    targets = list(with_handoff_targets(called))
+    answered_by_setpoint = {name for target in targets for name in target.tool_names}.union(http_nodes)
     for target in targets:
         missed = target.missed_tool_responses()
         if missed:
-            _refuse_other_responses(cases, answered_by_setpoint, missed)
+            _refuse_other_responses(responses, answered_by_setpoint, missed)
             return
+
+
+def responses_of(cases: QuerySet[VersionCase]) -> Responses:
+    with_responses = cases.exclude(tool_responses=[]).order_by("position")
+    yield from with_responses.values_list("name", "tool_responses").iterator()
 
 
 def require_command_handles_them(run: Run, cases: QuerySet[VersionCase]) -> None:
@@ -44,12 +58,11 @@ def require_command_handles_them(run: Run, cases: QuerySet[VersionCase]) -> None
         return
     missed = run.candidate.agent_kind.missed_tool_responses_in_cli(run.candidate.config)
     if missed:
-        _refuse_other_responses(cases, set(), missed)
+        _refuse_other_responses(responses_of(cases), set(), missed)
 
 
-def _refuse_other_responses(cases: QuerySet[VersionCase], allowed_tools: set[str], missed: MissedToolResponses) -> None:
-    with_responses = cases.exclude(tool_responses=[]).order_by("position").values_list("name", "tool_responses")
-    for name, responses in with_responses.iterator():
+def _refuse_other_responses(of_cases: Responses, allowed_tools: set[str], missed: MissedToolResponses) -> None:
+    for name, responses in of_cases:
         for response in responses:
             if response["tool"] not in allowed_tools:
                 raise Conflict(

@@ -54,8 +54,11 @@ def close_the_loop(api, agent, run, server):
     api.put(f"/evaluations/datasets/{run['datasetId']}/schedule", {"everyHours": 24, "nextRunAt": tomorrow})
     judge = f"{api.all('/connections')[0]['name']}:any"
     with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
+    playground = api.post("/evaluations/playgrounds", {"runId": run["id"]})
     return {
         "optimisation": _cancelled_optimisation(api, agent)["id"],
+        "playground": playground["id"],
+        "variant": playground["variants"][1]["id"],
         "preference": api.post("/evaluations/preferences", with_itself)["id"],
         "item": api.all("/review/items")[0]["id"],
         "check": api.all("/review/checks")[0]["id"],

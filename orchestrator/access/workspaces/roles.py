@@ -30,6 +30,7 @@ _EDITOR = _REVIEWER | {
     "connections.test",
     "evaluations.create",
     "files.upload",
+    "playground.use",  # try variants of an agent, which calls models
     "processes.edit",
     "processes.run",
     "traces.send",

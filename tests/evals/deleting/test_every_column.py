@@ -47,6 +47,7 @@ REACHED_BY_DELETIONS = {
     "Share": "waiting",
     "StoredFile": "digest name media_type",
     "StoredSpan": "outline body",
+    "VariantAnswer": "output error verdicts spans excerpt reason",
     "VersionCase": CASE,
 }
 
@@ -78,6 +79,7 @@ NOT_CONTENT = {
     "OptimisationTask": "kind state outcome",
     "Proposal": "fate",
     "Tuning": "seen written",
+    "Playground": "estimate max_cost spent dearest saved source_span_id seen_draft stop_reason started_by",
     "Preference": "estimate max_cost spent dearest model default_judge started_by status error cases_by_state",
     "PreferenceCase": "state outcome",
     "Process": "name description",
@@ -102,6 +104,8 @@ NOT_CONTENT = {
     "Tenant": "name",
     "Token": "name hint secret_digest",
     "User": "password email identity",
+    "Variant": "letter name settings",
+    "VariantAnswer": "setup outcome cost stage",
     "Webhook": "name origin sealed_url sealed_secret events format",
     "Workspace": "name",
 }

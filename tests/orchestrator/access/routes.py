@@ -5,6 +5,7 @@ DATASET, RUN = "evaluations/datasets/<uuid:dataset_id>", "evaluations/runs/<uuid
 CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 
 PROCESS = "processes/<uuid:process_id>"
+PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
 OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
@@ -120,6 +121,15 @@ API = {
     f"{OPTIMISATION}/proposals": {"GET": V},
     f"{OPTIMISATION}/cancel": {"POST": E},
     f"{OPTIMISATION}/resume": {"POST": E},
+    "evaluations/playgrounds": {"GET": V, "POST": E},
+    PLAYGROUND: {"GET": V, "PATCH": E, "DELETE": E},
+    f"{PLAYGROUND}/estimate": {"GET": V},
+    f"{PLAYGROUND}/run": {"POST": E},
+    f"{PLAYGROUND}/stop": {"POST": E},
+    f"{PLAYGROUND}/answers": {"GET": V},
+    f"{PLAYGROUND}/summary": {"GET": V},
+    f"{PLAYGROUND}/variants/<uuid:variant_id>/save": {"POST": E},
+    f"{PLAYGROUND}/variants/<uuid:variant_id>/run": {"POST": E},
     "evaluations/preferences": {"GET": V, "POST": E},
     "evaluations/preferences/estimate": {"POST": E},
     PREFERENCE: {"GET": V},
@@ -230,6 +240,12 @@ PAGES = {
     OPTIMISATION: {"GET": V},
     f"{OPTIMISATION}/cancel": {"POST": E},
     f"{OPTIMISATION}/resume": {"GET": E, "POST": E},
+    "agents/<key:key>/playground": {"GET": E},
+    "evaluations/playgrounds/new": {"POST": E},
+    PLAYGROUND: {"GET": V, "POST": E},
+    f"{PLAYGROUND}/preview": {"POST": E},
+    f"{PLAYGROUND}/stop": {"POST": E},
+    f"{PLAYGROUND}/delete": {"POST": E},
     "evaluations/preferences/new": {"GET": E, "POST": E},
     PREFERENCE: {"GET": V},
     f"{PREFERENCE}/cancel": {"POST": E},
