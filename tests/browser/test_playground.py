@@ -31,10 +31,8 @@ def test_from_a_failed_case_through_the_playground_to_a_published_version(api, s
     page.get_by_role("button", name="Run", exact=True).click()
     expect(page.locator("#column-B")).to_contain_text("10 of 10 passed")
     expect(page.locator("#preview")).to_contain_text("Nothing is left to ask for.")
-    page.screenshot(path="/tmp/pg-1.png", full_page=True)  # SHOT
     first_row.get_by_role("link").last.click()
     expect(page.locator(".panel")).to_contain_text("Passed")
-    page.screenshot(path="/tmp/pg-2.png")  # SHOT
     page.get_by_role("link", name="Close").click()
     assert (len(api.all(f"/agents/{agent['key']}/candidates")), len(api.all("/evaluations/runs"))) == (1, 1)
 
@@ -69,7 +67,6 @@ def test_typed_text_outlasts_live_updates_and_reloads_and_marks_old_answers(api,
     page.reload()
     expect(instructions).to_have_value("Half a thought")
     expect(stale_mark(page, "B")).to_be_visible()
-    page.screenshot(path="/tmp/pg-3.png")  # SHOT
 
     page.get_by_role("button", name="Stop").click()
     expect(page.get_by_text("It was stopped.")).to_be_visible()
@@ -84,15 +81,12 @@ def test_typed_text_outlasts_live_updates_and_reloads_and_marks_old_answers(api,
     expect(page.locator("#column-A")).to_have_count(0)
     expect(variant(page, "C").get_by_label("Instructions")).to_have_value("Slowly.")
     expect(instructions).to_have_value("Answer.")
-    page.set_viewport_size({"width": 390, "height": 800})  # SHOT
-    page.screenshot(path="/tmp/pg-4.png", full_page=True)  # SHOT
 
 
 def test_saving_shows_what_someone_else_changed_in_the_draft(api, serve, page, visit):
     agent = priced_agent(api, serve(obedient))
     api.post(f"{api.dataset(numbered(2), agent)['path']}/versions")
     visit(f"/agents/{agent['key']}/playground")
-    page.screenshot(path="/tmp/pg-5.png")  # SHOT
     page.get_by_role("button", name="Open a playground").click()
     second = variant(page, "B")
     second.get_by_label("Instructions").fill("Mine.")
@@ -104,7 +98,6 @@ def test_saving_shows_what_someone_else_changed_in_the_draft(api, serve, page, v
     second.get_by_label("Temperature").fill("0.3")
     second.get_by_role("button", name="Save to draft").click()
     expect(page.locator(".conflict")).to_contain_text("Theirs")
-    page.screenshot(path="/tmp/pg-6.png")  # SHOT
     assert api.get(f"/agents/{agent['key']}")["config"]["instructions"] == "Theirs."
     second.get_by_role("button", name="Save to draft").click()
     expect(page.get_by_text("Variant B is now the draft.")).to_be_visible()
