@@ -69,7 +69,7 @@ def test_results_are_live_and_a_repeated_output_changes_nothing(api, others, rep
     run = finish(api, run)
     assert outcomes(api, run) == ["failed", "passed" if repeats == 1 else "failed", "error"]
     assert api.results(run)[0]["verdicts"][0]["reason"] == "right returned False."
-    assert add(api, run, output(2)) == {"status": "completed"}
+    assert add(api, run, output(2)) == {"status": "completed", "failedFast": False}
     assert finish(api, run) == run
 
 
@@ -123,7 +123,7 @@ def test_a_silent_client_fails_its_run_which_goes_on_if_the_client_comes_back(ap
     run = fall_silent(api, run)
     assert (run["status"], run["error"], run["passed"], run["succeeded"]) == ("failed", WENT_SILENT, 1, False)
     assert fields(open_run(api, baselineRunId=run["id"], expect=400)) == ["baselineRunId"]
-    assert add(api, run, output(1)) == {"status": "running"}
+    assert add(api, run, output(1)) == {"status": "running", "failedFast": False}
     run = finish(api, run)
     assert (outcomes(api, run), run["error"]) == (["passed", "passed", "error"], None)
 
@@ -136,7 +136,7 @@ def test_an_interruption_that_is_reported_after_the_silence_cancels_the_run(api)
 def test_a_run_that_is_cancelled_and_resumed_keeps_what_came_meanwhile(api):
     run = open_run(api)
     api.post(f"/evaluations/runs/{run['id']}/cancel")
-    assert add(api, run, output(0), output(1), output(2, False)) == {"status": "cancelled"}
+    assert add(api, run, output(0), output(1), output(2, False)) == {"status": "cancelled", "failedFast": False}
     assert finish(api, run)["done"] == 0
     assert outcomes(api, follow_up(api, run, "resume")) == ["passed", "passed", "failed"]
 
@@ -144,7 +144,7 @@ def test_a_run_that_is_cancelled_and_resumed_keeps_what_came_meanwhile(api):
 @pytest.mark.parametrize("stop", ["interrupted", "silent", "cancelled"])
 def test_a_run_that_has_every_result_does_not_pass_unless_its_client_finished_it(api, stop):
     run = open_run(api)
-    assert add(api, run, output(0), output(1), output(2)) == {"status": "running"}
+    assert add(api, run, output(0), output(1), output(2)) == {"status": "running", "failedFast": False}
     if stop == "cancelled":
         api.post(f"/evaluations/runs/{run['id']}/cancel")
         run = finish(api, run)
