@@ -205,6 +205,7 @@ api = [
     path(f"{PLAYGROUND}/run", playgrounds_api.PlaygroundRunAPI.as_view()),
     path(f"{PLAYGROUND}/stop", playgrounds_api.PlaygroundStopAPI.as_view()),
     path(f"{PLAYGROUND}/answers", playgrounds_api.PlaygroundAnswersAPI.as_view()),
+    path(f"{PLAYGROUND}/choice", playgrounds_api.PlaygroundChoiceAPI.as_view()),
     path(f"{PLAYGROUND}/summary", playgrounds_api.PlaygroundSummaryAPI.as_view()),
     path(f"{PLAYGROUND}/variants/<uuid:variant_id>/save", playgrounds_api.VariantSaveAPI.as_view()),
     path(f"{PLAYGROUND}/variants/<uuid:variant_id>/run", playgrounds_api.VariantRunAPI.as_view()),

@@ -10,9 +10,11 @@ from rest_framework import serializers
 
 from agents.definitions.api import AgentShape
 from agents.definitions.models import Agent
+from evals.analysis.choice.runs import WithMargin
 from evals.api.runs import RunShape
 from evals.api.summaries import SummaryShape
 from evals.playground import actions
+from evals.playground.choosing import VariantChoice
 from evals.playground.estimates import RoundEstimate, estimate_round
 from evals.playground.figures import Figures
 from evals.playground.models import Playground, Variant, VariantAnswer
@@ -85,6 +87,12 @@ class RoundEstimateShape(serializers.Serializer[Any]):
     estimate = serializers.FloatField(source="cost", allow_null=True, help_text="In dollars. Null without a price.")
 
 
+class VariantChoiceShape(serializers.Serializer[Any]):
+    chosen = serializers.CharField(source="chosen.letter", allow_null=True)
+    margin = serializers.FloatField()
+    summary = serializers.CharField()
+
+
 class PlaygroundFilter(Paging):
     agent_key: Slug | None = Field(None, description="Only this agent's.")
 
@@ -147,12 +155,19 @@ class PlaygroundAnswersAPI(WorkspaceAPI):
         return answers.defer("spans").order_by("position", "variant__letter")
 
 
+class PlaygroundChoiceAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", VariantChoiceShape)
+    def get(self, playground_id: UUID, query: WithMargin) -> VariantChoice:
+        """The cheapest variant that is shown to be no worse than the best by the margin."""
+        return VariantChoice(Figures(self.actor.fetch(Playground, id=playground_id)), query.margin)
+
+
 class PlaygroundSummaryAPI(WorkspaceAPI):
     @endpoint("evaluations.view", SummaryShape)
-    def get(self, playground_id: UUID) -> dict[str, object]:
+    def get(self, playground_id: UUID, query: WithMargin) -> dict[str, object]:
         """What `sp evals run` prints of a matrix. The wording may change between releases."""
         playground = self.actor.fetch(Playground, id=playground_id)
-        blocks = [asdict(block) for block in summarise_playground(Figures(playground))]
+        blocks = [asdict(block) for block in summarise_playground(Figures(playground), query.margin)]
         return {"url": playground.get_absolute_url(), "blocks": blocks, "acceptable": []}
 
 

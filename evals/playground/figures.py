@@ -32,6 +32,7 @@ class Measured(NamedTuple):
     seconds: float | None
     cost: Decimal | None
     is_cached: bool
+    spoiled: bool
 
 
 @dataclass(frozen=True)
@@ -159,6 +160,11 @@ class Figures:
     @property
     def case_count(self) -> int:
         return len(self.positions)
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether there are cases, and each variant has an answer to all of them that is not stale."""
+        return bool(self.positions) and all(column.is_complete for column in self.columns)
 
     @property
     def is_running(self) -> bool:

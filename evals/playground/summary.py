@@ -1,8 +1,10 @@
 """Words what `sp` prints of a suite's matrix, which is tried in a playground."""
 
 from collections.abc import Iterator
+from decimal import Decimal
 
 from evals.analysis.reports.summary import Block, Line, Table
+from evals.playground.choosing import VariantChoice
 from evals.playground.figures import Column, Figures
 from evals.playground.models import VariantAnswer
 from orchestrator.text.figures import count
@@ -11,7 +13,7 @@ from orchestrator.web.pages.formats import duration, money, sentence
 HEADINGS = ["Variant", "Model", "Score", "Passed", "Errors", "Cost an answer", "Median latency"]
 
 
-def summarise_playground(figures: Figures) -> Iterator[Block]:
+def summarise_playground(figures: Figures, margin: Decimal) -> Iterator[Block]:
     playground = figures.playground
     version = playground.dataset_version
     cases = count(len(figures.positions), "case")
@@ -26,6 +28,8 @@ def summarise_playground(figures: Figures) -> Iterator[Block]:
         yield from _doubts(column)
     saving = f" The cache saved {money(playground.saved_cost)}." if playground.saved else ""
     yield Line(f"Spent: {money(playground.cost)}.{saving}")
+    choice = VariantChoice(figures, margin)
+    yield Line(choice.summary, "passed" if choice.chosen else "inconclusive")
 
 
 def _row(column: Column) -> list[str]:

@@ -48,6 +48,11 @@ def choice_summary(connection: Connection, query: JSONObject) -> list[Block]:
     return [*_blocks(summary), page_line(connection, summary["url"])]
 
 
+def playground_summary(connection: Connection, playground_id: str, **query: str) -> list[Block]:
+    summary = connection.get(f"/evaluations/playgrounds/{playground_id}/summary", **query)
+    return [*_blocks(summary), page_line(connection, summary["url"])]
+
+
 def page_line(connection: Connection, path: str) -> Line:
     return Line(connection.page(path), link=connection.url + path)
 

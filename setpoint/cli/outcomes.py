@@ -4,6 +4,7 @@ A `run` here is the API's JSON for one.
 """
 
 import time
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, NoReturn
@@ -42,6 +43,9 @@ FailFast = Annotated[
     typer.Option("--fail-fast/--no-fail-fast", help="Run likely failures first, and stop once the gate cannot pass."),
 ]
 
+# Takes a run that has ended, and returns what `--json` prints besides.
+Follow = Callable[[JSONObject], JSONObject]
+
 
 @dataclass
 class Reporting:
@@ -62,8 +66,8 @@ class Reporting:
     def implies_waiting(self) -> bool:
         return bool(self.junit or self.markdown or self.timeout is not None)
 
-    def finish(self, client: Client, run: JSONObject) -> NoReturn:
-        """Waits for the run, writes its reports, prints it and exits."""
+    def finish(self, client: Client, run: JSONObject, follow: Follow | None = None) -> NoReturn:
+        """Waits for the run, writes its reports, prints it and exits. `follow` is called before the exit."""
         with progress(f"Run {run['number']}", run["items"]) as advance:
             run = wait_for(client, run, self.seconds_left, advance=advance, warn=warn)
         if self.comment:
@@ -71,10 +75,11 @@ class Reporting:
         for kind, target in (("junit", self.junit), ("markdown", self.markdown)):
             if target:
                 client.download(f"/evaluations/runs/{run['id']}/export", target, format=kind)
-        if self.as_json:
-            print_json(run)
-        else:
+        if not self.as_json:
             print_run(client, run)
+        further_keys = follow(run) if follow else {}
+        if self.as_json:
+            print_json(run | further_keys)
         raise typer.Exit(exit_status(run))
 
 

@@ -17,8 +17,10 @@ import typer
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import connect_or_work_locally, given
+from setpoint.cli.comparing import Margin
 from setpoint.cli.documents import read_document
 from setpoint.cli.files import sync_with_files
+from setpoint.cli.matrices import Matrix
 from setpoint.cli.outcomes import Baseline, Cache, FailFast, Junit, Markdown, PrComment, Reporting, Timeout
 from setpoint.cli.terminal import AsJson, progress, say, warn
 from setpoint_sdk.baselines import baseline_options
@@ -60,6 +62,8 @@ def run(
     ] = None,
     cache: Cache = None,
     fail_fast: FailFast = None,
+    matrix: Annotated[bool, typer.Option(help="Try the suite's matrix too, if it has one.")] = True,
+    margin: Margin = None,
     timeout: Timeout = None,
     junit: Junit = None,
     markdown: Markdown = None,
@@ -75,13 +79,14 @@ def run(
     source = path_in_repository(file) if pr_comment else None
     with PullRequestComment(source=source, enabled=pr_comment) as comment:
         reporting = Reporting(as_json, junit, markdown, timeout, comment)
-        _run_suite(file, baseline, build, python, given(cache=cache, failFast=fail_fast), reporting)
+        options = given(cache=cache, failFast=fail_fast, margin=margin, matrix=None if matrix else [])
+        _run_suite(file, baseline, build, python, options, reporting)
 
 
 def _run_suite(
     file: Path, baseline: str | None, build: str | None, python: str | None, options: JSONObject, reporting: Reporting
 ) -> None:
-    """`options` are run options that take the place of the file's."""
+    """`options` come from the command line, and take the place of the file's."""
     from setpoint.cli.python_tasks import TaskProcess, has_a_task, project_interpreter
 
     suite = _read_if_small(file)  # so that a mistake in it is reported before an installation is opened
@@ -111,8 +116,10 @@ def _run_suite(
                 started = _answer_by_command(client, opened, suite, file.parent, reporting.seconds_left)
         else:
             started = client.post(f"{path}/runs", body)
+        has_a_matrix = bool((suite | options).get("matrix"))
+        follow = Matrix(client, suite, options.get("margin"), reporting).follow if has_a_matrix else None
         try:
-            reporting.finish(client, started)
+            reporting.finish(client, started, follow)
         except KeyboardInterrupt:
             with suppress(SetpointError):
                 client.post(f"/evaluations/runs/{started['id']}/cancel")

@@ -38,15 +38,18 @@ def _not_too_wide(margin: Decimal) -> Decimal:
     return margin
 
 
-class ChoiceQuery(Schema):
+class WithMargin(Schema):
+    margin: Annotated[Number, AfterValidator(_not_too_wide), WithJsonSchema({"type": "number"})] = Field(
+        DEFAULT_MARGIN, description=f"How far below the best a version may score, from 0 to {WIDEST_MARGIN}."
+    )
+
+
+class ChoiceQuery(WithMargin):
     runs: Annotated[
         list[UUID],
         BeforeValidator(lambda text: str(text).split(",")),
         Field(max_length=MOST_RUNS),
     ] = Field(description=f"From 2 to {MOST_RUNS} run ids, with commas between them.")
-    margin: Annotated[Number, AfterValidator(_not_too_wide), WithJsonSchema({"type": "number"})] = Field(
-        DEFAULT_MARGIN, description=f"How far below the best a version may score, from 0 to {WIDEST_MARGIN}."
-    )
     metric: Name | None = Field(None, description="A named metric to go by, in place of the score.")
 
 

@@ -13,6 +13,7 @@ from evals.pages.playground.form import PlaygroundForm
 from evals.pages.playground.table import opened_cell, table_rows
 from evals.playground import actions
 from evals.playground.cases import source_case
+from evals.playground.choosing import VariantChoice
 from evals.playground.estimates import estimate_round
 from evals.playground.figures import Figures
 from evals.playground.models import KEPT_FOR, Playground, Variant
@@ -124,6 +125,7 @@ def _show(
         "version": version,
         "form": form,
         "figures": figures,
+        "choice": VariantChoice(figures) if figures.is_complete else None,
         "rows": positions,
         "table": rows,
         "opened_row": opened_row,

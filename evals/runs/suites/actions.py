@@ -11,6 +11,7 @@ from agents.connections.models import Connection, find_connection
 from agents.definitions.actions import AgentChange, NewAgent, change_agent, config_columns, create_agent
 from agents.definitions.models import Agent
 from agents.kinds.base import AgentConfig
+from agents.kinds.prompt.variants import check_variant, is_prompt_agent
 from evals.datasets.actions import SCORING, DatasetChange, NewDataset, change_dataset, create_dataset, open_draft
 from evals.datasets.cases import NewCase, append_cases, contents_of, digest_of, refuse_too_many, use_files_of_cases
 from evals.datasets.imports.actions import cases_in, store_files
@@ -45,10 +46,22 @@ def sync_suite(actor: Member, document: SuiteRequest) -> Synced:
         suite = actor.rows(Suite).filter(name=document.name).first() or _new_suite(actor, document)
         notes = _add_connections(actor, document)
         candidate = _candidate(actor, suite, document.agent)
+        _check_matrix(actor, document, candidate)
         version = _sync_dataset(actor, suite.dataset, document, candidate.agent, cases, notes)
         _require_gated_metrics(document, version)
     baseline = last_successful_run(suite.dataset, None).run
     return Synced(version, candidate, last_run(suite.dataset, None), baseline, [*file_notes, *notes, *version.warnings])
+
+
+def _check_matrix(actor: Member, document: SuiteDocument, candidate: Candidate) -> None:
+    """The matrix is tried after the suite's run. Its mistakes are refused now, before that is paid for."""
+    if document.matrix and not is_prompt_agent(candidate):
+        raise Invalid.at("matrix", "Only a prompt agent has variants.")
+    for index, changes in enumerate(document.matrix):
+        try:
+            check_variant(actor, candidate.agent, changes.applied_to(candidate.config))
+        except Invalid as refusal:
+            raise refusal.under(f"matrix.{index}") from None
 
 
 def _require_gated_metrics(document: SuiteDocument, version: DatasetVersion) -> None:

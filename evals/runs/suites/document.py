@@ -7,6 +7,7 @@ from pydantic.json_schema import models_json_schema
 
 from agents.connections.actions import NewConnection
 from agents.kinds.base import AgentConfig
+from agents.kinds.prompt.variants import MOST_VARIANTS, VariantChanges
 from agents.kinds.registry import ConfigOfAnyKind, agent_kinds, kind_of, read_config_to_save, with_implied_kind
 from evals.datasets.cases import CaseList, NewCase
 from evals.datasets.files.mapping import Mapping
@@ -62,6 +63,9 @@ class SuiteDocument(Attempts, CacheOption):
     scoring_config: JSONObject = {}
     evaluators: Specs = []
     gate: SuiteGate = Field(default_factory=SuiteGate)
+    matrix: Annotated[list[VariantChanges], Field(max_length=MOST_VARIANTS - 1)] = Field(
+        [], description="Variants of a prompt agent to try beside it. They count for no gate."
+    )
 
     @model_validator(mode="after")
     def _cap_can_be_kept(self) -> Self:

@@ -127,6 +127,7 @@ API = {
     f"{PLAYGROUND}/run": {"POST": E},
     f"{PLAYGROUND}/stop": {"POST": E},
     f"{PLAYGROUND}/answers": {"GET": V},
+    f"{PLAYGROUND}/choice": {"GET": V},
     f"{PLAYGROUND}/summary": {"GET": V},
     f"{PLAYGROUND}/variants/<uuid:variant_id>/save": {"POST": E},
     f"{PLAYGROUND}/variants/<uuid:variant_id>/run": {"POST": E},
