@@ -34,7 +34,6 @@ def test_a_failing_version_is_known_after_at_most_a_fifth_of_the_calls(api, serv
         server = replaying(serve, rows, model)
         candidate = api.candidate(api.http_agent(server))
         run = rerun(api, first, candidateId=candidate["id"], minPassScore=0.9, failFast=True)
-        print("CALLS", earlier, model, len(server.requests))
         assert (run["failedFast"], run["gate"]["status"]) == (True, "failed")
         assert len(server.requests) <= len(rows) / 5
         api.call("DELETE", f"/evaluations/runs/{run['id']}", expect=(202, 204))  # so that there is one earlier run
