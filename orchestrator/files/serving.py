@@ -6,6 +6,7 @@ from django.http import FileResponse
 from django.http.response import HttpResponseBase
 
 from orchestrator.files.models import StoredFile
+from orchestrator.web.waiting import waiting
 
 # `sandbox` gives a file that is opened by itself an origin of its own, and no scripts, forms or plug-ins.
 POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestors 'none'"
@@ -13,8 +14,10 @@ POLICY = "sandbox; default-src 'none'; style-src 'unsafe-inline'; frame-ancestor
 
 def file_response(file: StoredFile) -> HttpResponseBase:
     """An image is shown. A PDF is saved, since a browser's viewer would run the scripts in it."""
+    with waiting():  # the storage may be another service
+        data = file.read()
     response = FileResponse(
-        BytesIO(file.read()), content_type=file.media_type, as_attachment=file.is_pdf, filename=file.name_on_disk
+        BytesIO(data), content_type=file.media_type, as_attachment=file.is_pdf, filename=file.name_on_disk
     )
     return without_scripts(response)
 

@@ -1,6 +1,7 @@
 import io
+import os
 import random
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, as_completed
 from datetime import timedelta
 from uuid import uuid4
 
@@ -212,3 +213,18 @@ def test_a_storage_that_fails_refuses_the_upload_and_stores_nothing(api, shared)
     assert (reply.status_code, reply.json()["code"]) == (503, "unavailable")
     assert api.all("/files") == []
     (shared.home / "files" / api.id).unlink()
+
+
+def test_downloads_from_a_storage_that_hangs_hold_up_no_others(api, shared):
+    path = f"/files/{api.file(image())['$file']}/content"
+    [stored] = (shared.home / "files" / api.id).iterdir()
+    stored.unlink()
+    os.mkfifo(stored)
+    with ThreadPoolExecutor(50) as pool, stored.open("r+b", buffering=0):  # reading waits until this is closed
+        downloads = [pool.submit(api.http.get, path) for _ in range(50)]
+        try:
+            refused = next(as_completed(downloads, timeout=40)).result()
+            assert "still waiting" in refused.json()["message"]
+            assert len(api.all("/files")) == 1
+        finally:
+            stored.unlink()
