@@ -49,7 +49,7 @@ class ImportShape(serializers.Serializer[Any]):
     details = AnyJSON("objects", help_text="Each bad row, as {row, message}.")
     skipped = serializers.ListField(child=serializers.IntegerField(), help_text="The rows that are left out.")
     unsupported = AnyJSON("objects", help_text="Each check that cannot be translated, as {row, check}.")
-    files_needed = serializers.ListField(
+    filesNeeded = serializers.ListField(
         child=serializers.CharField(), help_text="The paths of the files to upload, and to list in `mapping.uploaded`."
     )
     items = AnyJSON("objects", help_text="The first cases.")
@@ -83,7 +83,7 @@ class ImportAPI(WorkspaceAPI):
             "details": details,
             "skipped": preview.skipped,
             "unsupported": [{"row": row, "check": check} for row, check in preview.unsupported],
-            "files_needed": list(preview.files.needed),
+            "filesNeeded": list(preview.files.needed),
             "items": [{"row": row, **case.as_json()} for row, case in preview.cases[:SAMPLE_CASES]],
         }
         return Response(ImportShape(report).data, 200 if body.preview else 201)

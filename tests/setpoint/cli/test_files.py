@@ -27,7 +27,9 @@ def test_import_sends_the_named_files_and_export_writes_a_zip(api, sp):
     dataset = api.dataset([])
     write(sp.folder, {"set/labels.csv": "scan,expected\nscans/März.pdf,1", "set/scans/Ma\u0308rz.pdf": PDF})
     mapping = '{"inputs": ["scan"], "files": ["scan"]}'
-    assert sp.json("evals", "datasets", "import", dataset["id"], "set/labels.csv", "--mapping", mapping)["created"] == 1
+    importing = ("evals", "datasets", "import", dataset["id"], "set/labels.csv", "--mapping", mapping)
+    assert sp.json(*importing, "--preview")["ready"]
+    assert sp.json(*importing)["created"] == 1
     assert api.items(dataset)[0]["input"] == {"scan": api.file(PDF)}
     sp("evals", "datasets", "export", dataset["id"], "-o", "all.zip")
     copy = api.dataset([])

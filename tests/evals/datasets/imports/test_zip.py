@@ -147,6 +147,7 @@ def test_the_server_opens_no_path_itself_and_says_which_files_it_needs(api, tmp_
     path = tmp_path / "a.pdf"
     path.write_bytes(PDF)
     assert api.upload(dataset, "a.jsonl", naming(str(path)), expect=400)["filesNeeded"] == [str(path)]
+    assert api.upload(dataset, "a.jsonl", naming(str(path)), preview="true")["filesNeeded"] == [str(path)]
     api.upload(dataset, "a.jsonl", naming(str(path)), {"uploaded": {str(path): api.file(PHOTO)["$file"]}})
     assert content_of(api, api.items(dataset)[0]["input"]["scan"]) == PHOTO
 
