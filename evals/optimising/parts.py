@@ -13,6 +13,7 @@ from orchestrator.errors import Conflict
 FEWEST_TO_LEARN_FROM = 5
 FEWEST_TO_CHOOSE_BY = 5
 FEWEST_HELD_OUT = 10  # a paired test needs six changed cases to show anything
+FEWEST_CASES = FEWEST_TO_LEARN_FROM + FEWEST_TO_CHOOSE_BY + FEWEST_HELD_OUT
 MOST_TO_LEARN_FROM = 300
 MOST_TO_CHOOSE_BY = 50  # each promising proposal is tried on all of these
 MOST_HELD_OUT = 200

@@ -89,7 +89,7 @@ def finish(optimisation: Optimisation) -> None:
     if sum(pair.change for pair in gain.pairs) + mended > 0:
         original = optimisation.original
         config = original.config | {"instructions": instructions}
-        candidate = add_candidate(original.agent, f"optimised from {original.label}", config, original.sealed_headers)
+        candidate = add_candidate(original.agent, "optimisation", config, original.sealed_headers)
         AuditEvent.objects.create(
             workspace=optimisation.workspace,
             email=optimisation.started_by,

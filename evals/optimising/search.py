@@ -133,7 +133,10 @@ class _Replay:
         assert proposal.eval_before
         assert proposal.eval_after
         pairs = zip(proposal.eval_before.outputs, proposal.eval_after.outputs, strict=True)
-        return bool(sum(after.points - before.points for before, after in pairs if not before.is_in_doubt) > 0)
+        if sum(after.points - before.points for before, after in pairs if not before.is_in_doubt) > 0:
+            return True
+        self.progress.proposals[-1].fate = Fate.REJECTED
+        return False
 
     def log(self, message: str) -> None:
         """GEPA's messages quote the instructions, so they go to no log."""
@@ -144,9 +147,9 @@ class _Replay:
         scores = dict(zip(texts, gepa_state.program_full_scores_val_set, strict=True))
         latest = self.progress.proposals[-1]
         if latest.fate in (Fate.ORIGINAL, Fate.TRYING):
-            latest.score = scores.get(latest.instructions)
+            latest.score = scores[latest.instructions]
         if latest.fate == Fate.TRYING:
-            latest.fate = Fate.REJECTED if latest.score is None else Fate.VALIDATED
+            latest.fate = Fate.VALIDATED
         self.progress.rounds_done = gepa_state.i + 1
         return self.progress.rounds_done >= self._history.most_rounds or max(scores.values()) >= 1
 

@@ -10,6 +10,7 @@ from agents.candidates.models import Candidate
 from agents.definitions.models import Agent
 from evals.datasets.queries import datasets_of
 from evals.optimising import actions, queries
+from evals.optimising.parts import FEWEST_CASES
 from evals.optimising.records import Fate
 from orchestrator.access.workspaces.models import Member
 from orchestrator.text.jsontext import JSONObject
@@ -111,9 +112,10 @@ def resume(request: HttpRequest, actor: Member, optimisation_id: UUID) -> HttpRe
 
 
 def optimisations_panel(request: HttpRequest, actor: Member, agent: Agent) -> str:
-    """The panel on the page of a prompt agent that has a dataset, or has been optimised."""
+    """The panel on the page of a prompt agent that has a dataset to optimise on, or has been optimised."""
     optimisations = list(queries.optimisations_of(actor).filter(original__agent=agent)[:OPTIMISATIONS_SHOWN])
-    can_be_optimised = agent.kind == "prompt" and datasets_of(actor).filter(agent=agent).exclude(newest=None).exists()
+    large_enough = datasets_of(actor).filter(agent=agent, newest__case_count__gte=FEWEST_CASES)
+    can_be_optimised = agent.kind == "prompt" and large_enough.exists()
     if not optimisations and not can_be_optimised:
         return ""
     context = {"actor": actor, "agent": agent, "optimisations": optimisations}

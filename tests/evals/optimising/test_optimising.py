@@ -217,6 +217,11 @@ def test_it_uses_the_datasets_binding_and_calls_no_unsafe_tool(api, serve):
     assert "not safe in evaluations" in shop.proposer.requests[0].prompt
 
 
+def test_a_proposal_that_repeats_the_original_is_not_called_better(api, serve):
+    found = Shop(api, serve, propose=lambda request: proposal(ORIGINAL)).optimise(rounds=1)
+    assert [one["fate"] for one in api.all(f"{PATH}/{found['id']}/proposals")] == ["original", "rejected"]
+
+
 def test_a_proposal_that_cannot_be_instructions_is_not_tried(api, serve):
     shop = Shop(api, serve, propose=lambda request: proposal("Look at {{ parcel }}."))
     found = shop.optimise(rounds=1)
