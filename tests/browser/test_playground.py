@@ -1,5 +1,6 @@
 from playwright.sync_api import expect
 
+from tests.browser.test_every_page import Tour
 from tests.support.api import numbered
 from tests.support.playgrounds import obedient, opened, path_of, priced_agent, run_round
 
@@ -105,3 +106,15 @@ def test_saving_shows_what_someone_else_changed_in_the_draft(api, serve, page, v
         "instructions": "Mine.",
         "temperature": 0.3,
     }
+
+
+def test_a_playground_with_stale_answers_and_an_open_one_is_sound(api, serve, page, visit):
+    agent = priced_agent(api, serve(obedient))
+    playground = run_round(api, opened(api, agent))
+    api.patch(path_of(playground), {"variants": [{}, {"instructions": "Edited."}]})
+    tour = Tour(page, api.url)
+    for path in (f"/agents/{agent['key']}/playground", f"{path_of(playground)}?answer=B2"):
+        tour.open(api.pages + path)
+        tour.inspect(path)
+    expect(page.locator(".panel")).to_contain_text("This answer is stale")
+    assert not any(tour.faults.values()), tour.faults
