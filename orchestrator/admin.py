@@ -150,7 +150,7 @@ class ApprovedAddressAdmin(AuditedAdmin):
 class TokenAdmin(RemovableAdmin):
     workspace_path = "member__workspace"
     # `hint` is the start of the token's secret, by which people tell tokens apart.
-    list_display = ["name", "member", "hint", "last_used_at", "expires_at"]
+    list_display = ["name", "member", "scope", "hint", "last_used_at", "expires_at"]
     list_filter = ["member__workspace"]
     search_fields = ["name", "member__user__email"]
 
@@ -210,6 +210,13 @@ class StoredSpanAdmin(ReadOnlyAdmin):
     list_display = ["span_id", "trace", "workspace"]
     list_filter = ["workspace"]
     search_fields = ["=trace__trace_id", "=span_id"]
+
+
+@admin.register(models.Feedback)
+class FeedbackAdmin(ReadOnlyAdmin):
+    list_display = ["trace_id", "name", "is_negative", "source", "workspace", "created_at"]
+    list_filter = ["is_negative", "source", "workspace"]
+    search_fields = ["=trace_id", "name"]
 
 
 @admin.register(models.SharedRate)

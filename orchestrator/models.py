@@ -7,6 +7,7 @@ from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member, Tenant, Workspace
 from orchestrator.calls.cache.models import CachedReply, ReplyCache
 from orchestrator.calls.pacing.models import SharedRate
+from orchestrator.feedback.models import Feedback
 from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
 from orchestrator.outbound.models import ApprovedAddress
@@ -25,6 +26,7 @@ __all__ = [
     "CachedReply",
     "DeletedTrace",
     "Delivery",
+    "Feedback",
     "HandledRequest",
     "Invitation",
     "Job",

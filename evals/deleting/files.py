@@ -23,6 +23,7 @@ from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
 from evals.runs.slices.models import GroupedFigures
 from orchestrator.errors import Conflict
+from orchestrator.feedback.models import Feedback
 from orchestrator.models import AuditEvent, CachedReply, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
 from orchestrator.storage.records import new_id
@@ -58,6 +59,7 @@ TABLES_WITH_CONTENT = (
     AuditEvent,
     CachedReply,
     Delivery,
+    Feedback,
     HandledRequest,
     Job,
     Piece,

@@ -9,6 +9,7 @@ from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
 
 from orchestrator.access.workspaces.models import Workspace
+from orchestrator.feedback.models import Feedback
 from orchestrator.jobs.models import Job
 from orchestrator.storage.batches import ids_until_none_is_left, in_batches
 from orchestrator.storage.records import first_id_at
@@ -39,12 +40,13 @@ def deleted_among(workspace_id: UUID, trace_ids: Collection[UUID]) -> set[UUID]:
 
 
 def delete_spans(workspace_id: UUID, trace_ids: Collection[UUID]) -> Iterator[None]:
-    """Stops the traces from growing, and deletes their spans. It yields after each transaction.
+    """Stops the traces from growing, and deletes their spans and feedback. It yields after each transaction.
 
     Their `ReceivedTrace` rows stay, for the caller to delete together with their jobs.
     """
     rows = [DeletedTrace(workspace_id=workspace_id, trace_id=trace_id) for trace_id in trace_ids]
     DeletedTrace.objects.bulk_create(rows, ignore_conflicts=True)
+    Feedback.objects.filter(workspace=workspace_id, trace_id__in=trace_ids).delete()
     received = ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=trace_ids)
     row_ids = list(received.values_list("id", flat=True))
     if row_ids:

@@ -29,6 +29,7 @@ _EDITOR = _REVIEWER | {
     "agents.publish",
     "connections.test",
     "evaluations.create",
+    "feedback.send",  # pass on end users' ratings, and create tokens that can do only that
     "files.upload",
     "playground.use",  # try variants of an agent, which calls models
     "processes.edit",

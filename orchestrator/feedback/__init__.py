@@ -1,0 +1,1 @@
+"""End users' ratings and comments on traces."""

@@ -1,0 +1,1 @@
+"""Sessions: the jobs that together are one conversation."""
