@@ -1,4 +1,7 @@
-"""Draws a PDF's pages as images, so that a page can show them without handing the PDF to the browser."""
+"""Draws a PDF's pages as images, so that a page need not hand the PDF to the browser, and reads a PDF's text.
+
+A process of its own does either, since a page can take any amount of time.
+"""
 
 import subprocess
 import sys
@@ -9,21 +12,32 @@ from orchestrator.errors import Conflict, NotFound
 from orchestrator.files.models import StoredFile
 from orchestrator.web.waiting import waiting
 
-SECONDS_FOR_A_PAGE = 15
-_PROGRAM = Path(__file__).with_name("drawing.py")
+SECONDS_FOR_A_PROGRAM = 15
 _processes = threading.BoundedSemaphore(2)
 
 
 def draw_page(file: StoredFile, number: int) -> bytes:
-    """Returns a PNG. A process of its own draws it, since a page can take any amount of time to draw."""
+    """Returns a PNG."""
     if not 1 <= number <= (file.pages or 0):
         raise NotFound("No such page.")
-    command = [sys.executable, "-P", str(_PROGRAM), str(number)]  # -P keeps its folder off the import path
     with waiting(), _processes:
-        try:
-            ended = subprocess.run(
-                command, input=file.read(), capture_output=True, timeout=SECONDS_FOR_A_PAGE, check=True
-            )
-        except subprocess.SubprocessError:
-            raise Conflict("This page cannot be drawn. Download the file.") from None
-    return ended.stdout
+        picture = _output_of("drawing.py", [str(number)], file.read())
+    if picture is None:
+        raise Conflict("This page cannot be drawn. Download the file.")
+    return picture
+
+
+def text_of_pdf(data: bytes) -> str | None:
+    """Returns None if the PDF is damaged, needs a password or takes too long."""
+    with waiting(), _processes:
+        text = _output_of("pdf_text.py", [], data)
+    return None if text is None else text.decode()
+
+
+def _output_of(program: str, arguments: list[str], pdf: bytes) -> bytes | None:
+    path = Path(__file__).with_name(program)
+    command = [sys.executable, "-P", str(path), *arguments]  # -P keeps its folder off the import path
+    try:
+        return subprocess.run(command, input=pdf, capture_output=True, timeout=SECONDS_FOR_A_PROGRAM, check=True).stdout
+    except subprocess.SubprocessError:
+        return None
