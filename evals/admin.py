@@ -228,6 +228,20 @@ class PreferenceCaseAdmin(ReadOnlyAdmin):
     search_fields = ["case__name"]
 
 
+@admin.register(models.Generation)
+class GenerationAdmin(ReadOnlyAdmin):
+    list_display = ["dataset", "model", "status", "written", "cost", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["dataset__name", "started_by"]
+
+
+@admin.register(models.GeneratedCase)
+class GeneratedCaseAdmin(ReadOnlyAdmin):
+    list_display = ["generation", "position", "is_accepted"]
+    list_filter = ["is_accepted"]
+    search_fields = ["generation__dataset__name"]
+
+
 @admin.register(models.Optimisation)
 class OptimisationAdmin(ReadOnlyAdmin):
     list_display = ["original", "dataset_version", "status", "calls", "cost", "created_at"]

@@ -5,6 +5,7 @@ from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
 from evals.gates.models import PublishGate, Tuning
+from evals.generating.models import GeneratedCase, Generation
 from evals.judges.models import DefaultJudge
 from evals.optimising.models import Optimisation, OptimisationTask, Proposal
 from evals.playground.models import Playground, Variant, VariantAnswer
@@ -25,6 +26,8 @@ __all__ = [
     "DatasetVersion",
     "DefaultJudge",
     "Deletion",
+    "GeneratedCase",
+    "Generation",
     "GroupedFigures",
     "Grouping",
     "MetricValue",

@@ -15,6 +15,7 @@ from evals.api import compare as compare_api
 from evals.api import datasets as datasets_api
 from evals.api import deletions as deletions_api
 from evals.api import evaluators as evaluators_api
+from evals.api import generations as generations_api
 from evals.api import imports as imports_api
 from evals.api import judges as judges_api
 from evals.api import monitoring as monitoring_api
@@ -37,6 +38,7 @@ from evals.pages import (
     compare,
     deletions,
     gates,
+    generations,
     judges,
     monitoring,
     optimisations,
@@ -58,6 +60,7 @@ from evals.pages.runs import views as runs
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
 PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
+GENERATION = "evaluations/generations/<uuid:generation_id>"
 OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 CHECK = "review/checks/<uuid:check_id>"
@@ -98,6 +101,10 @@ pages = [
     path(f"{DATASET}/history", results.history, name="case-history"),
     path("evaluations/compare", compare.compare, name="compare"),
     path("evaluations/choice", choice.choose, name="choice"),
+    path(f"{DATASET}/generate", generations.new, name="generation-new"),
+    path(GENERATION, generations.generation, name="generation"),
+    path(f"{GENERATION}/cancel", generations.cancel, name="generation-cancel"),
+    path(f"{GENERATION}/discard", generations.discard, name="generation-discard"),
     path("agents/<key:key>/optimise", optimisations.new, name="optimisation-new"),
     path(OPTIMISATION, optimisations.optimisation, name="optimisation"),
     path(f"{OPTIMISATION}/cancel", optimisations.cancel, name="optimisation-cancel"),
@@ -182,6 +189,11 @@ api = [
     path("evaluations/compare/summary", summaries_api.CompareSummaryAPI.as_view()),
     path("evaluations/choice", choice_api.ChoiceAPI.as_view()),
     path("evaluations/choice/summary", summaries_api.ChoiceSummaryAPI.as_view()),
+    path("evaluations/generations", generations_api.GenerationsAPI.as_view()),
+    path(GENERATION, generations_api.GenerationAPI.as_view()),
+    path(f"{GENERATION}/cases", generations_api.GeneratedCasesAPI.as_view()),
+    path(f"{GENERATION}/accept", generations_api.GenerationAcceptAPI.as_view()),
+    path(f"{GENERATION}/cancel", generations_api.GenerationCancelAPI.as_view()),
     path("evaluations/optimisations", optimisations_api.OptimisationsAPI.as_view()),
     path(OPTIMISATION, optimisations_api.OptimisationAPI.as_view()),
     path(f"{OPTIMISATION}/proposals", optimisations_api.ProposalsAPI.as_view()),

@@ -17,6 +17,7 @@ from evals.engine.tasks import RUNS
 from evals.gates.actions import GateSetting, set_gate
 from evals.gates.announcements import announce_end
 from evals.gates.check import dataset_gate
+from evals.generating.work import GENERATIONS
 from evals.optimising.work import OPTIMISATIONS
 from evals.pages.datasets.agent_panel import agent_evals_panel
 from evals.pages.datasets.process_panel import process_evals_panel
@@ -52,6 +53,7 @@ def register() -> None:
     work.add(REPLAYS.work)
     work.add(PREFERENCES.work)
     work.add(OPTIMISATIONS.work)
+    work.add(GENERATIONS.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
     work.add_chore(end_runs_without_a_client, every_seconds=2)

@@ -69,6 +69,12 @@ class Agent(Configured):
     def draft_is_live(self) -> bool:
         return self.live is not None and self.same_config_as(self.live)
 
+    @property
+    def input_paths(self) -> list[str]:
+        """The inputs that the draft's templates name, such as `order.id`. {{ inputs }} names none."""
+        placeholders = self.agent_kind.input_names(self.config)
+        return [name.removeprefix("inputs.") for name in placeholders if name != "inputs"]
+
     def uses_connection(self, name: str) -> bool:
         """True if the draft or the live version names the connection."""
         if self.connection_name == name:

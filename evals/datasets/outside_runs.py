@@ -72,9 +72,7 @@ def _input_name(job: Job) -> str | None:
     agent = Agent.objects.filter(workspace=job.workspace_id, id=job.target_id).first() if job.target_id else None
     if agent is None:
         return None
-    # The placeholder {{ inputs }} stands for all inputs together, so it gives no name.
-    placeholders = [name for name in agent.agent_kind.input_names(agent.config) if name != "inputs"]
-    names = [name.removeprefix("inputs.") for name in placeholders]
+    names = agent.input_paths
     if not names:
         cases = Case.objects.filter(dataset__agent=agent)
         calls = Job.objects.filter(workspace=job.workspace_id, target_id=agent.id, external_trace=None)

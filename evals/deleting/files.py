@@ -14,6 +14,7 @@ from evals.analysis.preferences.models import Preference, PreferenceCase
 from evals.datasets.groupings.models import Grouping
 from evals.datasets.models import Case, Dataset, DatasetVersion, ReplacedCase, ReplacedDraft, VersionCase
 from evals.deleting.models import Deletion
+from evals.generating.models import GeneratedCase, Generation
 from evals.optimising.models import Optimisation, OptimisationTask, Proposal
 from evals.playground.models import VariantAnswer
 from evals.production.monitoring.models import Score
@@ -38,6 +39,8 @@ TABLES_WITH_CONTENT = (
     Dataset,
     DatasetVersion,
     Deletion,
+    GeneratedCase,
+    Generation,
     GroupedFigures,
     Grouping,
     Opinion,

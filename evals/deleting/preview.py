@@ -8,6 +8,7 @@ from django.db.models import Q, Sum
 from evals.analysis.preferences.models import Preference
 from evals.datasets.models import Dataset
 from evals.deleting.finding import Found
+from evals.deleting.generations import generations_in
 from evals.deleting.names import stems_made_of_inputs
 from evals.deleting.obstacles import refuse_obstacles
 from evals.deleting.optimisations import is_in_use, optimisations_in
@@ -42,6 +43,8 @@ def preview(found: Found) -> Preview:
 
 def what_goes(scope: Scope) -> list[str]:
     lines = [*_dataset(scope), *_runs(scope), *_production_jobs(scope), *_cases(scope), *_optimisations(scope)]
+    if generations_in(scope).exists():
+        lines.append("The generated cases that nobody has accepted, since they may quote the cases.")
     if scope.answer_ids:
         lines.append(f"The content of {count(len(scope.answer_ids), 'answer')} in evaluations, and verdicts’ reasons.")
     if (

@@ -15,6 +15,7 @@ from evals.deleting.answers import erase_answers
 from evals.deleting.cases import renew_digests
 from evals.deleting.field_names import erase_field_names
 from evals.deleting.files import free_content, wipe_if_due
+from evals.deleting.generations import delete_generations
 from evals.deleting.groupings import forget_groupings
 from evals.deleting.jobs import delete_jobs, forget_sessions
 from evals.deleting.models import Deletion
@@ -68,6 +69,7 @@ def steps_of(deletion: Deletion) -> Iterator[None]:
     for run_id in scope.run_ids:
         delete_deliveries(scope.workspace_id, Q(body__contains=str(run_id)))
     yield from delete_optimisations(scope)
+    yield from delete_generations(scope)
     if scope.dataset_id:
         yield from delete_playgrounds_of_dataset(scope.dataset_id)
         yield from delete_dataset(scope.dataset_id)

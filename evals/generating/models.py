@@ -88,7 +88,7 @@ class GeneratedCase(Record):
 
     generation = models.ForeignKey(Generation, models.CASCADE, related_name="cases")
     position = models.PositiveIntegerField()
-    topic = ContentField(holds="text", help_text="What it tests, in the model's words.")
+    topic = ContentField(help_text="What it tests, in the model's words.")
     inputs = ContentField(holds="object")
     expected = ContentField(null=True)
     passage = ContentField(holds="object", null=True, help_text="The one that the model says it used.")
@@ -96,3 +96,8 @@ class GeneratedCase(Record):
 
     def __str__(self) -> str:
         return f"Generated case {self.position}"
+
+    @property
+    def named_inputs(self) -> list[tuple[str, object]]:
+        """For templates, in which `inputs.items` would mean an input of that name."""
+        return list(self.inputs.items())

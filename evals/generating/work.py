@@ -1,4 +1,4 @@
-"""What robots do with a generation. It goes through the queue once for each call, so each call knows the earlier ones."""
+"""What robots do with a generation. It goes through the queue once for each call, which knows the earlier ones."""
 
 import asyncio
 from dataclasses import dataclass, field

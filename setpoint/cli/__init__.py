@@ -12,6 +12,7 @@ from setpoint.cli import (
     datasets,
     deleting,
     files,
+    generations,
     login,
     optimisations,
     preferences,
@@ -33,6 +34,7 @@ app = typer.Typer(
 evals = group("Datasets, runs and suite files.")
 evals.command("run")(suites.run)
 evals.add_typer(datasets.app, name="datasets")
+evals.add_typer(generations.app, name="generations")
 evals.add_typer(runs.app, name="runs")
 evals.add_typer(cache.app, name="cache")
 evals.add_typer(preferences.app, name="preferences")

@@ -85,7 +85,10 @@ def accept(
     for number in numbers or [1]:
         if number not in ids_by_number:
             raise Refusal(f"There is no case {number}. This generation has {count(len(ids_by_number), 'case')}.")
-    body = {"ids": [ids_by_number[number] for number in numbers or ids_by_number], "useExpectedOutputs": expected_outputs}
+    body = {
+        "ids": [ids_by_number[number] for number in numbers or ids_by_number],
+        "useExpectedOutputs": expected_outputs,
+    }
     accepted = client.post(f"{_path_of(generation)}/accept", body)
     show(accepted, as_json, f"Added {count(accepted['created'], 'case')} to the draft.")
 

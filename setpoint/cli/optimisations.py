@@ -1,7 +1,6 @@
 """The `sp evals optimisations` commands. An `optimisation` here is the API's JSON for one."""
 
 import difflib
-import time
 from typing import Annotated
 from uuid import UUID
 
@@ -10,9 +9,8 @@ import typer
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
-from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group, listing, print_json, progress, say, show, warn
-from setpoint_sdk.errors import Unreachable
-from setpoint_sdk.waiting import MAX_OUTAGE_SECONDS
+from setpoint.cli.following import follow
+from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group, listing, print_json, say, show
 
 app = group("Search for better instructions for a prompt agent.")
 
@@ -97,7 +95,8 @@ def _path_of(optimisation_id: str) -> str:
 
 def _report(client: Client, optimisation: JSONObject, wait: bool, as_json: bool) -> None:
     if wait:
-        optimisation = _wait_for(client, optimisation)
+        path = _path_of(optimisation["id"])
+        optimisation = follow(client, path, optimisation, "Rounds", done="roundsDone", total="rounds")
     if as_json:
         print_json(optimisation)
     else:
@@ -124,20 +123,3 @@ def _print(client: Client, optimisation: JSONObject) -> None:
     if optimisation["canResume"]:
         say(f"To go on, run: sp evals optimisations resume {optimisation['id']}")
     say(client.page(optimisation["url"]))
-
-
-def _wait_for(client: Client, optimisation: JSONObject) -> JSONObject:
-    last_reply_at = time.monotonic()
-    if optimisation["status"] == "running" and client.get("/robots")["total"] == 0:
-        warn("No robot is up, so nothing is being optimised. Start one with `sp robot`.")
-    with progress("Rounds", optimisation["rounds"]) as advance:
-        while optimisation["status"] == "running":
-            time.sleep(0.25)
-            try:
-                optimisation = client.get(f"{PATH}/{optimisation['id']}")
-                last_reply_at = time.monotonic()
-            except Unreachable:
-                if time.monotonic() - last_reply_at > MAX_OUTAGE_SECONDS:
-                    raise
-            advance(optimisation["roundsDone"])
-    return optimisation

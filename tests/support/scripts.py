@@ -56,6 +56,7 @@ def close_the_loop(api, agent, run, server):
     with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
     playground = api.post("/evaluations/playgrounds", {"runId": run["id"]})
     return {
+        "generation": _cancelled_generation(api, run)["id"],
         "optimisation": _cancelled_optimisation(api, agent)["id"],
         "playground": playground["id"],
         "variant": playground["variants"][1]["id"],
@@ -64,6 +65,12 @@ def close_the_loop(api, agent, run, server):
         "check": api.all("/review/checks")[0]["id"],
         "webhook": api.post("/webhooks", {"name": "Hook", "url": server.url})["id"],
     }
+
+
+def _cancelled_generation(api, run):
+    generation = api.post("/evaluations/generations", {"datasetId": run["datasetId"], "count": 1})
+    api.post(f"/evaluations/generations/{generation['id']}/cancel", expect=(200, 409))
+    return generation
 
 
 def _cancelled_optimisation(api, agent):

@@ -7,6 +7,7 @@ CANDIDATE = "agents/<key:key>/candidates/<uuid:candidate_id>"
 PROCESS = "processes/<uuid:process_id>"
 PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
+GENERATION = "evaluations/generations/<uuid:generation_id>"
 OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 API = {
@@ -116,6 +117,11 @@ API = {
     f"{RUN}/rescore": {"POST": E},
     f"{DATASET}/history": {"GET": V},
     f"{DATASET}/comparisons": {"POST": E},
+    "evaluations/generations": {"GET": V, "POST": E},
+    GENERATION: {"GET": V, "DELETE": E},
+    f"{GENERATION}/cases": {"GET": V},
+    f"{GENERATION}/accept": {"POST": E},
+    f"{GENERATION}/cancel": {"POST": E},
     "evaluations/optimisations": {"GET": V, "POST": E},
     OPTIMISATION: {"GET": V},
     f"{OPTIMISATION}/proposals": {"GET": V},
@@ -237,6 +243,10 @@ PAGES = {
     f"{DATASET}/history": {"GET": V},
     "evaluations/choice": {"GET": V},
     "evaluations/compare": {"GET": V},
+    f"{DATASET}/generate": {"GET": E, "POST": E},
+    GENERATION: {"GET": V, "POST": E},
+    f"{GENERATION}/cancel": {"POST": E},
+    f"{GENERATION}/discard": {"POST": E},
     "agents/<key:key>/optimise": {"GET": E, "POST": E},
     OPTIMISATION: {"GET": V},
     f"{OPTIMISATION}/cancel": {"POST": E},
