@@ -49,3 +49,23 @@ def zipped(contents):
         for path, content in contents.items():
             archive.writestr(path, content)
     return data.getvalue()
+
+
+def typed_pdf(text):
+    """One page whose text can be selected. It takes Latin letters without brackets."""
+    from pypdf import PdfWriter
+    from pypdf.generic import DecodedStreamObject, DictionaryObject, NameObject
+
+    def names(**entries):
+        return DictionaryObject({NameObject(f"/{key}"): value for key, value in entries.items()})
+
+    writer = PdfWriter()
+    page = writer.add_blank_page(600, 800)
+    font = names(Type=NameObject("/Font"), Subtype=NameObject("/Type1"), BaseFont=NameObject("/Helvetica"))
+    page[NameObject("/Resources")] = names(Font=names(F1=font))
+    content = DecodedStreamObject()
+    content.set_data(f"BT /F1 12 Tf 50 700 Td ({text}) Tj ET".encode())
+    page.replace_contents(content)
+    data = io.BytesIO()
+    writer.write(data)
+    return data.getvalue()
