@@ -29,7 +29,10 @@ def test_cases_join_the_dataset_only_when_accepted_and_are_marked(api, serve):
     assert accept(api, generation, [first]) == 1
     assert accept(api, generation, [first, second], useExpectedOutputs=False) == 1
     added = api.items(dataset)
-    assert [(one["input"], one["expectedOutput"]) for one in added] == [(first["input"], "Yes"), (second["input"], None)]
+    assert [(one["input"], one["expectedOutput"]) for one in added] == [
+        (first["input"], "Yes"),
+        (second["input"], None),
+    ]
     assert (added[0]["tags"], added[0]["metadata"]) == (["model-generated"], {"generatedBy": generation["model"]})
 
     api.call("DELETE", generation["path"])
@@ -83,7 +86,12 @@ def test_documents_are_read_as_people_save_them(api, serve):
     ]
     dataset = dataset_with_a_writer(api, model)
     generation = generate(api, dataset, count=1, documents=documents)
-    for sentence in (text.replace("\r", ""), "Gift cards cannot be returned.", "返品は十四日以内です。", "Shipping is free."):
+    for sentence in (
+        text.replace("\r", ""),
+        "Gift cards cannot be returned.",
+        "返品は十四日以内です。",
+        "Shipping is free.",
+    ):
         assert sentence in model.requests[0].prompt
     assert generation["cases"][0]["passage"] == {"document": "handbook.pdf", "text": "Gift cards cannot be returned."}
     accept(api, generation)
