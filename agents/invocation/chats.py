@@ -76,7 +76,7 @@ async def answer_with_history(
     """Calls `answer` with the conversation's earlier turns before `asked`, and remembers this turn for the next."""
     brings_its_history = any(message["role"] == "assistant" for message in asked)
     # `turns` are a call's own earlier turns. A `session` is an id that joins separate calls into one conversation.
-    is_conversation = bool(call.turns or call.session)
+    is_conversation = bool(call.turns or call.user or call.session)
     if brings_its_history or not is_conversation or not most_turns:
         return await answer(asked)
 

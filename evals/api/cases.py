@@ -29,6 +29,7 @@ class PublishedItemShape(Shape):
             "turns",
             "tool_responses",
             "metadata",
+            "simulate",
         ]
 
 

@@ -19,6 +19,22 @@ from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON, Shape
 
 
+class SimulationShape(serializers.Serializer[Any]):
+    goal = serializers.CharField()
+    model = serializers.CharField()
+    ending = serializers.CharField(
+        allow_null=True, help_text="goal_met, out_of_turns or failed. Null after the agent's error. It is no verdict."
+    )
+    calls = serializers.IntegerField()
+    durationSeconds = serializers.FloatField(source="seconds")
+    cost = serializers.FloatField(allow_null=True)
+
+
+class ConversationTurnShape(serializers.Serializer[Any]):
+    user = serializers.CharField()
+    agent = serializers.CharField(allow_null=True, help_text="Null if it failed to answer.")
+
+
 class AttemptShape(Shape):
     score = serializers.FloatField(allow_null=True)
     metrics = serializers.DictField(
@@ -34,6 +50,8 @@ class AttemptShape(Shape):
     cost = serializers.FloatField(source="job.cost", allow_null=True)
     job_id = serializers.UUIDField(allow_null=True)
     trace_id = serializers.CharField(source="job.trace_id", allow_null=True)
+    simulation = SimulationShape(allow_null=True, help_text="Of its simulated user, if the case has one.")
+    conversation = ConversationTurnShape(many=True, allow_null=True, help_text="Its turns with that user.")
 
     class Meta:
         model: Any = AttemptResult
@@ -53,6 +71,8 @@ class AttemptShape(Shape):
             "cached",
             "job_id",
             "trace_id",
+            "simulation",
+            "conversation",
         ]
 
 
@@ -100,7 +120,7 @@ class AttemptsAPI(WorkspaceAPI):
     @endpoint("evaluations.view", AttemptShape, many=True)
     def get(self, run_id: UUID, position: int) -> list[Graded]:
         attempts = attempts_of(self.actor.fetch(Run, id=run_id)).filter(position=position)
-        return list(attempts.select_related("job").order_by("attempt"))
+        return list(attempts.select_related("job", "case").order_by("attempt"))
 
 
 class CarriedShape(serializers.Serializer[Any]):

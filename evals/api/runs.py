@@ -107,6 +107,7 @@ class RunShape(Shape):
     total_cost = serializers.FloatField(allow_null=True)
     agent_cost = serializers.FloatField(allow_null=True)
     judge_cost = serializers.FloatField(allow_null=True)
+    simulator_cost = serializers.FloatField(allow_null=True, help_text="Of the models that played users.")
     saved_cost = serializers.FloatField(allow_null=True, help_text="What the cached calls would have cost.")
     gate = GateShape()
     succeeded = serializers.BooleanField(help_text="It completed, and its gate passed or, without one, every case did.")
@@ -183,6 +184,8 @@ class RunShape(Shape):
             "total_cost",
             "agent_cost",
             "judge_cost",
+            "simulator_cost",
+            "simulator_seconds",
             "cached",
             "cached_verdicts",
             "saved_calls",

@@ -16,19 +16,20 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Max, QuerySet
 from django.utils import timezone
-from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WrapValidator
+from pydantic import AfterValidator, Field, PlainValidator, ValidationInfo, WrapValidator, field_validator
 
 from evals.datasets.actions import open_draft
 from evals.datasets.files.sizes import ContentSize
 from evals.datasets.models import CONTENT, POSITION_STEP, Case, Dataset
 from evals.datasets.names import assign_names, copy_name, name_faults
 from evals.datasets.order import position_beside
+from evals.datasets.simulation import Simulate, require_fit
 from evals.evaluators.registry import Specs
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.calls.canned import ToolResponses
 from orchestrator.errors import Conflict, Invalid, NotFound, TooLarge
 from orchestrator.files.actions import use_files
-from orchestrator.schemas import Change, Count, Name, Schema, report_wrong_entries
+from orchestrator.schemas import Change, Count, Name, Schema, as_invalid, report_wrong_entries
 from orchestrator.storage.bulk import insert_rows, update_rows
 from orchestrator.storage.chunks import read_each
 from orchestrator.storage.records import new_id
@@ -69,6 +70,14 @@ class NewCase(Schema):
     turns: Turns = Field(default_factory=list)
     tool_responses: ToolResponses = Field(default_factory=list)
     metadata: Metadata = Field(default_factory=dict)
+    simulate: Simulate | None = None
+
+    @field_validator("simulate")
+    @classmethod
+    def _fits_the_case(cls, simulate: JSONObject | None, info: ValidationInfo) -> JSONObject | None:
+        if "input" in info.data:  # otherwise the inputs have a fault of their own
+            require_fit(simulate, info.data["input"], info.data.get("turns", []))
+        return simulate
 
 
 def _read_cases(items: object, validate: Callable[[object], list[NewCase]], info: ValidationInfo) -> list[NewCase]:
@@ -99,7 +108,7 @@ class NewCases(Schema):
 
 
 class CaseChange(Change):
-    clearable = {"expected_output"}  # the fields that may be set to null
+    clearable = {"expected_output", "simulate"}  # the fields that may be set to null
 
     revision: Count
     name: Name | None = None
@@ -110,6 +119,7 @@ class CaseChange(Change):
     turns: Turns | None = None
     tool_responses: ToolResponses | None = None
     metadata: Metadata | None = None
+    simulate: Simulate | None = None
 
 
 class Selection(Schema):
@@ -203,11 +213,19 @@ def change_case(case: Case, data: CaseChange) -> Case:
     use_files(dataset.workspace_id, {"input": data.input, "turns": data.turns})
     given = {_COLUMN_OF_FIELD.get(name, name): value for name, value in data.given().items()}
     content = current.content() | {name: given[name] for name in CONTENT if name in given}
+    _require_fitting_simulation(Case(**content))
     if digest_of(content) != current.digest:
         retagged = content["tags"] != current.tags
         current.change(**content, digest=digest_of(content), revision=current.revision + 1)
         dataset.change(edited=True, tags=_tags_in_use(dataset) if retagged else dataset.tags)
     return current
+
+
+def _require_fitting_simulation(case: Case) -> None:
+    try:
+        require_fit(case.simulate, case.inputs, case.turns)
+    except ValueError as error:
+        raise as_invalid(error, "simulate") from None
 
 
 @transaction.atomic
@@ -257,8 +275,8 @@ def reopen(case: Case) -> Case:
 
 
 def digest_of(content: Mapping[str, object]) -> str:
-    # Stored digests of cases without metadata do not cover that key, and must stay valid.
-    covered = {name: value for name, value in content.items() if name != "metadata" or value}
+    # Stored digests of cases without metadata or a simulated user do not cover those keys, and must stay valid.
+    covered = {name: value for name, value in content.items() if name not in ("metadata", "simulate") or value}
     return sha256(jsontext.dumps(covered).encode()).hexdigest()
 
 

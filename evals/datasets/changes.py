@@ -14,6 +14,7 @@ from django.db.models import BooleanField, Count, ExpressionWrapper, Min, Q
 
 from evals.datasets.actions import SCORING
 from evals.datasets.models import Dataset, DatasetVersion
+from evals.datasets.simulation import SimulationSettings
 from evals.datasets.unused_rules import warnings_about_unused_rules
 from evals.evaluators.base import Evaluator
 from orchestrator.text import jsontext
@@ -98,7 +99,7 @@ def changes_of(after: Snapshot) -> Changes:
 
 
 def review_draft(dataset: Dataset) -> Review:
-    """Finds the warnings to show on publishing the draft, and the judge models that it names.
+    """Finds the warnings to show on publishing the draft, and the models that it names as judges or as users.
 
     Cases that have the same evaluators, and all have or all lack an expected output, are checked together.
     """
@@ -115,6 +116,8 @@ def review_draft(dataset: Dataset) -> Review:
         if warning:
             counts[warning] += group["cases"]
             examples.setdefault(warning, group["example"])
+    simulated = dataset.cases.filter(simulate__isnull=False).values_list("simulate", flat=True)
+    judge_models |= {SimulationSettings.stored(simulate).model_name for simulate in simulated.iterator()}
     warnings = []
     for warning, count in sorted(counts.items(), reverse=True):
         example = examples[warning]

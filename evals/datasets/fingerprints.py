@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from hashlib import blake2b
 from typing import Any, NamedTuple
 
-from evals.datasets.models import DatasetVersion
+from evals.datasets.models import QUESTION, DatasetVersion
 from orchestrator.jobs.erased import is_erased
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
@@ -21,16 +21,21 @@ class KnownCase(NamedTuple):
 
 def known_cases(version: DatasetVersion) -> Iterator[KnownCase]:
     """Yields the version's cases in their order, without the erased ones."""
-    rows = version.cases.order_by("position").values_list("id", "name", "inputs", "turns", "tool_responses")
-    for case_id, name, inputs, turns, tool_responses in rows.iterator(CASES_AT_ONCE):
+    rows = version.cases.order_by("position").values_list("id", "name", *QUESTION)
+    for case_id, name, inputs, turns, tool_responses, simulate in rows.iterator(CASES_AT_ONCE):
         if not is_erased(inputs):
-            request = digest_of_text(jsontext.dumps(_plain([inputs, turns, tool_responses])))
-            yield KnownCase(case_id, name, fingerprint_of(inputs, turns), request)
+            request = digest_of_text(jsontext.dumps(_plain([inputs, turns, tool_responses, *_goal_in(simulate)])))
+            yield KnownCase(case_id, name, fingerprint_of(inputs, turns, simulate), request)
 
 
-def fingerprint_of(inputs: JSONObject, turns: list[JSONObject]) -> int:
+def fingerprint_of(inputs: JSONObject, turns: list[JSONObject], simulate: JSONObject | None = None) -> int:
     """A number of 32 bits. It is stored, and decides which cases are held out, so its recipe must never change."""
-    return int(digest_of_text(jsontext.dumps(_plain([inputs, turns])))[:8], 16)
+    return int(digest_of_text(jsontext.dumps(_plain([inputs, turns, *_goal_in(simulate)])))[:8], 16)
+
+
+def _goal_in(simulate: JSONObject | None) -> list[str]:
+    """A case asks the same whichever model plays its user, and for however many turns."""
+    return [simulate["goal"]] if simulate else []
 
 
 def digest_of_text(text: str) -> str:

@@ -18,7 +18,19 @@ from orchestrator.storage.records import Record
 from orchestrator.text import jsontext
 
 # The columns that make up a case, as they are copied, exported and hashed.
-CONTENT = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses", "metadata")
+CONTENT = (
+    "name",
+    "inputs",
+    "expected",
+    "tags",
+    "evaluators",
+    "source_trace_id",
+    "turns",
+    "tool_responses",
+    "metadata",
+    "simulate",
+)
+QUESTION = ("inputs", "turns", "tool_responses", "simulate")  # those that decide what the agent is given
 POSITION_STEP = 2**20  # the gap between the positions of new cases
 MOST_CHARACTERS_IN_A_LIST = 5000
 HAS_SOURCE = models.Q(source_trace_id__isnull=False)
@@ -100,6 +112,7 @@ class DatasetVersion(Scored):
     published_by = models.EmailField()
     changes = JSONTextField(holds="object", help_text="Counts of what differs from the version before.")
     warnings = JSONTextField(holds="texts")
+    # The models of simulated users are among the `judge_models`, since they are found, priced and pinned alike.
     judge_models = JSONTextField(holds="texts", help_text="The models that its evaluators name.")
     metrics = JSONTextField(holds="object", default=dict, help_text="How many cases each named metric applies to.")
 
@@ -126,6 +139,7 @@ class CaseContent(models.Model):
     turns = ContentField(holds="objects", default=list, help_text="The inputs of earlier turns.")
     tool_responses = ContentField(holds="objects", default=list)
     metadata = ContentField(holds="object", default=dict, help_text="Never sent to the agent.")
+    simulate = ContentField(holds="object", null=True, help_text="The goal with which a model plays the user.")
     digest = models.CharField(max_length=64, help_text="Of everything but the position.")
 
     class Meta:
@@ -136,6 +150,10 @@ class CaseContent(models.Model):
 
     def content(self) -> dict[str, object]:
         return {name: getattr(self, name) for name in CONTENT}
+
+    def question(self) -> list[object]:
+        """All that decides what the agent is given."""
+        return [getattr(self, name) for name in QUESTION]
 
     @property
     def is_large(self) -> bool:

@@ -14,7 +14,7 @@ from django.db.models import Q, QuerySet
 from pydantic import Field, model_validator
 
 from evals.datasets.capture import as_trace_id
-from evals.datasets.models import Case, Dataset, ReplacedCase, VersionCase
+from evals.datasets.models import QUESTION, Case, Dataset, ReplacedCase, VersionCase
 from evals.deleting.scope import Scope
 from evals.runs.models import PendingCase, Run
 from evals.runs.results.models import AttemptResult, Result
@@ -33,7 +33,6 @@ CASE_TABLES: dict[type[Case] | type[VersionCase] | type[ReplacedCase], str] = {
     VersionCase: "version__dataset",
     ReplacedCase: "draft__dataset",
 }
-_QUESTION = ("inputs", "turns", "tool_responses")  # all that an agent is given of a case
 _JOB_COLUMNS = ("traffic", "source_id", "parent_job_id", "external_trace", "session", "end_user", "created_at")
 
 CaseKey = tuple[UUID, str]  # the id of its dataset, and its name
@@ -190,7 +189,7 @@ def _names_of_copies(case: CaseKey) -> set[str]:
     Columns are compared as they are stored, which spares reading the dataset's large values.
     """
     dataset_id, name = case
-    stored = {f"stored_{column}": AsStored(column) for column in _QUESTION}
+    stored = {f"stored_{column}": AsStored(column) for column in QUESTION}
     tables = [cases.annotate(**stored) for cases in _cases_of(dataset_id)]
     same_question = Q(pk__in=[])
     for cases in tables:

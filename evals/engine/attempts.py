@@ -6,12 +6,14 @@ from dataclasses import dataclass
 from enum import Enum
 from typing import Any
 
+from evals.engine.simulated_user import ModelUser, find_simulator
 from evals.evaluators.base import Evaluator, Sample, Subject
 from evals.evaluators.scoring.groups import fit_for_storage
 from evals.evaluators.scoring.outcomes import UNGRADED, Grade, grade, grade_error
 from evals.evaluators.scoring.plan import Plan
 from evals.evaluators.verdicts import StoredVerdict, crashed
 from evals.judges.grading import Grading, JudgeModels
+from evals.judges.questions import ResolvedJudge
 from orchestrator.calls.cache.caching import Caching
 from orchestrator.calls.call import Call
 from orchestrator.calls.failure_groups import group_of_error
@@ -23,6 +25,7 @@ from orchestrator.traces.trace import Trace, remote_calls
 log = logging.getLogger(__name__)
 
 NO_STORED_ANSWER = "There is no stored answer to these inputs: the case is new, or its inputs changed."
+BROKE_A_RULE = "The agent did something forbidden before the simulated user failed."
 
 
 class State(Enum):
@@ -63,7 +66,9 @@ class Attempt:
     specs: list[JSONObject]  # its own evaluators, besides the dataset's
     turns: list[JSONObject]  # the inputs of the earlier turns, if it is a conversation
     tool_responses: list[JSONObject]  # its canned responses
+    simulate: JSONObject | None  # the goal and settings of its simulated user
 
+    simulator: ResolvedJudge | None = None  # the model that plays that user
     caching: Caching | None = None  # for the agent's and the judges' model calls
     state: State = State.NEEDS_ANSWER
     call: Call | None = None
@@ -80,8 +85,11 @@ class Attempt:
 
     @property
     def has_cached_answer(self) -> bool:
-        """Whether the cache answered any of the agent's model calls."""
-        return self.call is not None and self.call.cached_calls > 0
+        """Whether the cache answered any of the agent's model calls, or wrote what a simulated user asked it."""
+        if self.call is None:
+            return False
+        simulation = self.call.simulation
+        return self.call.cached_calls > 0 or bool(simulation and simulation["cachedCalls"])
 
     @property
     def cached_verdicts(self) -> int:
@@ -97,9 +105,16 @@ class Attempt:
     def failure_group(self) -> str:
         """Why the attempt did not pass, in words that similar failures share. Empty if it passed."""
         assert self.grade
+        if self.call and self.call.error_kind == ErrorKind.SIMULATOR and self.grade.verdicts:
+            return BROKE_A_RULE
         if self.call and self.call.error_kind:
             return fit_for_storage(group_of_error(self.call.error_kind, self.call.error or "", self.call.spans))
         return self.no_answer or self.grade.group
+
+    def prepare_call(self, judge_models: JudgeModels) -> None:
+        """Finds the simulated user's model. It reads the database, so it must not run on the event loop."""
+        if self.simulate:
+            self.simulator = find_simulator(self.simulate, judge_models)
 
     def new_call(self) -> Call:
         return Call(
@@ -108,6 +123,7 @@ class Attempt:
             turns=self.turns,
             tool_responses=self.tool_responses,
             caching=self.caching,
+            user=ModelUser(self.simulate, self.inputs, self.simulator, self.caching) if self.simulate else None,
         )
 
     def take_answer(self, call: Call, *, is_stored: bool = False) -> None:
@@ -161,7 +177,11 @@ class Attempt:
             self._move_to(State.NEEDS_SPANS)
             return
         self.trace = self.trace or Trace(call.spans)
-        sample = Sample(self.inputs, self.expected, Subject(call.output or ""), call.seconds, self.trace, self.metadata)
+        inputs = call.inputs if self.simulate else self.inputs  # those of the last turn
+        sample = Sample(inputs, self.expected, Subject(call.output or ""), call.seconds, self.trace, self.metadata)
+        if call.error_kind == ErrorKind.SIMULATOR:
+            self._finish(_grade_unfinished_conversation(self.evaluators, sample))
+            return
         if call.error_kind or call.output is None:
             self._finish(grade_error(self.evaluators, sample))
             return
@@ -187,3 +207,9 @@ class Attempt:
         if state not in TRANSITIONS[self.state]:
             raise RuntimeError(f"An attempt that {self.state.value} cannot become one that {state.value}.")
         self.state = state
+
+
+def _grade_unfinished_conversation(evaluators: Sequence[Evaluator], sample: Sample) -> Grade:
+    """The simulated user's failure is no verdict. But it excuses nothing forbidden that the agent had done by then."""
+    broken = grade_error(evaluators, sample).verdicts
+    return Grade("failed", 0, broken) if broken else UNGRADED

@@ -13,6 +13,7 @@ import threading
 from collections import deque
 
 from evals.engine.attempts import Attempt, State
+from evals.engine.call_costs import costs_of, savings_of
 from evals.engine.dropped_costs import DroppedCosts
 from evals.judges.budget import Budget
 from orchestrator.calls.call import Invoke
@@ -217,13 +218,12 @@ class CallPool:
         try:
             await self._invoke(call)
         except asyncio.CancelledError:
-            self.dropped_costs.of_the_agent += watched.cost_so_far
+            self.dropped_costs.add_call(call, watched.cost_so_far)
             raise
-        was_answered = call.is_unpriced or call.cost is not None  # unpriced means answered, at a cost that is not known
-        self.budget.settle([call.cost] if was_answered else [], [call.saved_cost])
+        self.budget.settle(costs_of(call), savings_of(call))
         if call.error_kind == ErrorKind.SETUP:  # such as a bad key, with which every other call would fail too
             self.stop_reason = call.error  # the case stays pending, for when the run is resumed
-            self.dropped_costs.of_the_agent += watched.cost_so_far
+            self.dropped_costs.add_call(call, watched.cost_so_far)
         else:
             attempt.take_answer(call)
             self._finished.append(attempt)

@@ -31,18 +31,21 @@ def _latency(run: Run) -> dict[str, float | None]:
     """The percentiles of the attempts' durations in seconds, such as {"p50": 1.2}.
 
     Each is worked out with and without the errors, and the higher one is kept: quick failures must not make a run look
-    quick. Time-outs count in both.
+    quick. Time-outs count in both. A conversation whose simulated user failed was cut short, as an error is.
     """
     attempts = attempts_of(run)
     timeouts = attempts.filter(outcome="error", job__error_kind=ErrorKind.TIMEOUT.value)
     timed_out = set(timeouts.values_list("id", flat=True))
+    unfinished = attempts.filter(job__error_kind=ErrorKind.SIMULATOR.value)
+    cut_short = set(unfinished.values_list("id", flat=True)) if run.simulations or run.is_linked else set()
     with_errors: list[float] = []
     without_errors: list[float] = []
     for attempt_id, outcome, seconds in attempts.order_by("seconds").values_list("id", "outcome", "seconds"):
         if seconds is None:
             continue
         with_errors.append(seconds)
-        if outcome != "error" or attempt_id in timed_out:
+        is_whole = outcome != "error" and attempt_id not in cut_short
+        if is_whole or attempt_id in timed_out:
             without_errors.append(seconds)
 
     latency: dict[str, float | None] = {}

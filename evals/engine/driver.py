@@ -7,6 +7,7 @@ and `SpanWaits` holds the attempts that wait for their agent's spans. A tick is 
 import threading
 from collections import deque
 from collections.abc import Callable
+from functools import partial
 
 from django.db import transaction
 
@@ -97,7 +98,11 @@ class Driver:
     def _route(self, attempts: list[Attempt]) -> None:
         for attempt in attempts:
             match attempt.state:
-                case State.NEEDS_ANSWER | State.NEEDS_JUDGES:
+                case State.NEEDS_ANSWER:
+                    if attempt.simulate:
+                        with_database_retries(partial(attempt.prepare_call, self._judge_models))
+                    self._to_call.append(attempt)
+                case State.NEEDS_JUDGES:
                     self._to_call.append(attempt)
                 case State.NEEDS_CHECKS:
                     self._to_check.append(attempt)

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from evals.runs.models import Run
+from orchestrator.calls.call import Call
 
 
 @dataclass
@@ -12,6 +13,13 @@ class DroppedCosts:
 
     of_the_agent: Decimal = Decimal(0)
     of_judges: Decimal = Decimal(0)
+    of_simulators: Decimal = Decimal(0)
+
+    def add_call(self, call: Call, cost_so_far: Decimal) -> None:
+        """`cost_so_far` is of the agent's call and its simulated user's calls together."""
+        of_the_agent = call.cost or Decimal(0)
+        self.of_the_agent += of_the_agent
+        self.of_simulators += cost_so_far - of_the_agent
 
     def add_to(self, run: Run) -> None:
         """Stores them on the run, which the caller has locked."""
@@ -19,3 +27,5 @@ class DroppedCosts:
             run.change(known_cost=(run.known_cost or 0) + self.of_the_agent)
         if self.of_judges:
             run.change(known_judge_cost=run.known_judge_cost + self.of_judges)
+        if self.of_simulators:
+            run.change(known_simulator_cost=run.known_simulator_cost + self.of_simulators)

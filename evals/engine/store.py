@@ -58,6 +58,7 @@ ATTEMPT_COLUMNS = {
     "specs": "case__evaluators",
     "turns": "case__turns",
     "tool_responses": "case__tool_responses",
+    "simulate": "case__simulate",
 }
 
 
@@ -230,6 +231,7 @@ def add_to_run(run: Run, recorder: Recorder, calls: Sequence[Call], graded: Sequ
         counters = recorder.record(graded) | tally.count_judging(run, graded)
     if run.cache:  # a retry or a re-score has that option if the run whose answers it reuses had it
         counters |= tally.count_cached(run, calls, graded)
+    counters |= tally.count_simulations(run, calls)
     if calls or counters:
         # Notices are warnings for the user, such as about a setting that the model did not take.
         run.change(**counters, **tally.count_calls(run, calls), notices=tally.collect_notices(run, calls, graded))

@@ -11,7 +11,7 @@ from evals.engine.activity import WORST_FIRST, count_activity
 from evals.engine.attempts import Attempt
 from evals.engine.field_totals import updated_field_totals
 from evals.engine.rows import AttemptRow, ResultRow
-from evals.judges.budget import total_if_known
+from evals.judges.budget import known_total, total_if_known
 from evals.runs.models import Breakdown, Counts, Run
 from orchestrator.calls.call import Call
 
@@ -34,6 +34,22 @@ def count_calls(run: Run, calls: Sequence[Call]) -> dict[str, object]:
     }
 
 
+def count_simulations(run: Run, calls: Sequence[Call]) -> dict[str, object]:
+    """What the run's simulated users cost and took, none of which is the agent's."""
+    simulations = [call.simulation for call in calls if call.simulation]
+    if not simulations:
+        return {}
+    costs = [simulation["cost"] for simulation in simulations]
+    savings = [simulation["savedCost"] for simulation in simulations]
+    return {
+        "simulations": run.simulations + len(simulations),
+        "unpriced_simulations": run.unpriced_simulations + costs.count(None),
+        "known_simulator_cost": run.known_simulator_cost + known_total(costs),
+        "saved_simulator_cost": total_if_known([run.saved_simulator_cost, *savings]),
+        "simulator_seconds": run.simulator_seconds + sum(simulation["seconds"] for simulation in simulations),
+    }
+
+
 def count_cached(run: Run, calls: Sequence[Call], graded: Sequence[Attempt]) -> dict[str, object]:
     """The run's cached answers and verdicts, and what they saved.
 
@@ -42,10 +58,12 @@ def count_cached(run: Run, calls: Sequence[Call], graded: Sequence[Attempt]) -> 
     if not calls and not graded:
         return {}
     judges_savings = [saved for attempt in graded if attempt.grading for saved in attempt.grading.savings]
+    of_agents = sum(call.cached_calls for call in calls)
+    of_simulators = sum(call.simulation["cachedCalls"] for call in calls if call.simulation)
     return {
         "cached": run.cached + sum(attempt.has_cached_answer for attempt in graded),
         "cached_verdicts": run.cached_verdicts + sum(attempt.cached_verdicts for attempt in graded),
-        "saved_calls": run.saved_calls + sum(call.cached_calls for call in calls) + len(judges_savings),
+        "saved_calls": run.saved_calls + of_agents + of_simulators + len(judges_savings),
         "saved_agent_cost": total_if_known([run.saved_agent_cost, *(call.saved_cost for call in calls)]),
         "saved_judge_cost": total_if_known([run.saved_judge_cost, *judges_savings]),
     }

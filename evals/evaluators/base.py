@@ -76,6 +76,12 @@ class Sample:
         return turns[:-1]
 
     @property
+    def goal(self) -> str | None:
+        """What the simulated user wanted, if the case has one."""
+        simulation = self.trace.own[0].get("simulation") if self.trace.own else None
+        return simulation["goal"] if simulation else None
+
+    @property
     def earlier_answers(self) -> list[str]:
         return [turn["output"] for turn in self.earlier_turns]
 

@@ -100,6 +100,7 @@ class LlmJudge(OutputCheck):
         """The data that the judge sees beside the rubric, by the name of its tag. Values that are None are not sent."""
         expected = self.expected(sample) if self.needs_expected or sample.expected is not None else None
         return {
+            "users_goal": sample.goal,
             "earlier_turns": earlier_turns_of(sample),
             "inputs": sample.inputs,
             "expected_output": expected,

@@ -77,9 +77,12 @@ class PreferenceJudge(Evaluator, PreferenceSettings):
     def write_question(self, sample: Sample) -> str:
         assert isinstance(sample, TwoAnswers)
         material = {
+            "users_goal": sample.goal,
             "earlier_turns_with_a": earlier_turns_of(sample),
             "earlier_turns_with_b": earlier_turns_of(sample.answer_b),
             "inputs": sample.inputs,
+            # A simulated user's last message depends on the earlier answers.
+            "inputs_with_b": sample.answer_b.inputs if sample.answer_b.inputs != sample.inputs else None,
             "expected_output": sample.expected,
             "answer_a": sample.answer.text,
             "answer_b": sample.answer_b.answer.text,

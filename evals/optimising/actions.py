@@ -171,8 +171,9 @@ def _calls_for_a_case(optimisation: Optimisation) -> int:
     version = optimisation.dataset_version
     if not version.judge_models:
         return 1
-    most_judges = 0
-    for specs, expected in _cases_of(optimisation).values_list("evaluators", "expected"):
+    most_others = 0
+    for specs, expected, simulate in _cases_of(optimisation).values_list("evaluators", "expected", "simulate"):
         evaluators = version.plan.for_case(specs, expected is not None)
-        most_judges = max(most_judges, sum(bool(evaluator.model_to_ask) for evaluator in evaluators))
-    return 1 + most_judges
+        judges = sum(bool(evaluator.model_to_ask) for evaluator in evaluators)
+        most_others = max(most_others, judges + bool(simulate))
+    return 1 + most_others

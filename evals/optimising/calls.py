@@ -5,6 +5,7 @@ from decimal import Decimal
 from typing import Any
 
 from evals.engine.attempts import Attempt, State
+from evals.engine.call_costs import costs_of
 from evals.evaluators.base import JudgeModel
 from evals.evaluators.verdicts import is_worth_retrying
 from evals.judges.grading import JudgeModels
@@ -39,8 +40,12 @@ class Ending:
             self.savings.append(call.saved_cost)
         else:
             self.calls += 1
-        if call.is_unpriced or call.cost is not None:  # otherwise it was never answered
-            self.costs.append(call.cost)
+        simulation = call.simulation  # like the agent's conversation, it counts as one call
+        if simulation and simulation["calls"] > simulation["cachedCalls"]:
+            self.calls += 1
+        elif simulation and simulation["calls"]:
+            self.savings.append(simulation["savedCost"])
+        self.costs += costs_of(call)
 
 
 class Trial:
@@ -56,7 +61,7 @@ class Trial:
         self._invoke = invoker_of(optimisation.as_run(task.text), network)
         self._judge_models = JudgeModels(optimisation.workspace, optimisation.default_judge, network)
         evaluators = self._plan.for_case(case.evaluators, case.expected is not None)
-        self.most_calls = 1 + sum(bool(evaluator.model_to_ask) for evaluator in evaluators)
+        self.most_calls = 1 + bool(case.simulate) + sum(bool(evaluator.model_to_ask) for evaluator in evaluators)
         is_timed = any(evaluator.type == "max_duration" for evaluator in evaluators)  # a cached answer has no time
         self._attempt = Attempt(
             pending_id=task.id,
@@ -74,8 +79,10 @@ class Trial:
             specs=case.evaluators,
             turns=case.turns,
             tool_responses=case.tool_responses,
+            simulate=case.simulate,
             caching=None if is_timed else caching,
         )
+        self._attempt.prepare_call(self._judge_models)
 
     async def answer(self) -> None:
         call = self._attempt.new_call()
@@ -126,8 +133,8 @@ class Trial:
         deciding = [verdict for verdict in attempt.grade.verdicts if not verdict.get("trackOnly")]
         remarks = [f"{verdict['type']} {verdict['outcome']}: {verdict['reason']}" for verdict in deciding]
         parts = {
-            "Earlier turns": attempt.turns or None,
-            "Inputs": attempt.inputs,
+            "Earlier turns": list(attempt.call.turns) or None,
+            "Inputs": attempt.call.inputs,
             "Tools called": [span["name"] for span in attempt.call.spans if span["kind"] == "tool"] or None,
             "Answer": attempt.call.output,
             "Error": attempt.call.error,

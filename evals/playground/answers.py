@@ -7,16 +7,18 @@ from evals.evaluators.scoring.outcomes import Grade
 from evals.evaluators.verdicts import StoredVerdict
 from evals.runs.results.models import Graded
 from orchestrator.calls.call import Call
+from orchestrator.calls.failures import ErrorKind
 
 LONGEST_EXCERPT = 400
 
 
 def answer_columns(call: Call, grade: Grade) -> dict[str, object]:
     has_failed = call.error_kind is not None
+    is_an_error = has_failed and call.error_kind != ErrorKind.SIMULATOR
     return {
         **_texts(call.output, call.error, grade.verdicts),
-        "outcome": "error" if has_failed else grade.outcome,
-        "points": 0 if has_failed else grade.points,
+        "outcome": "error" if is_an_error else grade.outcome,
+        "points": 0 if is_an_error else grade.points,
         "spoiled": has_failed or any(verdict["outcome"] == "none" for verdict in grade.verdicts),
         "spans": call.spans,
         **_usage(call),

@@ -13,6 +13,7 @@ from django.db.models import QuerySet
 from agents.invocation.invoke import build_invoker
 from evals.datasets.models import VersionCase
 from evals.engine.attempts import Attempt, State
+from evals.engine.call_costs import costs_of, savings_of
 from evals.engine.span_waits import SpanWaits
 from evals.evaluators.scoring.outcomes import UNGRADED, Grade
 from evals.evaluators.scoring.plan import Plan
@@ -89,7 +90,9 @@ class Asking:
         require_targets_are_sent([setup.target], [(case.name, case.tool_responses)])
         judge_models = JudgeModels(playground.workspace, setups.default_judge, network)
         invoke = build_invoker(setup.target, network)
-        return cls(row, setups, setup, invoke, judge_models, _attempt_at(row, case, caching))
+        attempt = _attempt_at(row, case, caching)
+        attempt.prepare_call(judge_models)
+        return cls(row, setups, setup, invoke, judge_models, attempt)
 
     @property
     def playground(self) -> Playground:
@@ -168,9 +171,8 @@ class Asking:
         playground.lock()
         if not VariantAnswer.objects.filter(id=self.row.id, stage=Stage.ASKING).update(stage=Stage.PAID):
             return
-        was_answered = call.is_unpriced or call.cost is not None
-        costs = [call.cost] if was_answered else []
-        savings = [call.saved_cost]
+        costs = costs_of(call)
+        savings = savings_of(call)
         if self.attempt.grading:
             costs += self.attempt.grading.costs
             savings += self.attempt.grading.savings
@@ -198,6 +200,7 @@ def _attempt_at(row: VariantAnswer, case: VersionCase, caching: Caching) -> Atte
         specs=case.evaluators,
         turns=case.turns,
         tool_responses=case.tool_responses,
+        simulate=case.simulate,
         caching=caching,
     )
 

@@ -6,6 +6,8 @@ from decimal import Decimal
 from agents.invocation.targets import Endpoint
 from agents.kinds.prompt.target import PromptTarget
 from evals.datasets.models import VersionCase
+from evals.datasets.simulation import SimulationSettings
+from evals.engine.simulated_user import INSTRUCTIONS
 from evals.judges.estimates import BYTES_PER_TOKEN, REPLY_TOKENS
 from evals.playground.actions import Missing, missing_answers
 from evals.playground.cases import cases_at, source_case
@@ -46,7 +48,9 @@ def _cost_of_variant(setups: Setups, missing: Missing) -> Decimal:
         cases.append(source)
     target = missing.setup.target
     assert isinstance(target, PromptTarget)
-    costs = [_cost_of_answer(target, case) + _cost_of_verdicts(setups, case) for case in cases]
+    costs = [
+        _cost_of_answer(target, case) + _cost_of_user(setups, case) + _cost_of_verdicts(setups, case) for case in cases
+    ]
     return sum(costs, Decimal(0)) * len(missing.positions) / max(len(costs), 1)
 
 
@@ -54,7 +58,20 @@ def _cost_of_answer(target: PromptTarget, case: VersionCase) -> Decimal:
     config = target.config
     tokens = _tokens(config.instructions, config.prompt, config.output_schema, case.inputs, case.turns)
     reply_tokens = min(config.max_tokens or REPLY_TOKENS, REPLY_TOKENS)
-    return _price(config.model, target.endpoint, tokens, reply_tokens) * (len(case.turns) + 1)
+    turns = SimulationSettings.stored(case.simulate).max_turns if case.simulate else len(case.turns) + 1
+    return _price(config.model, target.endpoint, tokens, reply_tokens) * turns
+
+
+def _cost_of_user(setups: Setups, case: VersionCase) -> Decimal:
+    """What the case's simulated user costs if it takes all its turns."""
+    if not case.simulate:
+        return Decimal(0)
+    settings = SimulationSettings.stored(case.simulate)
+    model = setups.judge(settings.model_name)
+    if model is None:
+        return Decimal(0)
+    tokens = _tokens(INSTRUCTIONS, settings.goal) + REPLY_TOKENS  # it reads the answers too
+    return _price(*model, tokens, REPLY_TOKENS) * settings.max_turns
 
 
 def _cost_of_verdicts(setups: Setups, case: VersionCase) -> Decimal:

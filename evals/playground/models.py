@@ -17,10 +17,11 @@ from evals.datasets.models import DatasetVersion, VersionCase
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.judges.spending import JudgeSpending
 from orchestrator.access.workspaces.models import Workspace
+from orchestrator.calls.simulated import Turn, simulation_in, turns_in
 from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
 from orchestrator.storage.records import Record
-from orchestrator.traces.spans import Span
+from orchestrator.traces.spans import Simulation, Span
 
 KEPT_FOR = timedelta(days=7)  # after its last use
 LETTERS = "ABCDEF"
@@ -155,6 +156,14 @@ class VariantAnswer(models.Model):
     @property
     def dollars(self) -> Decimal | None:
         return None if self.cost is None else Decimal(self.cost)
+
+    @property
+    def simulation(self) -> Simulation | None:
+        return simulation_in(self.spans)
+
+    @property
+    def conversation(self) -> list[Turn]:
+        return turns_in(self.spans)
 
     @property
     def steps(self) -> list[Span]:

@@ -45,9 +45,9 @@ def _answered(run: Run) -> tuple[int, float]:
 
 def _cost(run: Run, answered: int, attempts: int) -> Decimal | None:
     """Scales the run's cost for each answer, and its judges' cost for each judged answer, to so many attempts."""
-    if run.agent_cost is None or run.judge_cost is None:
+    if run.agent_cost is None or run.judge_cost is None or run.simulator_cost is None:
         return None
     judged = attempts_of(run).filter(spoiled=False).count() if run.spoiled and run.judge_models else answered
     if not judged:
         return None
-    return (run.agent_cost / answered + run.judge_cost / judged) * attempts
+    return ((run.agent_cost + run.simulator_cost) / answered + run.judge_cost / judged) * attempts

@@ -83,7 +83,7 @@ def retry_run(actor: Member, run: Run) -> Run:
         columns["default_judge"] = run.default_judge  # verdicts of two judges must not pass for one judge's
     retry = create_run(actor, run.dataset_version, run.evaluated_version, **columns)
 
-    # An attempt that is queued without a job is asked again. That is for outages, time-outs and robots that died.
+    # An attempt that is queued without a job is asked again. That is for failures that are not the agent's own.
     outages = [kind.value for kind in NOT_THE_AGENTS_OWN]
     no_job_after_an_outage = When(spoiled=True, job__error_kind__in=outages, then=None)
     copy_rows(
@@ -133,7 +133,7 @@ class _CaseSummary(NamedTuple):
     id: int
     name: str
     position: int
-    asked: bytes  # a hash of all that the agent is given: inputs, turns and tool responses
+    asked: bytes  # a hash of all that the agent is given: inputs, turns, tool responses and its simulated user
     evaluators: list[Evaluator]
     judge_questions: list[int | None]  # for each evaluator, a hash of what it asks; None for those that are no judge
 
@@ -192,7 +192,7 @@ def _summaries_in_chunks(run: Run) -> Iterator[list[_CaseSummary]]:
         for case in cases:
             evaluators = plan.for_case(case.evaluators, case.expected is not None)
             questions = [_judge_question(evaluator, case, run) for evaluator in evaluators]
-            asked = sha256(jsontext.dumps([case.inputs, case.turns, case.tool_responses]).encode()).digest()
+            asked = sha256(jsontext.dumps(case.question()).encode()).digest()
             summaries.append(_CaseSummary(case.id, case.name, case.position, asked, evaluators, questions))
         yield summaries
 

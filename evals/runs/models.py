@@ -116,6 +116,11 @@ class Counters(models.Model):
     saved_calls = models.PositiveIntegerField(default=0, help_text="The model calls that the cache answered.")
     saved_agent_cost = JSONTextField(null=True, default=0, help_text="Empty if it is not known.")
     saved_judge_cost = JSONTextField(null=True, default=0, help_text="Empty if it is not known.")
+    simulations = models.PositiveIntegerField(default=0, help_text="Conversations with a simulated user.")
+    unpriced_simulations = models.PositiveIntegerField(default=0)
+    known_simulator_cost = JSONTextField(default=0)
+    saved_simulator_cost = JSONTextField(null=True, default=0, help_text="Empty if it is not known.")
+    simulator_seconds = models.FloatField(default=0, help_text="Summed over the simulated users' calls.")
     judge_models = JSONTextField(holds="texts", default=list, help_text="The models that have judged.")
     builds = JSONTextField(holds="texts", default=list, help_text="The build ids that an HTTP agent reported.")
     notices = JSONTextField(holds="texts", default=list, help_text="Settings that a provider did not take.")
@@ -136,12 +141,16 @@ class Counters(models.Model):
         return None if self.unpriced_verdicts else Decimal(self.known_judge_cost)
 
     @property
+    def simulator_cost(self) -> Decimal | None:
+        return None if self.unpriced_simulations else Decimal(self.known_simulator_cost)
+
+    @property
     def total_cost(self) -> Decimal | None:
-        return None if self.agent_cost is None or self.judge_cost is None else self.spent
+        return None if None in (self.agent_cost, self.judge_cost, self.simulator_cost) else self.spent
 
     @property
     def spent(self) -> Decimal:
-        return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost)
+        return Decimal(self.known_cost or 0) + Decimal(self.known_judge_cost) + Decimal(self.known_simulator_cost)
 
     @property
     def used_the_cache(self) -> bool:
@@ -150,9 +159,8 @@ class Counters(models.Model):
     @property
     def saved_cost(self) -> Decimal | None:
         """What the calls that the cache answered would have cost."""
-        if self.saved_agent_cost is None or self.saved_judge_cost is None:
-            return None
-        return Decimal(self.saved_agent_cost) + Decimal(self.saved_judge_cost)
+        savings = [self.saved_agent_cost, self.saved_judge_cost, self.saved_simulator_cost]
+        return None if None in savings else sum(map(Decimal, savings), Decimal(0))
 
     @property
     def full_cost(self) -> Decimal | None:
@@ -365,7 +373,7 @@ class Run(Record, Counters, GitColumns):
 
     @property
     def spent_under_its_cap(self) -> Decimal:
-        others = self.sharing_its_cap().only("known_cost", "known_judge_cost")
+        others = self.sharing_its_cap().only("known_cost", "known_judge_cost", "known_simulator_cost")
         return sum((other.spent for other in others), self.spent)
 
     @property

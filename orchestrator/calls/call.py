@@ -15,10 +15,11 @@ from django.utils import timezone
 
 from orchestrator.calls.cache.caching import Caching, FreshReply
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.simulated import SimulatedUser, simulation_in
 from orchestrator.text.file_references import file_ids_in
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.ids import new_trace_id
-from orchestrator.traces.spans import Span, SpanDetails
+from orchestrator.traces.spans import Simulation, Span, SpanDetails
 
 MOST_SPANS = 2000
 
@@ -47,6 +48,7 @@ class Call:
 
     session: str = ""  # the id of the conversation that the call belongs to, if it has one
     turns: Sequence[JSONObject] = ()  # the inputs of earlier turns, which are sent first
+    user: SimulatedUser | None = None  # writes the turns as the call goes on. `inputs` are then the latest turn's.
     tool_responses: Sequence[JSONObject] = ()  # a case's prepared responses, which stand in for real tools
     further_files: list[str] = field(default_factory=list)  # ids of files that its inputs lack, as from its session
     used_responses: set[int] = field(default_factory=set)  # indexes into `tool_responses`
@@ -70,6 +72,11 @@ class Call:
     def full_cost(self) -> Decimal | None:
         """What the call would have cost without the cache. Versions are compared by this, and not by `cost`."""
         return None if self.cost is None or self.saved_cost is None else self.cost + self.saved_cost
+
+    @property
+    def simulation(self) -> Simulation | None:
+        """The record of its simulated user, which a stored call has too."""
+        return simulation_in(self.spans)
 
     @property
     def is_evaluation(self) -> bool:

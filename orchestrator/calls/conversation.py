@@ -11,6 +11,7 @@ from contextlib import AbstractContextManager
 from orchestrator.calls.cache.replies import store_replies
 from orchestrator.calls.call import Answer, Call, Invoke
 from orchestrator.calls.failures import ErrorKind, Failure
+from orchestrator.calls.simulated import SimulatedUser, turns_in
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.trace import Span
 from setpoint_sdk.redaction import REDACTED
@@ -23,7 +24,9 @@ def as_invoke(answer: Answer) -> Invoke:
 
     async def invoke(call: Call) -> None:
         try:
-            if call.turns:
+            if call.user:
+                call.output = await _answer_simulated_user(answer, call, call.user)
+            elif call.turns:
                 call.output = await _answer_all_turns(answer, call)
             else:
                 call.output = await answer(call, call.inputs)
@@ -68,6 +71,30 @@ async def _answer_all_turns(answer: Answer, call: Call) -> str:
             with _turn_span(call, number, inputs) as turn:
                 output = await answer(call, inputs)
                 turn["output"] = output
+    return output
+
+
+async def _answer_simulated_user(answer: Answer, call: Call, user: SimulatedUser) -> str:
+    """Answers each of the user's messages, and returns the last answer."""
+    output = None
+    with call.span("conversation", "With a simulated user", simulation=user.record):
+        while True:
+            try:
+                inputs = await user.next_inputs(turns_in(call.spans))
+            except Failure as failure:
+                call.output = output
+                _refuse_a_cleaned_answer(call)
+                failure.output = output  # so that checks of what is forbidden still see it
+                raise
+            if inputs is None:
+                break
+            if output is not None:
+                call.turns = [*call.turns, call.inputs]
+            call.inputs = inputs
+            with _turn_span(call, len(call.turns) + 1, inputs) as span:
+                output = await answer(call, inputs)
+                span["output"] = output
+    assert output is not None, "A user sends at least one message."
     return output
 
 

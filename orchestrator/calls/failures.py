@@ -21,13 +21,14 @@ class ErrorKind(StrEnum):
     NO_RESPONSE = "no_tool_response"  # the case has no canned response for a tool call
     SETUP = "setup"  # a bad key, no quota, a blocked address: every other call would fail too
     ROBOT_LOST = "robot_lost"  # the robot that made the call died
+    SIMULATOR = "simulator"  # the model that plays a case's user failed, so the conversation is unfinished
     REPORTED = "reported"  # by an agent that Setpoint did not call
     INTERNAL = "internal"
     ERASED = "erased"  # no call was made, because an owner erased the case, or the answer that was to be reused
 
 
 # Errors that say nothing about the agent's answers, so a retry asks again.
-NOT_THE_AGENTS_OWN = (ErrorKind.OUTAGE, ErrorKind.TIMEOUT, ErrorKind.ROBOT_LOST)
+NOT_THE_AGENTS_OWN = (ErrorKind.OUTAGE, ErrorKind.TIMEOUT, ErrorKind.ROBOT_LOST, ErrorKind.SIMULATOR)
 
 
 class Failure(Exception):

@@ -52,6 +52,20 @@ class StoredMessage(TypedDict):
     isReply: NotRequired[bool]  # the model or the agent answered with it, and was not sent it
 
 
+class Simulation(TypedDict):
+    """What a simulated user was told, and what its model cost and took. None is a cost that is not known."""
+
+    goal: str
+    model: str
+    field: str  # the input that carries the user's messages
+    ending: Literal["goal_met", "out_of_turns", "failed"] | None  # None if the agent's failure ended the conversation
+    calls: int
+    cachedCalls: int
+    seconds: float
+    cost: Decimal | None
+    savedCost: Decimal | None
+
+
 class SpanDetails(TypedDict, total=False):
     """The optional keys of a span. A flag that is false is left out, so `"flag" in span` tests it."""
 
@@ -80,6 +94,7 @@ class SpanDetails(TypedDict, total=False):
     traceWait: Decimal | float  # on a request to an HTTP agent: for how many seconds to wait for its spans
     submittedSpans: int  # how many of the agent's spans were submitted with this turn's answer
     spansMissing: str  # why those may not be all
+    simulation: Simulation  # on the span of a conversation with a simulated user
     notices: list[str]  # about settings that the model did not take
 
     # On received spans.

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
 
 CASES_SHOWN = 5
 _CASE_KEYS = ["name", "input", "expectedOutput", "tags", "metadata", "evaluators", "turns", "toolResponses"]
+_OPTIONAL_KEYS = ["simulate"]  # a case has these only if they are set
 
 
 class Dataset:
@@ -53,10 +54,16 @@ class Dataset:
     def cases(self, version: int | None = None) -> list[JSONObject]:
         """The cases of the draft, or of a published version, in the form that `add` and `Eval` take."""
         source = self._path if version is None else f"{self._path}/versions/{version}"
-        return [{key: item[key] for key in _CASE_KEYS} for item in self.connection.all(f"{source}/items")]
+        cases = []
+        for item in self.connection.all(f"{source}/items"):
+            keys = _CASE_KEYS + [key for key in _OPTIONAL_KEYS if item.get(key)]
+            cases.append({key: item[key] for key in keys})
+        return cases
 
     def to_dataframe(self, version: int | None = None) -> "pandas.DataFrame":
-        return dataframe(self.cases(version), _CASE_KEYS)
+        cases = self.cases(version)
+        in_use = [key for key in _OPTIONAL_KEYS if any(key in case for case in cases)]
+        return dataframe(cases, _CASE_KEYS + in_use)
 
     def add(self, cases: Iterable[Mapping[str, Any]]) -> int:
         """Adds all of the cases to the draft, or none. Returns how many. A `Path` in an input becomes a file."""
@@ -79,7 +86,7 @@ class Dataset:
         rows = []
         for cells, is_empty in zip(frame.to_dict("records"), frame.isna().to_dict("records"), strict=True):
             rows.append({column: value for column, value in cells.items() if not is_empty[column]})
-        if not mapping and {"input"} <= set(frame.columns) <= set(_CASE_KEYS):
+        if not mapping and {"input"} <= set(frame.columns) <= {*_CASE_KEYS, *_OPTIONAL_KEYS}:
             return self.add(rows)
         lines = [json.dumps(to_json(row)) for row in rows]
         return self._import("dataframe.jsonl", "\n".join(lines).encode(), mapping)

@@ -18,6 +18,7 @@ from evals.evaluators.scoring.metrics import Measurement, MetricTotals
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.runs.models import Run
 from evals.runs.results.models import Outcome, attempts_of
+from orchestrator.calls.failures import ErrorKind
 
 HAS_A_GAP = Q(outcome__in=[Outcome.ERROR, Outcome.UNGRADED]) | Q(outcome=Outcome.FAILED, no_verdict=True)
 
@@ -94,7 +95,7 @@ def _cost_and_errors(run: Run) -> tuple[Decimal | None, int]:
     what it would have cost. An error counts as the run's dearest call, since the cases that fail may be the long ones.
     """
     full_cost = F("job__cost") + Coalesce("job__saved_cost", Decimal(0))
-    is_error = Q(outcome=Outcome.ERROR)
+    is_error = Q(outcome=Outcome.ERROR) | Q(job__error_kind=ErrorKind.SIMULATOR.value)  # cut short too
     is_priced = Q(job__cost__isnull=False) & (Q(job__cached_calls=None) | Q(job__saved_cost__isnull=False))
     totals = attempts_of(run).aggregate(
         attempts=Count("id"),

@@ -6,7 +6,7 @@ from hashlib import blake2b
 from typing import NamedTuple
 from uuid import UUID
 
-from evals.datasets.models import VersionCase
+from evals.datasets.models import QUESTION, VersionCase
 from evals.evaluators.preference import TwoAnswers
 from evals.evaluators.scoring.preferences import State, state_before_judging
 from evals.judges.samples import sample_of
@@ -52,7 +52,8 @@ def pair_answers(baseline: Run, candidate: Run, sample: int | None) -> Pairs:
     edited = [name for name in in_both if before[name].case_digest != now[name].case_digest]
     asked_otherwise = set(_asked_otherwise(baseline, candidate, edited))
     names = sorted((name for name in in_both if name not in asked_otherwise), key=_lot_of)
-    conversations = set(candidate.dataset_version.cases.exclude(turns=[]).values_list("name", flat=True))
+    with_turns = candidate.dataset_version.cases.exclude(turns=[], simulate__isnull=True)
+    conversations = set(with_turns.values_list("name", flat=True))
     drawn = []
     for name in names[:sample]:
         state = state_before_judging(
@@ -81,7 +82,7 @@ def _asked_otherwise(baseline: Run, candidate: Run, names: list[str]) -> Iterato
 
 
 def _what_was_asked(run: Run, names: list[str]) -> dict[str, str]:
-    rows = run.dataset_version.cases.filter(name__in=names).values_list("name", "inputs", "turns", "tool_responses")
+    rows = run.dataset_version.cases.filter(name__in=names).values_list("name", *QUESTION)
     return {row[0]: jsontext.dumps(list(row[1:])) for row in rows}
 
 

@@ -160,6 +160,8 @@ def _counts(run: Run) -> str:
 
 def _time_and_cost(run: Run) -> str:
     cost = "" if run.total_cost is None else f", ${run.total_cost:.4f}"
+    if cost and run.simulations:
+        cost += f", of which ${run.simulator_cost:.4f} for simulated users"
     return f"{run.duration_seconds:.1f} s{cost}"
 
 

@@ -1,11 +1,13 @@
 """A run's results as CSV, and its figures by slice and by class."""
 
 from collections.abc import Iterator
+from dataclasses import asdict
 
 from evals.analysis.reports.groups import classes_of, slices_of
 from evals.analysis.reports.report import Report
 from evals.datasets.files.cells import to_cell
 from evals.datasets.files.writing import csv_line
+from evals.runs.results.models import Result
 from orchestrator.text import jsontext
 
 COLUMNS = (
@@ -24,6 +26,7 @@ COLUMNS = (
     "trace_id",
     "metadata",
 )
+SIMULATION_COLUMNS = ("goal", "conversation", "ending", "simulator_seconds", "simulator_cost")
 SLICE_COLUMNS = {
     "cases": "cases",
     "passed": "passed",
@@ -48,6 +51,9 @@ def write_csv(report: Report) -> Iterator[str]:
     """
     metrics = list(report.run.metrics)
     columns = [*COLUMNS, *(f"metric:{name}" for name in metrics)]
+    has_simulated_users = report.run.dataset_version.cases.filter(simulate__isnull=False).exists()
+    if has_simulated_users:
+        columns += SIMULATION_COLUMNS
     if report.preference:
         columns.append("preference")
     yield f"\ufeff{csv_line(columns)}"  # the byte order mark makes Excel read it as UTF-8
@@ -74,12 +80,21 @@ def write_csv(report: Report) -> Iterator[str]:
             job.trace_id if job else None,
             case.metadata or None,
             *(float(scores[name] or 0) if name in scores else None for name in metrics),
+            *(_simulation_values(result) if has_simulated_users else ()),
         )
         preference = [report.preference_outcomes.get(result.position)] if report.preference else []
         yield csv_line(_cell(value) for value in (*values, *preference))
     empty_cells = [""] * (len(columns) - 2)
     for name in unanswered:
         yield csv_line([_cell(name), "not run", *empty_cells])
+
+
+def _simulation_values(result: Result) -> list[object]:
+    simulation = result.simulation
+    if simulation is None:
+        return [None] * len(SIMULATION_COLUMNS)
+    turns = [asdict(turn) for turn in result.conversation or ()]
+    return [simulation["goal"], turns, simulation["ending"], simulation["seconds"], simulation["cost"]]
 
 
 def write_slices_csv(report: Report) -> Iterator[str]:

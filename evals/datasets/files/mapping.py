@@ -23,6 +23,7 @@ class Mapping(Schema):
     source_trace_id: Column | None = None  # the id of the production trace that the case was made from
     turns: Column | None = None  # the earlier turns, if the case is a conversation
     tool_responses: Column | None = None  # the canned responses
+    simulate: Column | None = None  # the goal of a simulated user, as text or with its settings as JSON
     metadata: Column | list[Column] | dict[str, Column] | None = Field(
         None, description="Columns, or keys to columns. By default the spare ones; [] for none."
     )
@@ -77,5 +78,6 @@ ROLES = (
     "source_trace_id",
     "turns",
     "tool_responses",
+    "simulate",
     "metadata",
 )

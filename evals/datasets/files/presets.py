@@ -253,7 +253,11 @@ def _without_remarks(table: Table, columns: list[str], roles: JSONObject) -> lis
 def _guess_roles(table: Table) -> JSONObject:
     """The mapping of a table that no tool wrote, by its headers."""
     find_columns = _roles_by_header(
-        name=" ".join(NAMES), expected=" ".join(EXPECTED), tags="tags tag", sourceTraceId="source_trace_id"
+        name=" ".join(NAMES),
+        expected=" ".join(EXPECTED),
+        tags="tags tag",
+        sourceTraceId="source_trace_id",
+        simulate="simulate",
     )
     roles = find_columns(table)
     without_a_role = [column for column in table.columns if column not in roles.values()]
@@ -283,6 +287,7 @@ OWN = Preset(
         sourceTraceId="source_trace_id",
         turns="turns",
         toolResponses="tool_responses",
+        simulate="simulate",
     ),
     reads=lambda column: plain(column) in ("expected_text", "expected_json"),
     # DATASET_MARK is the key that marks Setpoint's export of a whole dataset.
@@ -332,6 +337,7 @@ PRESETS = [
             sourceTraceId="source_trace_id",
             turns="turns",
             toolResponses="tool_responses",
+            simulate="simulate",
         ),
         document_keys=("total", "next"),
     ),

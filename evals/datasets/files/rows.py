@@ -67,6 +67,7 @@ class RowReader:
             "turns": _json_list(record, mapping.turns),
             "toolResponses": _json_list(record, mapping.tool_responses),
             "metadata": self._metadata(record),
+            "simulate": _simulate(record, mapping.simulate),
         }
 
     def _metadata(self, record: JSONObject) -> JSONObject:
@@ -184,6 +185,16 @@ def _json_list(record: JSONObject, column: Any) -> list[Any]:
     if isinstance(value, str):
         value = _parsed(column, value)
     return value if isinstance(value, list) else [value]
+
+
+def _simulate(record: JSONObject, column: Any) -> Any:
+    """A simulated user's settings. Plain text is the goal."""
+    value = _get(record, column)
+    if _is_blank(value):
+        return None
+    if not isinstance(value, str):
+        return value
+    return _parsed(column, value) if value.lstrip().startswith("{") else {"goal": value}
 
 
 def _is_blank(value: Any) -> bool:

@@ -23,6 +23,7 @@ COLUMNS = (
     "turns",
     "tool_responses",
     "metadata",
+    "simulate",
 )
 DATASET_MARK = "setpointDataset"  # marks the file of a whole dataset; its value is the version of the format
 _TEXT_COLUMNS = ("name", "expected_text", "source_trace_id")  # CSV has these as plain text, and the others as JSON

@@ -14,7 +14,7 @@ from django.http import HttpRequest, QueryDict
 from evals.datasets.models import Case, Dataset
 from evals.judges.trial import try_as_a_case
 from evals.pages.editor.builder import Builder
-from evals.pages.editor.case_rows import ResponseRow, TurnRow
+from evals.pages.editor.case_rows import ResponseRow, SimulatedUserRow, TurnRow
 from evals.pages.editor.samples import SamplePicker
 from evals.pages.editor.values import Entry, Unreadable, ValueEditor
 from orchestrator.access.workspaces.models import Member
@@ -52,7 +52,7 @@ class CaseForm(Form):
     name = forms.CharField(required=False, widget=forms.TextInput({"placeholder": "Made from the inputs if empty"}))
     tags = TagsField()
 
-    row_lists: dict[str, Rows] = {}  # the earlier turns and the tool responses, by their key in the API
+    row_lists: dict[str, Rows] = {}  # the earlier turns, the simulated user and the tool responses, by their API keys
     metadata: ValueEditor | None = None
     stored_responses: list[JSONObject] = []
 
@@ -70,7 +70,7 @@ class CaseForm(Form):
         self.builder = Builder.posted(request.POST) if self.is_bound else Builder.showing(specs)
 
     def prepare_optional_parts(self, actor: Member, case: Case | None) -> None:
-        """Adds the editors for metadata, earlier turns and tool responses."""
+        """Adds the editors for metadata, earlier turns, a simulated user and tool responses."""
         self.metadata = ValueEditor("metadata", "Metadata", ("fields", "json"))
         if "metadata-was" in self.data:  # the editor posts the mode that it was drawn in, so it was on the page
             self.metadata.load(cast(QueryDict, self.data))
@@ -78,9 +78,12 @@ class CaseForm(Form):
             self.metadata.show(case.metadata if case else {})
         self.row_lists = {
             "turns": Rows("turn", [TurnRow], actor),
+            "simulate": Rows("user", [SimulatedUserRow], actor),
             "toolResponses": Rows("response", [ResponseRow], actor),
         }
         self.row_lists["turns"].fill(self, case.turns if case else [])
+        self.row_lists["simulate"].fill(self, _simulated_users(case))
+        del self.row_lists["simulate"].rows[1:]  # a case has at most one
         self.stored_responses = case.tool_responses if case else []
         self.row_lists["toolResponses"].fill(self, self.stored_responses)
 
@@ -94,6 +97,7 @@ class CaseForm(Form):
             "Inputs": self.inputs.editor,
             "Expected output": self.expected.editor,
             "Earlier turns": self.row_lists["turns"].editor,
+            "Simulated user": self.row_lists["simulate"].editor,
             "Tool responses": self.row_lists["toolResponses"].editor,
             "Evaluators": self.builder.editor,
             "Metadata": self.metadata.editor,
@@ -101,6 +105,8 @@ class CaseForm(Form):
         self.edits([case.dataset, case], lambda: _stored_values(case), editors)
 
     def show_error(self, path: str, message: str) -> None:
+        if path.partition(".")[0] == "simulate":
+            path = path.replace("simulate", "simulate.0", 1)
         if not any(rows.show_error(path, place, message) for place, rows in self.row_lists.items()):
             super().show_error(path, message)
 
@@ -148,6 +154,8 @@ class CaseForm(Form):
                 'Type the expected text, or choose None. To expect empty text, choose JSON and write "".'
             )
         elif len(parts) == len(readers) and None not in row_values.values():
+            if "simulate" in row_values:
+                parts["simulate"] = next(iter(row_values.pop("simulate") or []), None)
             return parts | row_values
         return None
 
@@ -171,6 +179,11 @@ class CaseForm(Form):
         picker.grade = try_as_a_case(dataset.workspace, dataset.plan, parts["evaluators"], sample)
 
 
+def _simulated_users(case: Case | None) -> list[JSONObject]:
+    """The case's simulated user as a list of rows."""
+    return [case.simulate] if case and case.simulate else []
+
+
 def _stored_values(case: Case) -> Values:
     return {
         "name": case.name,
@@ -178,6 +191,7 @@ def _stored_values(case: Case) -> Values:
         "Inputs": case.inputs,
         "Expected output": case.expected,
         "Earlier turns": case.turns,
+        "Simulated user": _simulated_users(case),
         "Tool responses": case.tool_responses,
         "Evaluators": case.evaluators,
         "Metadata": case.metadata,

@@ -1,9 +1,11 @@
-"""The rows in which a case's earlier turns and tool responses are edited."""
+"""The rows in which a case's earlier turns, simulated user and tool responses are edited."""
 
 from typing import Any
 
 from django import forms
 
+from evals.datasets.simulation import DEFAULT_TURNS, USUAL_FIELD
+from evals.evaluators.base import ABOUT_MODEL
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.web.pages.fields import LooseValue, Pairs
 from orchestrator.web.pages.forms import TextArea
@@ -22,6 +24,17 @@ class TurnRow(RowForm):
 
     def body(self) -> Any:
         return super().body().get("inputs")
+
+
+class SimulatedUserRow(RowForm):
+    goal = TextArea(rows=3, help_text="Who they are, what they want and what they know. Never sent to the agent.")
+    max_turns = forms.IntegerField(label="Most turns", widget=forms.NumberInput({"placeholder": DEFAULT_TURNS}))
+    model = forms.CharField(help_text=ABOUT_MODEL)
+    field = forms.CharField(label="Input for their messages", help_text=f"Left empty, {USUAL_FIELD} or the only text.")
+
+    label = "Simulated user"
+    about = "A model goes on from the inputs above. Leave their text empty for it to begin."
+    rare = ("model", "field")
 
 
 class ResponseRow(RowForm):

@@ -32,6 +32,7 @@ ROLE_LABELS = {
     "evaluators": "Evaluators, as JSON",
     "turns": "Earlier turns, as JSON",
     "tool_responses": "Tool responses, as JSON",
+    "simulate": "Simulated user’s goal",
     "source_trace_id": "Source trace id",
 }
 

@@ -12,9 +12,12 @@ from evals.evaluators.scoring.gates import meets, show_score
 from evals.evaluators.scoring.metrics import Measurement
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.runs.models import Run
+from orchestrator.calls.failures import ErrorKind
+from orchestrator.calls.simulated import Turn, simulation_in, turns_in
 from orchestrator.jobs.models import Job
 from orchestrator.storage.content.fields import ContentField
 from orchestrator.storage.fields import JSONTextField
+from orchestrator.traces.spans import Simulation
 
 
 class Outcome(models.TextChoices):
@@ -71,8 +74,20 @@ class Graded(models.Model):
         return by_tab.get(tab)
 
     @property
+    def simulation(self) -> Simulation | None:
+        """The record of its simulated user. The job's spans, which lists leave out, are read only for such a case."""
+        return simulation_in(self.job.spans) if self.job and self.case.simulate else None
+
+    @property
+    def conversation(self) -> list[Turn] | None:
+        """What its simulated user and the agent said."""
+        return turns_in(self.job.spans) if self.job and self.simulation else None
+
+    @property
     def reason(self) -> str:
         """The first thing that went wrong, if anything did."""
+        if self.outcome == Outcome.FAILED and self.job and self.job.error_kind == ErrorKind.SIMULATOR:
+            return first_reason(self.verdicts, self.cause)
         if self.job and self.job.error:
             return str(self.job.error)
         return first_reason(self.verdicts, self.cause)

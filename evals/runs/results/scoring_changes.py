@@ -72,7 +72,7 @@ def _scorings(run: Run, names: Collection[str]) -> dict[str, Scoring]:
 
 def describe_question(case: VersionCase) -> str:
     """A text that is equal for two cases that give the agent the same, and expect the same."""
-    return jsontext.dumps([case.inputs, case.turns, case.tool_responses, case.expected])
+    return jsontext.dumps([*case.question(), case.expected])
 
 
 def describe_check(evaluator: Evaluator, case: VersionCase, run: Run) -> str:

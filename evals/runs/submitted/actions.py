@@ -80,8 +80,21 @@ def open_run(actor: Member, dataset: Dataset, data: SubmissionOptions) -> Run:
         intake=Intake.OPEN,
         heard_at=now,
     )
+    _refuse_simulated_users(run)
     audit(actor, "run.submitted", run)
     return run
+
+
+def _refuse_simulated_users(run: Run) -> None:
+    """An answer to such a case's inputs alone would be graded as if it were the whole conversation."""
+    simulated = cases_of(run).filter(simulate__isnull=False).order_by("position")
+    name = simulated.values_list("name", flat=True).first()
+    if name:
+        raise Conflict(
+            f"The case {name} has a simulated user, who can talk only to an agent that Setpoint calls itself. "
+            "Evaluate a prompt agent, an HTTP agent or a process, or choose other cases by their tags.",
+            code="simulation_not_supported",
+        )
 
 
 def _require_cases(version: DatasetVersion, names: list[str]) -> None:

@@ -9,7 +9,7 @@ from django.apps import apps
 
 from evals.deleting.files import TABLES_WITH_CONTENT
 
-CASE = "name inputs expected evaluators source_trace_id turns tool_responses metadata digest tags"
+CASE = "name inputs expected evaluators source_trace_id turns tool_responses metadata simulate digest tags"
 SCORED = "scoring_config evaluators tags"
 GRADED = "verdicts cause output_digest wrong_fields"
 
@@ -99,6 +99,7 @@ NOT_CONTENT = {
     "Run": "latency known_cost known_judge_cost judge_models builds invocation pins default_judge started_by tags "
     "intake case_names branch commit pull_request_url "
     "slice_gates gated_slices saved_agent_cost saved_judge_cost lost_conditions "
+    "known_simulator_cost saved_simulator_cost "
     "min_pass_score max_cost status cases_by_passes metric_totals metric_differences metric_gates",
     "Schedule": "options problem",
     "Score": "outcome reservation default_judge specs",
