@@ -4,71 +4,112 @@ A job is nested if it stands for a call of an agent that another job's node or h
 of its parent's.
 """
 
+import re
 from collections.abc import Callable
 from dataclasses import dataclass
+from decimal import Decimal
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
-from pydantic import Field
 
 from orchestrator.access.workspaces.models import Member
+from orchestrator.jobs.filters import JobFilter, exactly
 from orchestrator.jobs.models import PROCESS, Job, Traffic
+from orchestrator.jobs.search.indexing import index_before_a_search
+from orchestrator.jobs.search.matching import match
+from orchestrator.jobs.search.terms import terms_of_query, tool_term
 from orchestrator.traces.ids import is_own
-from orchestrator.web.api.endpoints import Paging
+from orchestrator.traces.queries import agent_finders
+from orchestrator.traces.summaries import catch_up_briefly
+
+__all__ = ["FoundJobs", "JobFilter", "find_jobs", "job_of_trace", "linked_run_filters", "score_filters", "search_jobs"]
 
 # A run that reuses another run's answers also owns that run's jobs. Higher apps register functions that give the
 # filter for such a run's jobs, and None for any other run.
 linked_run_filters: list[Callable[[Member, UUID], Q | None]] = []
+# The app that scores jobs registers a function that gives the filter for a lowest and a highest score.
+score_filters: list[Callable[[Member, Decimal | None, Decimal | None], Q]] = []
 
 
-class JobFilter(Paging):
-    traffic: Traffic | None = None
-    status: Job.Status | None = None
-    run_id: UUID | None = None
-    parent_job_id: UUID | None = Field(None, description="The calls that this job's nodes and hand-offs made.")
+@dataclass(frozen=True)
+class FoundJobs:
+    jobs: QuerySet[Job]  # newest first
+    are_slow_to_count: bool  # the words or the tool are in thousands of jobs
 
 
 def find_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = None) -> QuerySet[Job]:
-    jobs = actor.rows(Job)
-    if query.status:
-        jobs = jobs.filter(status=query.status)
-    if query.parent_job_id:
-        jobs = jobs.filter(parent_job_id=query.parent_job_id)
+    """Returns the jobs that pass all of the query's filters, newest first. Nested jobs are among them."""
+    return search_jobs(actor, query, of_processes=of_processes).jobs
+
+
+def search_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = None) -> FoundJobs:
+    jobs = actor.rows(Job).filter(_by_columns(query))
     if query.run_id:
         jobs = jobs.filter(_of_run(actor, query.run_id))
-    # A run's jobs are all evaluations. Filtering by that again would lead SQLite to the wrong index.
-    traffic_is_implied = query.run_id is not None and query.traffic == Traffic.EVALUATION
-    if query.traffic and not traffic_is_implied:
-        jobs = jobs.filter(traffic=query.traffic)
+    if query.agent:
+        jobs = jobs.filter(_of_agent(actor, query.agent))
+    if query.version:
+        jobs = jobs.filter(_of_version(query.version))
+    if query.has_a_score:
+        for with_score in score_filters:
+            jobs = jobs.filter(with_score(actor, exactly(query.min_score), exactly(query.max_score)))
     if of_processes is True:
         jobs = jobs.filter(target_type=PROCESS)
     elif of_processes is False:
         jobs = jobs.exclude(target_type=PROCESS)
     # Ordering a job's nested jobs by id would lead SQLite to the index of all jobs.
     newest_first = ("-created_at", "-id") if query.parent_job_id else ("-id",)
-    return jobs.defer("spans").order_by(*newest_first)
+    jobs = jobs.defer("spans").order_by(*newest_first)
+    return _with_words_and_tool(actor, query, jobs) if query.needs_the_index else FoundJobs(jobs, False)
 
 
-@dataclass
-class OutermostJobs:
-    """A list of jobs for paging. It leaves out those that are nested in another, so their costs can be added up."""
+def _by_columns(query: JobFilter) -> Q:
+    traffic = query.traffic
+    if traffic is None and (query.needs_the_index or query.has_a_score):
+        traffic = Traffic.PRODUCTION  # no other jobs can match, and these have an index for filtering
+    elif traffic == Traffic.EVALUATION and query.run_id:
+        traffic = None  # a run's jobs are all evaluations. Filtering by that again would lead SQLite to the wrong index
+    lookups = {
+        "traffic": traffic,
+        "status": query.status,
+        "parent_job_id": query.parent_job_id,
+        "session": query.session_id,
+        "end_user": query.user_id,
+        "created_at__gte": query.since,
+        "created_at__lt": query.until,
+        "cost__gte": exactly(query.min_cost),
+        "cost__lte": exactly(query.max_cost),
+        "seconds__gte": query.min_seconds,
+        "seconds__lte": query.max_seconds,
+    }
+    condition = Q(**{lookup: value for lookup, value in lookups.items() if value is not None})
+    if query.session_id:
+        condition &= ~Q(session="")  # SQLite uses the index of sessions only if its condition is repeated
+    return condition
 
-    actor: Member
-    query: JobFilter
 
-    def __getitem__(self, page: slice) -> QuerySet[Job]:
-        outermost: QuerySet[Job] = find_jobs(self.actor, self.query).filter(parent_job_id=None)[page]
-        return outermost
+def _with_words_and_tool(actor: Member, query: JobFilter, jobs: QuerySet[Job]) -> FoundJobs:
+    terms = terms_of_query(query.q)
+    if query.q.strip() and not terms:
+        return FoundJobs(jobs.none(), False)  # only punctuation was typed
+    if query.tool:
+        terms.append(tool_term(query.tool))
+    catch_up_briefly(actor.workspace_id)
+    index_before_a_search(actor.workspace_id)
+    found = match(actor.workspace_id, terms)
+    return FoundJobs(jobs.filter(found.condition), found.is_common)
 
-    def __len__(self) -> int:
-        """Subtracts two counts that indexes answer. Counting with the filter would read every job's row."""
-        total = find_jobs(self.actor, self.query).count()
-        if self.query.run_id or self.query.traffic not in (None, Traffic.PRODUCTION):
-            return total  # only production jobs are nested
-        nested = self.actor.rows(Job).filter(parent_job_id__isnull=False)
-        if self.query.status:
-            nested = nested.filter(status=self.query.status)
-        return max(total - nested.count(), 0)
+
+def _of_agent(actor: Member, key_or_name: str) -> Q:
+    for find in agent_finders:
+        for agent_id, _ in find(actor.workspace_id, {key_or_name}).values():
+            return Q(target_id=agent_id)
+    return Q(target_name=key_or_name)
+
+
+def _of_version(version: str) -> Q:
+    number = re.fullmatch(r"v?([0-9]{1,9})", version)
+    return Q(build=version) | Q(target_version=int(number[1])) if number else Q(build=version)
 
 
 def _of_run(actor: Member, run_id: UUID) -> Q:

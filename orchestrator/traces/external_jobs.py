@@ -13,6 +13,7 @@ from django.utils import timezone
 
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.models import EXTERNAL, Job, Traffic
+from orchestrator.jobs.search.changes import note_changed_jobs
 from orchestrator.storage.bulk import stream_rows, update_rows
 from orchestrator.storage.records import new_id
 from orchestrator.traces.exchange import Exchange
@@ -42,12 +43,14 @@ def list_as_jobs(workspace_id: UUID, traces: dict[UUID, Trace]) -> list[UUID]:
         if trace_id in job_ids:
             updates.append({"id": job_ids[trace_id], "workspace_id": workspace_id, **columns})
         else:
-            inserts.append(_new_job_columns(workspace_id, trace_id) | columns)
+            job_ids[trace_id] = new_id()
+            inserts.append(_new_job_columns(workspace_id, trace_id, job_ids[trace_id]) | columns)
         if agent_id != earlier_agent_ids.get(trace_id):
             moved.append(trace_id)
     stream_rows(Job, inserts)
     if updates:
         update_rows(Job, updates)
+    note_changed_jobs(workspace_id, job_ids.values())
     return moved
 
 
@@ -96,10 +99,10 @@ def _target_among(names: list[str], agents: dict[str, tuple[UUID, str]]) -> tupl
     return None, names[0]
 
 
-def _new_job_columns(workspace_id: UUID, trace_id: UUID) -> dict[str, object]:
+def _new_job_columns(workspace_id: UUID, trace_id: UUID, job_id: UUID) -> dict[str, object]:
     """Returns the columns of a new job that later spans do not change."""
     return {
-        "id": new_id(),
+        "id": job_id,
         "external_trace": trace_id,
         "workspace_id": workspace_id,
         "traffic": Traffic.PRODUCTION.value,

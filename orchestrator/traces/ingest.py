@@ -12,6 +12,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models.functions import Now
 
+from orchestrator.jobs.search.changes import note_changed_calls
 from orchestrator.storage.bulk import insert_rows, stream_rows, update_rows
 from orchestrator.traces import summaries
 from orchestrator.traces.conventions import read_span
@@ -102,6 +103,7 @@ def _store(workspace_id: UUID, sent: SpansByTrace, receipt: Receipt) -> list[Rec
     summaries.list_external_traces(workspace_id, at_hand)
     ReceivedTrace.objects.filter(id__in=[row.id for row in rows]).update(received_at=Now())
     own_ids = [trace_id for trace_id in at_hand if is_own(trace_id)]
+    note_changed_calls(workspace_id, own_ids)
     transaction.on_commit(lambda: count_received_usage(workspace_id, own_ids))
     return to_summarize
 

@@ -19,6 +19,7 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from orchestrator.jobs.models import Job
+from orchestrator.jobs.search.changes import note_changed_calls
 from orchestrator.storage.bulk import update_rows
 from orchestrator.traces.external_jobs import list_as_jobs, usage_columns
 from orchestrator.traces.ids import is_own
@@ -118,10 +119,12 @@ def _summarize_together(workspace_id: UUID, rows: Sequence[ReceivedTrace]) -> No
         if updates:
             update_rows(ReceivedTrace, updates)
         moved = list_external_traces(workspace_id, summarized)
+        own_ids = [trace_id for trace_id in summarized if is_own(trace_id)]
+        note_changed_calls(workspace_id, own_ids)
         if moved:
             # An agent's monitor looks for its jobs among the traces that were received lately.
             ReceivedTrace.objects.filter(workspace=workspace_id, trace_id__in=moved).update(received_at=Now())
-    count_received_usage(workspace_id, [trace_id for trace_id in summarized if is_own(trace_id)])
+    count_received_usage(workspace_id, own_ids)
 
 
 def in_fixed_order(spans: Sequence[Span]) -> Trace:
