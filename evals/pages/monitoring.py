@@ -5,10 +5,12 @@ and is one column of a chart.
 """
 
 from contextlib import suppress
+from datetime import datetime
 
 from django import forms
 from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
+from django.urls import reverse
 
 from agents.definitions.models import Agent
 from evals.pages.charts import Chart, as_floats, column, cost_label
@@ -50,7 +52,8 @@ def production(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
         "period": period,
         "periods": [("day", "24 hours"), ("week", "7 days"), ("month", "30 days")],
         "total": total_of(buckets),
-        "charts": _charts(buckets),
+        "runs_url": _runs_url(agent, since=_in_url(buckets[0].start)),
+        "charts": _charts(agent, buckets),
         "labels": _time_labels(buckets, period),
         "failures": failures_since(agent, buckets[0].start)[:FAILURES_SHOWN],
     }
@@ -98,21 +101,38 @@ def _time_labels(buckets: list[Bucket], period: str) -> list[tuple[str, str]]:
     return [(column(index, len(buckets)), buckets[index].start.strftime(time_format)) for index in indexes]
 
 
-def _charts(buckets: list[Bucket]) -> list[Chart]:
+def _runs_url(agent: Agent, **job_filters: str) -> str:
+    return reverse("agent-runs", args=[agent.workspace_id], query={"agent": agent.key, **job_filters})
+
+
+def _in_url(moment: datetime) -> str:
+    return moment.strftime("%Y-%m-%dT%H:%M")
+
+
+def _links(agent: Agent, buckets: list[Bucket], **job_filters: str) -> list[str]:
+    """For each bucket, the address of the list of its runs."""
+    length = buckets[1].start - buckets[0].start
+    starts = [bucket.start for bucket in buckets]
+    return [_runs_url(agent, since=_in_url(start), until=_in_url(start + length), **job_filters) for start in starts]
+
+
+def _charts(agent: Agent, buckets: list[Bucket]) -> list[Chart]:
     # A chart's axis ends at `top`, or above the values that it is given. "busy", "warn" and "quiet" name colours.
     score_chart = Chart("Score", percent, [], top=1)
-    score_chart.add("Average of the sample", "busy", [bucket.score for bucket in buckets])
+    scores = [bucket.score for bucket in buckets]
+    score_chart.add("Average of the sample", "busy", scores, links=_links(agent, buckets, minScore="0"))
 
     error_rates = [bucket.error_rate for bucket in buckets]
     error_chart = Chart("Errors", percent, error_rates)
-    error_chart.add("Share of all runs", "warn", error_rates)
+    error_chart.add("Share of all runs", "warn", error_rates, links=_links(agent, buckets, status="failed"))
 
+    all_runs = _links(agent, buckets)
     slowest = as_floats(bucket.most_seconds for bucket in buckets)
     latency_chart = Chart("Latency", duration, slowest)
-    latency_chart.add("Slowest", "quiet", slowest)
-    latency_chart.add("Mean", "busy", as_floats(bucket.mean_seconds for bucket in buckets))
+    latency_chart.add("Slowest", "quiet", slowest, links=all_runs)
+    latency_chart.add("Mean", "busy", as_floats(bucket.mean_seconds for bucket in buckets), links=all_runs)
 
     costs = as_floats(bucket.cost for bucket in buckets)
     cost_chart = Chart("Cost", cost_label, costs)
-    cost_chart.add("Of the agent", "busy", costs)
+    cost_chart.add("Of the agent", "busy", costs, links=all_runs)
     return [score_chart, error_chart, latency_chart, cost_chart]

@@ -7,18 +7,21 @@ the version of the agent's own code, such as a commit id, if that was stated.
 from dataclasses import dataclass
 from uuid import UUID
 
-from django.db.models import QuerySet
+from django.http.response import HttpResponseBase
 from drf_spectacular.utils import extend_schema_field
 from rest_framework import serializers
 
 from orchestrator.errors import NotFound
+from orchestrator.jobs.listing import ListedJobs
 from orchestrator.jobs.models import Job
-from orchestrator.jobs.queries import JobFilter, OutermostJobs, find_jobs, job_of_trace
+from orchestrator.jobs.queries import JobFilter, job_of_trace
+from orchestrator.jobs.search.indexing import count_unindexed
 from orchestrator.traces.queries import trace_of
 from orchestrator.traces.spans import Span, parents_first
 from orchestrator.traces.summaries import catch_up_briefly, with_latest_spans
 from orchestrator.traces.trace import Trace
-from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
+from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint, next_page
+from orchestrator.web.api.lists import list_reply
 from orchestrator.web.api.rendering import Shape
 
 
@@ -95,10 +98,19 @@ class TraceShape(Shape):
 
 class JobsAPI(WorkspaceAPI):
     @endpoint("jobs.view", JobShape, many=True)
-    def get(self, query: JobFilter) -> QuerySet[Job] | OutermostJobs:
-        """Calls by nodes and hand-offs are listed only with `parentJobId`: their parent's cost includes theirs."""
+    def get(self, query: JobFilter) -> HttpResponseBase:
+        """Calls by nodes and hand-offs are listed only with `parentJobId` or `agent`: their parent's cost has theirs.
+
+        With `q` or `tool`, the reply has two more keys. `totalIsExact` is false if counting stopped early, because
+        thousands of jobs match. `unindexed` is the number of jobs whose latest messages could not be searched yet.
+        """
         catch_up_briefly(self.actor.workspace_id)  # a program may list its job just after sending the spans
-        return find_jobs(self.actor, query) if query.parent_job_id else OutermostJobs(self.actor, query)
+        jobs = ListedJobs(self.actor, query)
+        total = jobs.total()
+        rest: dict[str, object] = {"total": total.count, "next": next_page(self.request, query, total.count)}
+        if query.needs_the_index:
+            rest |= {"totalIsExact": total.is_exact, "unindexed": count_unindexed(self.actor.workspace_id)}
+        return list_reply(jobs, range(query.offset, query.offset + query.limit), JobShape, rest)
 
 
 class JobAPI(WorkspaceAPI):
