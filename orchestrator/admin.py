@@ -184,6 +184,20 @@ class JobAdmin(ReadOnlyAdmin):
     search_fields = ["target_name"]
 
 
+@admin.register(models.SearchEntry)
+class SearchEntryAdmin(ReadOnlyAdmin):
+    list_display = ["id", "job_id"]
+    list_filter = ["job__workspace"]
+    search_fields = ["=job__id"]
+
+
+@admin.register(models.UnindexedJob)
+class UnindexedJobAdmin(ReadOnlyAdmin):
+    list_display = ["job_id", "workspace", "due_at"]
+    list_filter = ["workspace"]
+    search_fields = ["=job__id"]
+
+
 @admin.register(models.Process)
 class ProcessAdmin(ReadOnlyAdmin):
     list_display = ["name", "workspace", "revision", "archived"]

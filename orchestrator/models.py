@@ -10,6 +10,7 @@ from orchestrator.calls.pacing.models import SharedRate
 from orchestrator.feedback.models import Feedback
 from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
+from orchestrator.jobs.search.models import SearchEntry, UnindexedJob
 from orchestrator.outbound.models import ApprovedAddress
 from orchestrator.processes.models import Process, ProcessVersion
 from orchestrator.robots.models import Lease, Robot
@@ -39,12 +40,14 @@ __all__ = [
     "ReceivedTrace",
     "ReplyCache",
     "Robot",
+    "SearchEntry",
     "SharedRate",
     "SignInLink",
     "StoredFile",
     "StoredSpan",
     "Tenant",
     "Token",
+    "UnindexedJob",
     "User",
     "Webhook",
     "Workspace",

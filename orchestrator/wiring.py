@@ -10,6 +10,8 @@ from orchestrator.files import freeing as files
 from orchestrator.jobs import tasks as jobs
 from orchestrator.jobs.models import PROCESS, Job
 from orchestrator.jobs.retention import apply_retention
+from orchestrator.jobs.search.indexing import index_due_jobs
+from orchestrator.jobs.search.purging import purge_deleted_terms
 from orchestrator.processes.engine import process_job_invoker
 from orchestrator.robots import work
 from orchestrator.storage.search import ContainsInAnyCase
@@ -30,6 +32,8 @@ def register() -> None:
     work.add_chore(jobs.release_stranded_jobs, every_seconds=5)
     work.add_chore(apply_retention, every_seconds=600)  # deletes old production jobs and their traces
     work.add_chore(summarize_due_traces, every_seconds=1)  # updates the totals of long traces that have grown
+    work.add_chore(index_due_jobs, every_seconds=1)  # makes new production jobs searchable
+    work.add_chore(purge_deleted_terms, every_seconds=24 * 3600)  # those of the jobs that retention has deleted
     work.add_chore(drop_old_requests, every_seconds=600)  # the records that keep a request from acting twice
     work.add_chore(drop_old_deliveries, every_seconds=3600)
     work.add_chore(share_rates, every_seconds=SECONDS_BETWEEN_SHARES)  # of the services that limit their rate

@@ -20,6 +20,7 @@ class Point:
     y: str
     label: str
     span: tuple[str, str] | None = None  # the lower and upper end of its interval
+    url: str = ""  # of what it stands for
 
 
 @dataclass(frozen=True)
@@ -59,7 +60,12 @@ class Chart:
         self._top = round_up(highest) if top is None else top
 
     def add(
-        self, name: str, tone: str, values: Sequence[float | None], intervals: Sequence[tuple[float, float]] = ()
+        self,
+        name: str,
+        tone: str,
+        values: Sequence[float | None],
+        intervals: Sequence[tuple[float, float]] = (),
+        links: Sequence[str] = (),
     ) -> None:
         points = []
         for index, value in enumerate(values):
@@ -69,7 +75,9 @@ class Chart:
             if intervals:
                 low, high = intervals[index]
                 span = (self._y(low), self._y(high))
-            points.append(Point(index, column(index, len(values)), self._y(value), self._format_value(value), span))
+            x = column(index, len(values))
+            url = links[index] if links else ""
+            points.append(Point(index, x, self._y(value), self._format_value(value), span, url))
         self.series.append(Series(name, tone, points))
 
     @property

@@ -7,6 +7,14 @@ from pydantic.alias_generators import to_camel
 from orchestrator.jobs.models import Job
 from orchestrator.web.pages.forms import Form
 
+_FEEDBACK_CHOICES = [
+    ("", "With or without"),
+    ("negative", "Negative"),
+    ("positive", "Positive"),
+    ("any", "With any"),
+    ("none", "Without"),
+]
+
 
 def _text(label: str, placeholder: str = "", **attributes: str) -> forms.CharField:
     """A search box, since the list waits for a pause in the typing there."""
@@ -29,6 +37,8 @@ class JobFilterForm(Form):
     max_seconds = _text("Duration up to (s)", inputmode="decimal")
     min_score = _text("Score from", "0 to 1", inputmode="decimal")
     max_score = _text("Score up to", "0 to 1", inputmode="decimal")
+    feedback = forms.ChoiceField(label="Feedback", required=False, choices=_FEEDBACK_CHOICES)
+    feedback_name = _text("Feedback’s name")
 
     @classmethod
     def showing(cls, request: HttpRequest) -> "JobFilterForm":

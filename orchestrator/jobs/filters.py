@@ -52,6 +52,8 @@ class JobFilter(Paging):
     max_seconds: Amount | None = None
     min_score: Share | None = Field(None, description="Of the agent's monitor, from 0 to 1.")
     max_score: Share | None = None
+    feedback: Literal["negative", "positive", "any", "none"] | None = Field(None, description="From end users.")
+    feedback_name: Name | None = Field(None, description="Only feedback with this name counts.")
 
     @property
     def needs_the_index(self) -> bool:

@@ -86,6 +86,26 @@ class Job(Record):
                 condition=models.Q(traffic="production"),
                 name="job_over_time",
             ),
+            # It has every column that lists filter by, so that filtering reads no rows.
+            models.Index(
+                fields=[
+                    "workspace",
+                    "traffic",
+                    "-id",
+                    "parent_job_id",
+                    "target_type",
+                    "status",
+                    "seconds",
+                    "cost",
+                    "created_at",
+                    "target_id",
+                    "target_version",
+                    "target_name",
+                    "build",
+                ],
+                condition=models.Q(traffic="production"),
+                name="job_to_filter",
+            ),
             models.Index(fields=["workspace", "-id"], name="job_latest"),
             models.Index(
                 fields=["workspace", "target_type", "-id"],

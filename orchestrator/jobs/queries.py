@@ -13,6 +13,7 @@ from uuid import UUID
 from django.db.models import Q, QuerySet
 
 from orchestrator.access.workspaces.models import Member
+from orchestrator.feedback.models import Feedback
 from orchestrator.jobs.filters import JobFilter, exactly
 from orchestrator.jobs.models import PROCESS, Job, Traffic
 from orchestrator.jobs.search.indexing import index_before_a_search
@@ -53,6 +54,8 @@ def search_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = 
     if query.has_a_score:
         for with_score in score_filters:
             jobs = jobs.filter(with_score(actor, exactly(query.min_score), exactly(query.max_score)))
+    if query.feedback or query.feedback_name:
+        jobs = jobs.filter(_with_feedback(actor, query))
     if of_processes is True:
         jobs = jobs.filter(target_type=PROCESS)
     elif of_processes is False:
@@ -110,6 +113,18 @@ def _of_agent(actor: Member, key_or_name: str) -> Q:
 def _of_version(version: str) -> Q:
     number = re.fullmatch(r"v?([0-9]{1,9})", version)
     return Q(build=version) | Q(target_version=int(number[1])) if number else Q(build=version)
+
+
+def _with_feedback(actor: Member, query: JobFilter) -> Q:
+    feedback = actor.rows(Feedback).exclude(job=None)
+    if query.feedback_name:
+        feedback = feedback.filter(name=query.feedback_name)
+    if query.feedback == "negative":
+        feedback = feedback.filter(is_negative=True)
+    elif query.feedback == "positive":
+        feedback = feedback.filter(is_negative=False, score__isnull=False)  # a text alone is neither
+    has_it = Q(id__in=feedback.values("job"))
+    return ~has_it if query.feedback == "none" else has_it
 
 
 def _of_run(actor: Member, run_id: UUID) -> Q:

@@ -20,6 +20,7 @@ from orchestrator.files.actions import use_files
 from orchestrator.jobs.models import Job, Traffic
 from orchestrator.jobs.nested import store_nested_jobs
 from orchestrator.jobs.progress import Progress
+from orchestrator.jobs.search.changes import note_changed_calls
 from orchestrator.robots.database_retries import DATABASE_AWAY
 from orchestrator.robots.queues import INTERNAL_ERROR, Queue, Step, Store, store_only
 from orchestrator.robots.runtime import this_robot
@@ -58,6 +59,7 @@ def enqueue(**columns: object) -> Job:
     if job.session:
         _put_last_in_its_session(job)
     job.save(force_insert=True)
+    note_changed_calls(job.workspace_id, [job.id])
     JOBS.wake()
     return job
 
@@ -158,10 +160,12 @@ class Jobs(Queue[Job]):
         message = "Its robot stopped before the job ended. It was not run again, because it may already have acted."
         row.change(status=Job.Status.FAILED, error_kind=ErrorKind.ROBOT_LOST, error=message)
         store_nested_jobs(row, row.as_call())
+        note_changed_calls(row.workspace_id, [row.id])
         _release_the_next_job(row)
 
     def fail(self, row: Job) -> None:
         row.change(status=Job.Status.FAILED, error_kind=ErrorKind.INTERNAL, error=INTERNAL_ERROR)
+        note_changed_calls(row.workspace_id, [row.id])
         _release_the_next_job(row)
 
 
@@ -178,6 +182,7 @@ def _store(job: Job, call: Call) -> None:
     update_rows(Job, [{"id": call.id, **call.job_columns()}])
     store_nested_jobs(job, call)
     _release_the_next_job(job)
+    note_changed_calls(job.workspace_id, [job.id])
     count_usage_of_calls(job.workspace_id, [call])
 
 

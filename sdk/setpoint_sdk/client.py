@@ -1,6 +1,8 @@
 """The entry point for reading and writing a workspace's datasets, runs and comparisons."""
 
+import warnings
 from collections.abc import Iterable
+from datetime import datetime
 from typing import Any
 
 from setpoint_sdk.choices import Choice
@@ -9,6 +11,7 @@ from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.datasets import Dataset
 from setpoint_sdk.json_values import to_json
 from setpoint_sdk.runs import Run
+from setpoint_sdk.values import JSONObject
 
 
 class Client:
@@ -40,6 +43,19 @@ class Client:
 
     def run(self, number_or_id: int | str) -> Run:
         return Run(self.connection, self.connection.run(str(number_or_id)))
+
+    def search(self, words: str | None = None, *, limit: int = 100, **filters: Any) -> list[JSONObject]:
+        """Returns the production jobs with all of these words in their messages: the newest first, and at most 1,000.
+
+        The filters are the API's, such as `tool` and `minCost`. A time may be a `datetime`.
+        """
+        query = {name: value.isoformat() if isinstance(value, datetime) else value for name, value in filters.items()}
+        page = self.connection.get("/jobs", q=words, limit=limit, **{"traffic": "production", **query})
+        if page.get("unindexed"):
+            warnings.warn(
+                f"Jobs that are still being indexed, and may be missing: {page['unindexed']:,}.", stacklevel=2
+            )
+        return list(page["items"])
 
     def compare(self, baseline: Run | int | str, candidate: Run | int | str) -> Comparison:
         if not isinstance(candidate, Run):

@@ -33,6 +33,7 @@ from orchestrator.calls.failures import ErrorKind
 from orchestrator.errors import Conflict, Invalid
 from orchestrator.files.models import StoredFile
 from orchestrator.jobs.models import Job
+from orchestrator.jobs.search.purging import purge_deleted_terms
 from orchestrator.robots.models import Lease, Robot
 from orchestrator.storage.bulk import ROWS_PER_STATEMENT, insert_rows
 from orchestrator.storage.content.fields import AsStored, content_fields
@@ -74,6 +75,8 @@ def back_up(target: Path, *, with_key: bool) -> BackedUp:
                 connections["default"].settings_dict["DISABLE_SERVER_SIDE_CURSORS"] = False
                 _copy("default", FILE)
         with _opened(draft):
+            connections[FILE].cursor().execute("PRAGMA secure_delete = ON")
+            purge_deleted_terms(FILE)
             missing_files = add_files(draft, FILE)
         with contextlib.closing(sqlite3.connect(draft)) as file, file:
             file.execute("PRAGMA secure_delete = ON")  # or the sessions' keys would stay in the file's free pages

@@ -23,6 +23,19 @@ BACKUPS = Path(__file__).parent / "backups"
 
 
 @contextmanager
+def dump_of(database):
+    """`iterdump` cannot dump a full-text index. So the dump builds it anew."""
+    of_the_index = "SELECT sql FROM sqlite_master WHERE name = 'orchestrator_searchindex' OR type = 'trigger'"
+    creating = [f"{sql};" for (sql,) in database.execute(of_the_index)]
+    with closing(sqlite3.connect(":memory:")) as copy:
+        database.backup(copy)
+        copy.execute("DROP TABLE orchestrator_searchindex")
+        for (trigger,) in copy.execute("SELECT name FROM sqlite_master WHERE type = 'trigger'").fetchall():
+            copy.execute(f"DROP TRIGGER {trigger}")
+        rebuild = "INSERT INTO orchestrator_searchindex (orchestrator_searchindex) VALUES ('rebuild');"
+        return "\n".join([*copy.iterdump(), *creating, rebuild])
+
+
 def new_installation():
     with tempfile.TemporaryDirectory() as home:
         installation = Installation(isolated_environment(home, {}) | {"SETPOINT_ALLOWED_NETWORKS": "127.0.0.0/8"})
@@ -50,7 +63,7 @@ def record_fixture(name):
             assert text in api.html(path), path
         installation.sp("admin", "sign-in-link", "o@example.com").check_returncode()
         with closing(sqlite3.connect(back_up(installation))) as database:
-            dump = "\n".join(database.iterdump())
+            dump = dump_of(database)
         server.answer.may_answer.set()
     fixture = {
         "workspace": {"tenantId": api.tenant_id, "workspaceId": api.id, "token": api.token, "loginUrl": ""},

@@ -133,11 +133,11 @@ class PartlyCountedPage(Page[Any]):
     has_more = False  # True if counting stopped before the end of the list
 
 
-def paginate_unbounded(request: HttpRequest, rows: QuerySet[Any]) -> PartlyCountedPage:
-    """Returns a page of a list that may have millions of rows. It counts only COUNTED_AHEAD rows past that page."""
+def paginate_unbounded(request: HttpRequest, rows: QuerySet[Any], ahead: int = COUNTED_AHEAD) -> PartlyCountedPage:
+    """Returns a page of a list that may have millions of rows. It counts only so many rows past that page."""
     asked_for = request.GET.get("page", "")
     page_number = int(asked_for) if asked_for.isdecimal() and len(asked_for) < 9 else 0
-    count_limit = COUNTED_AHEAD + ROWS_PER_PAGE * page_number
+    count_limit = ahead + ROWS_PER_PAGE * page_number
     count = rows.values("pk").order_by()[:count_limit].count()
     plain_page = paginate(request, rows, count)
     counted_page = PartlyCountedPage(plain_page.object_list, plain_page.number, plain_page.paginator)
