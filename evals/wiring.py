@@ -26,6 +26,7 @@ from evals.pages.optimisations import optimisations_panel, origin_panel
 from evals.playground.asking import ANSWERS
 from evals.production import uses
 from evals.production.monitoring import scoring as monitors
+from evals.production.monitoring.job_filter import jobs_with_score
 from evals.production.monitoring.sampling import sample_production_runs
 from evals.production.schedules.actions import start_due_runs
 from evals.review.agreement.replays import REPLAYS
@@ -36,7 +37,7 @@ from evals.runs.results.usage import count_received_usage
 from evals.runs.submitted.actions import end_runs_without_a_client
 from orchestrator.files import freeing as files
 from orchestrator.jobs import retention
-from orchestrator.jobs.queries import linked_run_filters
+from orchestrator.jobs.queries import linked_run_filters, score_filters
 from orchestrator.processes.models import Process
 from orchestrator.processes.views import process_panels
 from orchestrator.robots import work
@@ -94,4 +95,5 @@ def register() -> None:
     ending.listeners.append(prepare_after_commit)  # its figures by slice and by class are worked out
     monitors.listeners.append(note_score)  # a production job that did not pass goes into the review queue
     usage_listeners.append(count_received_usage)  # tokens and costs in received spans are added to their runs
+    score_filters.append(jobs_with_score)  # lists of jobs can be filtered by monitors' scores
     linked_run_filters.append(jobs_of_linked_run)  # a retry's or a re-score's jobs include those that it reuses

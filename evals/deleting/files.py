@@ -24,6 +24,8 @@ from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
 from evals.runs.slices.models import GroupedFigures
 from orchestrator.errors import Conflict
+from orchestrator.jobs.search.models import SearchEntry
+from orchestrator.jobs.search.purging import purge_deleted_terms
 from orchestrator.feedback.models import Feedback
 from orchestrator.models import AuditEvent, CachedReply, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
@@ -66,6 +68,7 @@ TABLES_WITH_CONTENT = (
     HandledRequest,
     Job,
     Piece,
+    SearchEntry,
     Share,
     StoredFile,
     StoredSpan,
@@ -95,6 +98,7 @@ def wipe_if_due() -> None:
     if not waiting.filter(id__in=ids).update(held_until=timezone.now() + TRIED_AGAIN_AFTER):
         return  # someone else was first
     if bytes_rewritten_at_once(TABLES_WITH_CONTENT) > settings.WIPE_UP_TO_MB * 2**20:
+        purge_deleted_terms()
         empty_write_ahead_log()
         Deletion.objects.filter(id__in=ids).update(status=Deletion.Status.NEEDS_WIPE)
     else:
@@ -113,6 +117,7 @@ def wipe_now() -> int:
 
 def _wipe(deletion_ids: list[UUID]) -> bool:
     started = time.monotonic()
+    purge_deleted_terms()
     if not wipe_files(TABLES_WITH_CONTENT):
         return False
     wiped = Deletion.objects.filter(id__in=deletion_ids)
