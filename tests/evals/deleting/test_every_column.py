@@ -47,6 +47,7 @@ REACHED_BY_DELETIONS = {
     "ReviewItem": "note corrected case_name",
     "Run": "breakdown notices error",
     "Score": "verdicts",
+    "SearchEntry": "terms",
     "Share": "waiting",
     "StoredFile": "digest name media_type",
     "StoredSpan": "outline body",
