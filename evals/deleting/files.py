@@ -24,9 +24,9 @@ from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
 from evals.runs.slices.models import GroupedFigures
 from orchestrator.errors import Conflict
+from orchestrator.feedback.models import Feedback
 from orchestrator.jobs.search.models import SearchEntry
 from orchestrator.jobs.search.purging import purge_deleted_terms
-from orchestrator.feedback.models import Feedback
 from orchestrator.models import AuditEvent, CachedReply, Delivery, HandledRequest, Job, Piece, StoredFile, StoredSpan
 from orchestrator.storage.content.freeing import delete_marked, mark_unused
 from orchestrator.storage.records import new_id
