@@ -178,6 +178,27 @@ class ReviewItemAdmin(ReadOnlyAdmin):
     search_fields = ["result__name", "job__target_name", "case_name", "labelled_by", "note"]
 
 
+@admin.register(models.SampledCase)
+class SampledCaseAdmin(ReadOnlyAdmin):
+    list_display = ["run", "draw", "position"]
+    list_filter = ["run__workspace"]
+    search_fields = ["run__dataset__name"]
+
+
+@admin.register(models.Diagnosis)
+class DiagnosisAdmin(ReadOnlyAdmin):
+    list_display = ["id", "run", "model", "status", "cost", "created_at"]
+    list_filter = ["status", "workspace"]
+    search_fields = ["model", "started_by", "run__dataset__name"]
+
+
+@admin.register(models.DiagnosedFailure)
+class DiagnosedFailureAdmin(ReadOnlyAdmin):
+    list_display = ["diagnosis", "job_id", "position", "cause"]
+    list_filter = ["was_read"]
+    search_fields = ["job__target_name"]
+
+
 # A Check is an evaluator with all its settings. `of`, on a ReplayRun or an Opinion, is the Check that it belongs to.
 @admin.register(models.Check)
 class CheckAdmin(ReadOnlyAdmin):

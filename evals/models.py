@@ -12,7 +12,9 @@ from evals.playground.models import Playground, Variant, VariantAnswer
 from evals.production.monitoring.models import Monitor, Score
 from evals.production.schedules.models import Schedule
 from evals.review.agreement.models import Check, Opinion, ReplayRun
+from evals.review.diagnoses.models import DiagnosedFailure, Diagnosis
 from evals.review.models import ReviewItem
+from evals.review.samples.models import SampledCase
 from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, MetricValue, Result
 from evals.runs.slices.models import GroupedFigures
@@ -26,6 +28,8 @@ __all__ = [
     "DatasetVersion",
     "DefaultJudge",
     "Deletion",
+    "DiagnosedFailure",
+    "Diagnosis",
     "GeneratedCase",
     "Generation",
     "GroupedFigures",
@@ -47,6 +51,7 @@ __all__ = [
     "Result",
     "ReviewItem",
     "Run",
+    "SampledCase",
     "Schedule",
     "Score",
     "Share",

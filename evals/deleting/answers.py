@@ -17,6 +17,7 @@ from evals.deleting.jobs import delete_review_items, forget_shared_facts
 from evals.deleting.runs import delete_deliveries
 from evals.deleting.scope import Scope
 from evals.evaluators.verdicts import StoredVerdict
+from evals.review.diagnoses.models import Diagnosis
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run
 from evals.runs.results.metric_pairs import ERASED_DIGEST
@@ -80,6 +81,7 @@ def _erase_traces(workspace: Workspace, job_ids: Collection[UUID]) -> Iterator[N
         erase_jobs(job_ids)
         _keep_gates_shut(late)
         delete_review_items(ReviewItem.objects.filter(job__in=job_ids))
+        Diagnosis.objects.filter(failures__job__in=job_ids).delete()  # its causes may quote any of its failures
     yield
     yield from _erase_reasons_of_preferences(job_ids)
 

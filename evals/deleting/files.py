@@ -19,6 +19,7 @@ from evals.optimising.models import Optimisation, OptimisationTask, Proposal
 from evals.playground.models import VariantAnswer
 from evals.production.monitoring.models import Score
 from evals.review.agreement.models import Check, Opinion
+from evals.review.diagnoses.models import Diagnosis
 from evals.review.models import ReviewItem
 from evals.runs.models import PendingCase, Run, Share
 from evals.runs.results.models import AttemptResult, Result
@@ -41,6 +42,7 @@ TABLES_WITH_CONTENT = (
     Dataset,
     DatasetVersion,
     Deletion,
+    Diagnosis,
     GeneratedCase,
     Generation,
     GroupedFigures,

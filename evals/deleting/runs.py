@@ -55,6 +55,8 @@ def empty_run(run: Run, *, with_memory: bool) -> Iterator[None]:
     for preference in Preference.objects.filter(Q(baseline=run) | Q(candidate=run)):
         yield from _delete_rows(preference.cases.all())
         preference.delete()
+    yield from _delete_rows(run.diagnoses.all())
+    yield from _delete_rows(run.sampled_cases.all())
     yield from _delete_rows(run.grouped_figures.all())
     yield from _delete_rows(run.pending.all())
     yield from _delete_rows(run.attempts.all())

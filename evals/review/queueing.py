@@ -20,6 +20,7 @@ from pydantic import Field
 from evals.production.monitoring.models import Score
 from evals.review.agreement.opinions import Judged, note_opinions
 from evals.review.models import ReviewItem
+from evals.review.samples.models import note_draw
 from evals.runs.models import Run
 from evals.runs.results.models import AttemptResult, Graded, Result, attempts_of
 from orchestrator.access.workspaces.models import Member
@@ -58,6 +59,8 @@ def queue_from_run(actor: Member, run: Run, data: FromRun) -> int:
     # A retry or a re-score has new verdicts on answers that are queued already, whether they were drawn or not.
     queue_answers(run, list(already_queued - set(drawn)), chosen_by_verdict=True)
     queue_answers(run, drawn, chosen_by_verdict=data.pick != "sample")
+    if data.pick == "sample":
+        note_draw(run, drawn, already_queued)
     return len(set(drawn) - already_queued)
 
 
