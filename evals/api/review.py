@@ -12,6 +12,7 @@ from rest_framework import serializers
 from evals.review import actions, queueing
 from evals.review.models import ReviewItem
 from evals.review.queries import ItemFilter, find_items
+from evals.review.samples.correction import Correction, correction_of
 from evals.runs.models import Run
 from orchestrator.errors import NotFound
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
@@ -78,6 +79,30 @@ class LabelledShape(serializers.Serializer[Any]):
     labelled = serializers.IntegerField()
 
 
+class CorrectionShape(serializers.Serializer[Any]):
+    passRate = serializers.FloatField(source="run.pass_rate", help_text="As measured. Gates never read the others.")
+    correctedRate = serializers.FloatField(
+        source="corrected.rate", allow_null=True, help_text="If null, see `summary`."
+    )
+    interval = serializers.ListField(
+        source="corrected.interval", child=serializers.FloatField(), allow_null=True, help_text="95%."
+    )
+    intervalOfLabelsAlone = serializers.ListField(
+        source="corrected.interval_of_labels_alone", child=serializers.FloatField(), allow_null=True
+    )
+    drawn = serializers.IntegerField(help_text="The cases that were drawn at random.")
+    labels = serializers.IntegerField(help_text="The labels that count.")
+    passedOver = serializers.IntegerField(
+        source="passed_over", help_text="Sampled answers that were skipped, removed or erased. They count as wrong."
+    )
+    labelsToHalve = serializers.IntegerField(
+        source="corrected.labels_to_halve",
+        allow_null=True,
+        help_text="About how many more would halve the interval. Null if the run has too few cases for that.",
+    )
+    summary = serializers.CharField()
+
+
 class ReviewItemsAPI(WorkspaceAPI):
     @endpoint("evaluations.view", ReviewItemShape, many=True)
     def get(self, query: ItemFilter) -> QuerySet[ReviewItem]:
@@ -131,3 +156,10 @@ class RunLabelsAPI(WorkspaceAPI):
     def post(self, run_id: UUID, body: actions.CaseLabels) -> dict[str, int]:
         """Loads labels that people made elsewhere, by the cases' names."""
         return {"labelled": actions.load_labels(self.actor, self.actor.fetch(Run, id=run_id), body)}
+
+
+class RunCorrectionAPI(WorkspaceAPI):
+    @endpoint("evaluations.view", CorrectionShape)
+    def get(self, run_id: UUID) -> Correction:
+        """The run's pass rate, corrected for its evaluators' mistakes by the labels on a random sample."""
+        return correction_of(self.actor.fetch(Run, id=run_id))

@@ -52,7 +52,7 @@ class QueueFromRunForm(Form):
             ("failures", "Failures and errors"),
             ("noVerdict", "Those without a verdict"),
         ],
-        help_text="Only a random sample measures a judge fairly.",
+        help_text="Only a random sample measures a judge fairly, and corrects the run’s pass rate.",
     )
     size = forms.IntegerField(label="At most", initial=50)
 
@@ -168,7 +168,11 @@ def _report_removed(request: HttpRequest, actor: Member, item_id: UUID) -> HttpR
 def from_run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
     run = actor.fetch(Run, id=run_id)
     form = QueueFromRunForm.of(request)
+    drawn_before = run.sampled_cases.count()
     queued = form.submit(lambda body: queueing.queue_from_run(actor, run, queueing.FromRun.parse(body)))
+    if queued == 0 and run.sampled_cases.count() > drawn_before:
+        messages.success(request, "The sample is drawn. All of its answers were queued or labelled already.")
+        return leave_dialog(request, run.get_absolute_url())
     if queued == 0:
         form.add_error("pick", "This run has no such answer that is not queued or labelled already.")
     if queued:

@@ -25,6 +25,10 @@ class Label(models.TextChoices):
     WRONG = "wrong"
 
 
+def title_of(job: Job) -> str:
+    return f"Run {job.id.hex[-6:]} of {job.target_name}"  # an id starts with the time, and ends at random
+
+
 class ReviewItem(Record):
     """An answer in the review queue, and a person's label for it. The label changes no result, score or gate."""
 
@@ -55,9 +59,7 @@ class ReviewItem(Record):
         ]
 
     def __str__(self) -> str:
-        if self.result:
-            return self.result.name
-        return f"Run {self.job_id.hex[-6:]} of {self.job.target_name}"  # an id starts with the time, and ends at random
+        return self.result.name if self.result else title_of(self.job)
 
     def get_absolute_url(self) -> str:
         return reverse("review-item", args=[self.workspace_id, self.id])

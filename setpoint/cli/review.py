@@ -6,7 +6,7 @@ import typer
 
 from orchestrator.errors import Refusal
 from orchestrator.text import jsontext
-from orchestrator.text.figures import count
+from orchestrator.text.figures import count, percent
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
 from setpoint.cli.terminal import AsJson, group, listing, show
@@ -16,6 +16,7 @@ app = group("The review queue.")
 
 Source = Annotated[Literal["evaluation", "production", "trial"] | None, typer.Option()]
 Run = Annotated[str | None, typer.Option(help="Its number or id.")]
+OneRun = Annotated[str, typer.Argument(help="Its number or id.")]
 Agent = Annotated[str | None, typer.Option(help="Its key, name or id.")]
 Dataset = Annotated[str | None, typer.Option(help="Its name or id.")]
 
@@ -64,6 +65,26 @@ def clear(
     if not filters and not everything:
         raise Refusal("Give a filter, or --all to clear the whole queue.")
     _remove(client, filters | {"all": True}, as_json)
+
+
+@app.command()
+def sample(
+    run: OneRun,
+    size: Annotated[int, typer.Option(help="How many cases to draw.")] = 100,
+    as_json: AsJson = False,
+) -> None:
+    """Queue a random sample of a run's answers. Their labels correct its pass rate."""
+    client = connect()
+    result = client.post(f"/evaluations/runs/{client.run(run)['id']}/review", {"pick": "sample", "size": size})
+    show(result, as_json, f"Added {count(result['queued'], 'answer')} to the queue.")
+
+
+@app.command()
+def corrected(run: OneRun, as_json: AsJson = False) -> None:
+    """Show a run's pass rate, corrected for the judge by the labels on a random sample."""
+    client = connect()
+    correction = client.get(f"/evaluations/runs/{client.run(run)['id']}/corrected")
+    show(correction, as_json, f"Measured: {percent(correction['passRate'])}. {correction['summary']}")
 
 
 def _filters(client: Client, source: str | None, run: str | None, agent: str | None, dataset: str | None) -> JSONObject:

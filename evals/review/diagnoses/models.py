@@ -9,6 +9,7 @@ from django.db import models
 from django.db.models.deletion import Collector
 from django.urls import reverse
 
+from evals.evaluators.base import DEFAULT_MODEL
 from evals.judges.spending import JudgeSpending
 from evals.runs.models import Run, Status
 from orchestrator.access.workspaces.models import Workspace
@@ -56,6 +57,11 @@ class Diagnosis(JudgeSpending):
         return reverse("diagnosis", args=[self.workspace_id, self.id])
 
     @property
+    def model_to_ask(self) -> str:
+        """The default judge's connection may be another workspace's, so it cannot be found by its full name."""
+        return DEFAULT_MODEL if self.default_judge else self.model
+
+    @property
     def is_running(self) -> bool:
         return self.status == Status.RUNNING
 
@@ -100,9 +106,11 @@ class Diagnosis(JudgeSpending):
         failures = count(self.failure_count, "failure")
         if self.run is None:
             return f"{failures} in Agent Runs{', the newest of more' if self.has_more else ''}"
-        if self.has_more:
-            return f"{failures} of {self.run}, drawn at random from {self.run.failed + self.run.errors:,}"
-        return f"{failures} of {self.run}"
+        in_run = self.run.failed + self.run.errors
+        if self.failure_count == in_run:
+            return f"{failures} of {self.run}"
+        how = "drawn at random" if self.has_more else "those that had a call on record"
+        return f"{self.failure_count:,} of the {in_run:,} failures of {self.run}, {how}"
 
 
 def delete_whole_diagnosis(collector: Collector, field: Any, failures: Any, using: str) -> None:

@@ -10,7 +10,7 @@ from evals.review.models import Label
 from evals.runs.models import Run
 from evals.runs.results.models import Outcome
 from orchestrator.jobs.erased import ERASED_INPUTS
-from orchestrator.text.figures import count, percent
+from orchestrator.text.figures import percent
 
 
 class _Drawn(NamedTuple):
@@ -52,7 +52,7 @@ class Correction:
     @property
     def explanation(self) -> str:
         assert self.corrected
-        sentences = [f"It rests on {count(self.labels, 'label')} from a random sample, and opens no gate."]
+        sentences = [f"The corrected rate uses {self.labels:,} labels from a random sample, and opens no gate."]
         if self.passed_over:
             sentences.append(f"Sampled, but without a label and counted as wrong: {self.passed_over:,}.")
         if self.corrected.labels_to_halve:
