@@ -32,7 +32,7 @@ class DiagnosisShape(serializers.Serializer[Any]):
     hasMore = serializers.BooleanField(source="has_more", help_text="There were more failures than `size`.")
     causes = CauseShape(source="counted_causes", many=True, help_text="The most frequent first.")
     notGrouped = serializers.IntegerField(source="not_grouped")
-    notRead = serializers.IntegerField(source="not_read", help_text="Of those, how many the model has yet to read.")
+    read = serializers.IntegerField(help_text="How many of the failures the model has replied about.")
     canResume = serializers.BooleanField(source="can_resume")
     maxCost = serializers.FloatField(source="max_cost", allow_null=True)
     cost = serializers.FloatField(allow_null=True)

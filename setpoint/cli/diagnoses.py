@@ -1,6 +1,5 @@
 """The `sp evals diagnoses` commands. A `diagnosis` here is the API's JSON for one."""
 
-import time
 from typing import Annotated
 from uuid import UUID
 
@@ -9,9 +8,8 @@ import typer
 from orchestrator.errors import Refusal
 from orchestrator.text.jsontext import JSONObject
 from setpoint.cli.client import Client, connect, given
-from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group, listing, print_json, progress, say, show, table, warn
-from setpoint_sdk.errors import Unreachable
-from setpoint_sdk.waiting import MAX_OUTAGE_SECONDS
+from setpoint.cli.following import follow
+from setpoint.cli.terminal import COULD_NOT_RUN, AsJson, group, listing, print_json, say, show, table
 
 app = group("Why it fails: a model groups failures by their causes.")
 
@@ -120,7 +118,7 @@ def _path_of(diagnosis_id: str) -> str:
 
 def _report(client: Client, diagnosis: JSONObject, wait: bool, as_json: bool) -> None:
     if wait:
-        diagnosis = _wait_for(client, diagnosis)
+        diagnosis = follow(client, _path_of(diagnosis["id"]), diagnosis, "Grouping", done="read", total="failures")
     if as_json:
         print_json(diagnosis)
     else:
@@ -133,27 +131,11 @@ def _print(client: Client, diagnosis: JSONObject) -> None:
     say(f"{diagnosis['subject']}. The grouping is made by a model, {diagnosis['madeByModel']}, and may be wrong.")
     rows = [(cause["number"], cause["name"], cause["count"], cause["description"]) for cause in diagnosis["causes"]]
     if diagnosis["notGrouped"]:
-        not_read = f"The model has yet to read {diagnosis['notRead']:,}." if diagnosis["notRead"] else ""
-        rows.append((0, "Not grouped", diagnosis["notGrouped"], not_read))
+        not_read = diagnosis["failures"] - diagnosis["read"]
+        note = f"The model has yet to read {not_read:,}." if not_read else ""
+        rows.append((0, "Not grouped", diagnosis["notGrouped"], note))
     table(("Number", "Cause", "Failures", "Description"), rows)
     if diagnosis["canResume"]:
         say(f"The grouping stopped. {diagnosis['error'] or 'It was cancelled.'}", "error")
         say(f"To group the rest, run: sp evals diagnoses resume {diagnosis['id']}")
     say(client.page(diagnosis["url"]))
-
-
-def _wait_for(client: Client, diagnosis: JSONObject) -> JSONObject:
-    last_reply_at = time.monotonic()
-    if diagnosis["status"] == "running" and client.get("/robots")["total"] == 0:
-        warn("No robot is up, so nothing is being grouped. Start one with `sp robot`.")
-    with progress("Grouping", diagnosis["failures"]) as advance:
-        while diagnosis["status"] == "running":
-            time.sleep(0.25)
-            try:
-                diagnosis = client.get(f"{PATH}/{diagnosis['id']}")
-                last_reply_at = time.monotonic()
-            except Unreachable:
-                if time.monotonic() - last_reply_at > MAX_OUTAGE_SECONDS:
-                    raise
-            advance(diagnosis["failures"] - diagnosis["notRead"])
-    return diagnosis

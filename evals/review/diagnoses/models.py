@@ -96,9 +96,12 @@ class Diagnosis(JudgeSpending):
         return self.failure_count - sum(cause.count for cause in self.counted_causes)
 
     @cached_property
+    def read(self) -> int:
+        return self.failures.filter(was_read=True).count()
+
+    @property
     def not_read(self) -> int:
-        """How many of those that are not grouped the model has not yet replied about."""
-        return self.failures.filter(was_read=False).count()
+        return self.failure_count - self.read
 
     @property
     def subject(self) -> str:
