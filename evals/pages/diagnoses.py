@@ -71,7 +71,7 @@ def diagnosis(request: HttpRequest, actor: Member, diagnosis_id: UUID) -> HttpRe
     diagnosis = queries.fetch_diagnosis(actor, diagnosis_id)
     query = queries.FailureFilter.parse(filters(request, "cause"))
     causes = [*diagnosis.counted_causes, *_not_grouped(diagnosis)]
-    filters_query = urlencode(diagnosis.filters or {})
+    filters_query = urlencode({"traffic": "all"} | (diagnosis.filters or {}))
     if diagnosis.run_id:
         again_url = reverse("run-diagnose", args=[actor.workspace_id, diagnosis.run_id])
     else:
