@@ -14,6 +14,7 @@ from evals.api import choice as choice_api
 from evals.api import compare as compare_api
 from evals.api import datasets as datasets_api
 from evals.api import deletions as deletions_api
+from evals.api import diagnoses as diagnoses_api
 from evals.api import evaluators as evaluators_api
 from evals.api import generations as generations_api
 from evals.api import imports as imports_api
@@ -37,6 +38,7 @@ from evals.pages import (
     choice,
     compare,
     deletions,
+    diagnoses,
     gates,
     generations,
     judges,
@@ -58,6 +60,7 @@ from evals.pages.runs import results, slices, tabs
 from evals.pages.runs import views as runs
 
 DATASET = "evaluations/datasets/<uuid:dataset_id>"
+DIAGNOSIS = "evaluations/diagnoses/<uuid:diagnosis_id>"
 PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 RUN = "evaluations/runs/<uuid:run_id>"
 GENERATION = "evaluations/generations/<uuid:generation_id>"
@@ -130,6 +133,11 @@ pages = [
     path("review/items/remove", review.remove, name="review-remove"),
     path("review/items/<uuid:item_id>", review.item, name="review-item"),
     path(f"{RUN}/review", review.from_run, name="run-review"),
+    path(f"{RUN}/diagnose", diagnoses.new_of_run, name="run-diagnose"),
+    path("evaluations/diagnoses/new", diagnoses.new_of_traces, name="diagnosis-new"),
+    path(DIAGNOSIS, diagnoses.diagnosis, name="diagnosis"),
+    path(f"{DIAGNOSIS}/cancel", diagnoses.cancel, name="diagnosis-cancel"),
+    path(f"{DIAGNOSIS}/resume", diagnoses.resume, name="diagnosis-resume"),
     path("review/checks", agreement.checks, name="checks"),
     path(CHECK, agreement.check, name="check"),
     path(f"{CHECK}/replay", agreement.replay, name="check-replay"),
@@ -227,6 +235,12 @@ api = [
     path("review/items/<uuid:item_id>", review_api.ReviewItemAPI.as_view()),
     path(f"{RUN}/review", review_api.RunReviewAPI.as_view()),
     path(f"{RUN}/labels", review_api.RunLabelsAPI.as_view()),
+    path(f"{RUN}/corrected", review_api.RunCorrectionAPI.as_view()),
+    path("evaluations/diagnoses", diagnoses_api.DiagnosesAPI.as_view()),
+    path(DIAGNOSIS, diagnoses_api.DiagnosisAPI.as_view()),
+    path(f"{DIAGNOSIS}/failures", diagnoses_api.DiagnosedFailuresAPI.as_view()),
+    path(f"{DIAGNOSIS}/cancel", diagnoses_api.DiagnosisCancelAPI.as_view()),
+    path(f"{DIAGNOSIS}/resume", diagnoses_api.DiagnosisResumeAPI.as_view()),
     path("review/checks", agreement_api.ChecksAPI.as_view()),
     path(CHECK, agreement_api.CheckAPI.as_view()),
     path(f"{CHECK}/disagreements", agreement_api.DisagreementsAPI.as_view()),

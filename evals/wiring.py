@@ -30,6 +30,7 @@ from evals.production.monitoring.job_filter import jobs_with_score
 from evals.production.monitoring.sampling import sample_production_runs
 from evals.production.schedules.actions import start_due_runs
 from evals.review.agreement.replays import REPLAYS
+from evals.review.diagnoses.grouping import DIAGNOSES
 from evals.review.queueing import note_score, traces_with_a_label
 from evals.runs import ending
 from evals.runs.results.queries import jobs_of_linked_run
@@ -55,6 +56,7 @@ def register() -> None:
     work.add(PREFERENCES.work)
     work.add(OPTIMISATIONS.work)
     work.add(GENERATIONS.work)
+    work.add(DIAGNOSES.work)
     work.add_chore(sample_production_runs, every_seconds=1)
     work.add_chore(start_due_runs, every_seconds=2)
     work.add_chore(end_runs_without_a_client, every_seconds=2)

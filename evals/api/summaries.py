@@ -11,8 +11,9 @@ from rest_framework import serializers
 from evals.analysis.choice.runs import ChoiceQuery, RunChoice
 from evals.analysis.choice.wording import summarise_choice
 from evals.analysis.compare.comparison import CompareQuery, Comparison
-from evals.analysis.reports.summary import Block, acceptable_changes, summarise_candidates, summarise_run
+from evals.analysis.reports.summary import Block, Line, acceptable_changes, summarise_candidates, summarise_run
 from evals.api.reports import report_of
+from evals.review.samples.correction import correction_of
 from orchestrator.schemas import Schema
 from orchestrator.web.api.endpoints import WorkspaceAPI, endpoint
 from orchestrator.web.api.rendering import AnyJSON
@@ -35,7 +36,11 @@ class RunSummaryAPI(WorkspaceAPI):
     def get(self, run_id: UUID, query: SummaryQuery) -> dict[str, object]:
         """What `sp evals runs show` prints. The wording may change between releases."""
         report = report_of(self.request, self.actor, run_id, query.baseline)
-        return _reply(report.run.get_absolute_url(), summarise_run(report), acceptable_changes(report.run))
+        blocks = list(summarise_run(report))
+        correction = correction_of(report.run)
+        if correction.corrected:
+            blocks.insert(1, Line(correction.summary))  # under the line with the measured rate
+        return _reply(report.run.get_absolute_url(), blocks, acceptable_changes(report.run))
 
 
 class CompareSummaryAPI(WorkspaceAPI):

@@ -14,6 +14,7 @@ from evals.deleting.obstacles import refuse_obstacles
 from evals.deleting.optimisations import is_in_use, optimisations_in
 from evals.deleting.scope import Scope
 from evals.gates.models import PublishGate
+from evals.review.diagnoses.models import DiagnosedFailure
 from evals.review.models import ReviewItem
 from evals.runs.results.models import Result
 from orchestrator.errors import Conflict
@@ -53,6 +54,9 @@ def what_goes(scope: Scope) -> list[str]:
         and StoredFile.objects.filter(workspace=scope.workspace_id).exists()
     ):
         lines.append("Any images and PDFs in these inputs, unless something else refers to them too.")
+    diagnoses = _count_diagnoses(scope)
+    if diagnoses:
+        lines.append(f"{count(diagnoses, 'grouping')} of failures by a model, whose causes may quote what goes.")
     labels = _count_labels(scope)
     if labels:
         lines.append(f"{count(labels, 'label')} from the review queue, with notes and corrections.")
@@ -114,6 +118,16 @@ def _optimisations(scope: Scope) -> Iterator[str]:
     for optimisation in optimisations:
         if optimisation.candidate and not is_in_use(optimisation.candidate, scope):
             yield f"The optimised instructions of {optimisation.candidate}."
+
+
+def _count_diagnoses(scope: Scope) -> int:
+    failures = DiagnosedFailure.objects.filter(diagnosis__workspace=scope.workspace_id)
+    groups = [failures.filter(diagnosis__run__in=scope.runs()), failures.filter(job__in=scope.answer_ids)]
+    for cases in scope.published_cases():
+        groups.append(failures.filter(job__in=Result.objects.filter(case__in=cases).values("job")))
+    for jobs in scope.production_jobs():
+        groups += [failures.filter(job__in=jobs), failures.filter(job__parent_job_id__in=jobs.values("id"))]
+    return len({diagnosis_id for some in groups for diagnosis_id in some.values_list("diagnosis", flat=True)})
 
 
 def _count_labels(scope: Scope) -> int:

@@ -11,6 +11,7 @@ from setpoint.cli import (
     cache,
     datasets,
     deleting,
+    diagnoses,
     files,
     generations,
     login,
@@ -35,6 +36,7 @@ evals = group("Datasets, runs and suite files.")
 evals.command("run")(suites.run)
 evals.add_typer(datasets.app, name="datasets")
 evals.add_typer(generations.app, name="generations")
+evals.add_typer(diagnoses.app, name="diagnoses")
 evals.add_typer(runs.app, name="runs")
 evals.add_typer(cache.app, name="cache")
 evals.add_typer(preferences.app, name="preferences")

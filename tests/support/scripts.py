@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from tests.support.api import numbered
+from tests.support.diagnoses import diagnose
 from tests.support.servers import Reply
 
 OUTAGE = Reply("Down", 503, {"Retry_After": 86400})  # too long to wait for, so it is not tried again
@@ -56,6 +57,7 @@ def close_the_loop(api, agent, run, server):
     with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
     playground = api.post("/evaluations/playgrounds", {"runId": run["id"]})
     return {
+        "diagnosis": _stopped_diagnosis(api, server, judge)["id"],
         "generation": _cancelled_generation(api, run)["id"],
         "optimisation": _cancelled_optimisation(api, agent)["id"],
         "playground": playground["id"],
@@ -65,6 +67,12 @@ def close_the_loop(api, agent, run, server):
         "check": api.all("/review/checks")[0]["id"],
         "webhook": api.post("/webhooks", {"name": "Hook", "url": server.url})["id"],
     }
+
+
+def _stopped_diagnosis(api, server, model):
+    """The server's replies fail the case, and name no causes."""
+    run = api.evaluate(api.http_agent(server), numbered(1))
+    return diagnose(api, runId=run["id"], model=model)
 
 
 def _cancelled_generation(api, run):

@@ -14,6 +14,7 @@ from evals.datasets.models import Dataset
 from evals.evaluators.registry import TABS
 from evals.gates.check import publishing_of
 from evals.pages.runs.metric_figures import metric_columns, metric_figures
+from evals.review.samples.correction import correction_of
 from evals.runs.classes.figures import labellings_of
 from evals.runs.models import Run
 from evals.runs.results.groups import GROUP_FILTERS
@@ -49,6 +50,7 @@ def run(request: HttpRequest, actor: Member, run_id: UUID) -> HttpResponse:
         "causes": causes_by_frequency,
         "evaluators": list(run.breakdown.get("evaluators", {}).items()),
         "tags": tags_worst_first,
+        "diagnosis": run.diagnoses.order_by("-id").first(),
     }
     return render(request, "evals/runs/detail.html", heading_of(run) | context | open_case(request, run))
 
@@ -102,6 +104,7 @@ def heading_of(run: Run) -> dict[str, object]:
         "rescore": rescore,
         "tabs": tabs,
         "has_classes": bool(offered(labellings_of(run))),
+        "correction": correction_of(run),
         "named_metrics": metric_figures(run),
         "settings": resolved_settings(run.candidate, run.invocation) if run.candidate and run.invocation else [],
         "late_traces": late_traces(run),  # how many traces gained a call after they were judged

@@ -8,6 +8,7 @@ PROCESS = "processes/<uuid:process_id>"
 PLAYGROUND = "evaluations/playgrounds/<uuid:playground_id>"
 WEBHOOK, CHECK = "webhooks/<uuid:webhook_id>", "review/checks/<uuid:check_id>"
 GENERATION = "evaluations/generations/<uuid:generation_id>"
+DIAGNOSIS = "evaluations/diagnoses/<uuid:diagnosis_id>"
 OPTIMISATION = "evaluations/optimisations/<uuid:optimisation_id>"
 PREFERENCE = "evaluations/preferences/<uuid:preference_id>"
 API = {
@@ -33,6 +34,12 @@ API = {
     "review/items/<uuid:item_id>": {"GET": V, "PUT": R, "DELETE": R},
     f"{RUN}/review": {"POST": R},
     f"{RUN}/labels": {"POST": R},
+    f"{RUN}/corrected": {"GET": V},
+    "evaluations/diagnoses": {"GET": V, "POST": E},
+    DIAGNOSIS: {"GET": V},
+    f"{DIAGNOSIS}/failures": {"GET": V},
+    f"{DIAGNOSIS}/cancel": {"POST": E},
+    f"{DIAGNOSIS}/resume": {"POST": E},
     "review/checks": {"GET": V},
     CHECK: {"GET": V},
     f"{CHECK}/disagreements": {"GET": V},
@@ -168,6 +175,11 @@ PAGES = {
     "review/items/remove": {"POST": R},
     "review/items/<uuid:item_id>": {"GET": V, "POST": R},
     f"{RUN}/review": {"GET": R, "POST": R},
+    f"{RUN}/diagnose": {"GET": E, "POST": E},
+    "evaluations/diagnoses/new": {"GET": E, "POST": E},
+    DIAGNOSIS: {"GET": V},
+    f"{DIAGNOSIS}/cancel": {"POST": E},
+    f"{DIAGNOSIS}/resume": {"GET": E, "POST": E},
     "review/checks": {"GET": V},
     CHECK: {"GET": V, "POST": E},
     f"{CHECK}/replay": {"GET": E, "POST": E},

@@ -11,7 +11,7 @@ import orchestrator.storage.records
 
 class Migration(migrations.Migration):
     dependencies = [
-        ("evals", "0021_playgrounds"),
+        ("evals", "0023_simulated_users"),
         ("orchestrator", "0019_cache_of_model_calls"),
     ]
 
