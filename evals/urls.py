@@ -16,6 +16,7 @@ from evals.api import datasets as datasets_api
 from evals.api import deletions as deletions_api
 from evals.api import diagnoses as diagnoses_api
 from evals.api import evaluators as evaluators_api
+from evals.api import feedback as feedback_api
 from evals.api import generations as generations_api
 from evals.api import imports as imports_api
 from evals.api import judges as judges_api
@@ -39,6 +40,7 @@ from evals.pages import (
     compare,
     deletions,
     diagnoses,
+    feedback,
     gates,
     generations,
     judges,
@@ -128,6 +130,7 @@ pages = [
     path(f"{DATASET}/schedule", schedules.schedule, name="dataset-schedule"),
     path("agents/<key:key>/production", monitoring.production, name="agent-production"),
     path("agents/<key:key>/monitor", monitoring.monitor, name="agent-monitor"),
+    path("agent-runs/feedback", feedback.feedback, name="feedback"),
     path("review", review.queue, name="review"),
     path("review/items", review.from_jobs, name="review-jobs"),
     path("review/items/remove", review.remove, name="review-remove"),
@@ -231,6 +234,8 @@ api = [
     path(f"{PLAYGROUND}/variants/<uuid:variant_id>/run", playgrounds_api.VariantRunAPI.as_view()),
     path("review/items", review_api.ReviewItemsAPI.as_view()),
     path("review/items/remove", review_api.RemoveReviewItemsAPI.as_view()),
+    path("feedback/over-time", feedback_api.FeedbackOverTimeAPI.as_view()),
+    path("review/feedback", feedback_api.ReviewNegativeFeedbackAPI.as_view()),
     path("review/next", review_api.NextReviewItemAPI.as_view()),
     path("review/items/<uuid:item_id>", review_api.ReviewItemAPI.as_view()),
     path(f"{RUN}/review", review_api.RunReviewAPI.as_view()),

@@ -19,6 +19,7 @@ from orchestrator.access.workspaces import api as workspaces_api
 from orchestrator.access.workspaces import views as workspaces
 from orchestrator.calls.cache import api as cache_api
 from orchestrator.calls.cache import views as cache
+from orchestrator.feedback import api as feedback_api
 from orchestrator.files import api as files_api
 from orchestrator.files import views as files
 from orchestrator.jobs import api as jobs_api
@@ -29,6 +30,8 @@ from orchestrator.processes import api as processes_api
 from orchestrator.processes import views as processes
 from orchestrator.robots import api as robots_api
 from orchestrator.robots import views as robots
+from orchestrator.sessions import api as sessions_api
+from orchestrator.sessions import views as sessions
 from orchestrator.traces import api as traces_api
 from orchestrator.webhooks import api as webhooks_api
 from orchestrator.webhooks import views as webhooks
@@ -50,6 +53,7 @@ pages = [
     # Pages call the job of an agent an "agent run", and keep the word "job" for that of a process.
     path("agent-runs", jobs.jobs, {"of_processes": False}, name="agent-runs"),
     path("agent-runs/<uuid:job_id>", jobs.job, name="agent-run"),
+    path("agent-runs/session", sessions.session, name="session"),
     path("jobs", jobs.jobs, {"of_processes": True}, name="jobs"),
     path("jobs/<uuid:job_id>", jobs.job, name="job"),
     path("files", files.upload, name="file-upload"),
@@ -102,7 +106,14 @@ api = [
     path("robots", robots_api.RobotsAPI.as_view()),
     path("jobs", jobs_api.JobsAPI.as_view()),
     path("jobs/<uuid:job_id>", jobs_api.JobAPI.as_view()),
+    path("sessions/<path:session_id>", sessions_api.SessionAPI.as_view()),
+    path("feedback", feedback_api.FeedbackAPI.as_view()),
+    path("traces/<trace:trace_id>/feedback", feedback_api.TraceFeedbackAPI.as_view()),
 ]
 
-# These addresses name no workspace: the API token tells it. /v1/traces receives OpenTelemetry's spans.
-token_api = [path("api/v1/me", workspaces_api.MeAPI.as_view()), path("v1/traces", traces_api.ExportAPI.as_view())]
+# These addresses name no workspace: the API token tells it. Those under /v1 receive OpenTelemetry's exports.
+token_api = [
+    path("api/v1/me", workspaces_api.MeAPI.as_view()),
+    path("v1/traces", traces_api.ExportAPI.as_view()),
+    path("v1/logs", traces_api.LogsExportAPI.as_view()),
+]

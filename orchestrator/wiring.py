@@ -6,6 +6,7 @@ from django.db.models import Field
 from orchestrator.access.invitations.ending import end_invitations_with_memberships
 from orchestrator.calls.cache.storage import drop_old_replies
 from orchestrator.calls.pacing.sharing import SECONDS_BETWEEN_SHARES, drop_old_rates, share_rates
+from orchestrator.feedback.actions import settle_waiting_feedback
 from orchestrator.files import freeing as files
 from orchestrator.jobs import tasks as jobs
 from orchestrator.jobs.models import PROCESS, Job
@@ -34,6 +35,7 @@ def register() -> None:
     work.add_chore(summarize_due_traces, every_seconds=1)  # updates the totals of long traces that have grown
     work.add_chore(index_due_jobs, every_seconds=1)  # makes new production jobs searchable
     work.add_chore(purge_deleted_terms, every_seconds=24 * 3600)  # those of the jobs that retention has deleted
+    work.add_chore(settle_waiting_feedback, every_seconds=5)  # which came before its trace
     work.add_chore(drop_old_requests, every_seconds=600)  # the records that keep a request from acting twice
     work.add_chore(drop_old_deliveries, every_seconds=3600)
     work.add_chore(share_rates, every_seconds=SECONDS_BETWEEN_SHARES)  # of the services that limit their rate

@@ -49,6 +49,17 @@ class AddedItemsShape(serializers.Serializer[Any]):
     items = AddedItemShape(many=True)
 
 
+class DuplicateShape(serializers.Serializer[Any]):
+    traceId = serializers.CharField(source="trace_id")
+    of = serializers.CharField(help_text="The name of the case that asks the same.")
+
+
+class CapturedItemsShape(AddedItemsShape):
+    masked = serializers.DictField(child=serializers.IntegerField(), help_text="How many values of each kind.")
+    duplicates = DuplicateShape(many=True)
+    warnings = AnyJSON("texts")
+
+
 class AffectedShape(serializers.Serializer[Any]):
     affected = serializers.IntegerField()
 
@@ -66,12 +77,21 @@ class ItemsAPI(WorkspaceAPI):
 
 
 class CaptureAPI(WorkspaceAPI):
-    @endpoint("evaluations.create", AddedItemsShape, status=201)
+    @endpoint("evaluations.create", CapturedItemsShape, status=201)
     def post(self, dataset_id: UUID, body: capture.Capture) -> dict[str, object]:
-        """Adds a case for each job, stamped with its trace id."""
+        """Adds a case for each job, or one for a whole session, stamped with its trace id."""
         dataset = self.actor.fetch(Dataset, id=dataset_id)
-        rows = capture.capture_runs(dataset, capture.fetch_runs(self.actor, body), body)
-        return {"created": len(rows), "items": rows}
+        runs = capture.fetch_runs(self.actor, body)
+        added = capture.capture_runs(dataset, runs, body)
+        warnings = [warning for run in runs for warning in run.warnings]
+        warnings += [f"The case {duplicate.of} already asks the same." for duplicate in added.duplicates]
+        return {
+            "created": len(added.rows),
+            "items": added.rows,
+            "masked": added.masked,
+            "duplicates": added.duplicates,
+            "warnings": list(dict.fromkeys(warnings)),
+        }
 
 
 class ItemsDeleteAPI(WorkspaceAPI):

@@ -38,6 +38,11 @@ def _goal_in(simulate: JSONObject | None) -> list[str]:
     return [simulate["goal"]] if simulate else []
 
 
+def question_digest(inputs: JSONObject, turns: list[JSONObject]) -> str:
+    """Shared by cases with the same turns and input, and long enough that no others share it."""
+    return digest_of_text(jsontext.dumps(_plain([inputs, turns])))
+
+
 def digest_of_text(text: str) -> str:
     return blake2b(text.encode(errors="surrogatepass"), digest_size=16).hexdigest()
 

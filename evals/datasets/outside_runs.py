@@ -13,8 +13,8 @@ from orchestrator.jobs.models import Job
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.exchange import BARE_INPUT, Exchange, as_inputs
 from orchestrator.traces.queries import trace_of
-from orchestrator.traces.spans import questions_in
-from orchestrator.traces.tool_responses import MOST_RESPONSES, responses_in_messages, tool_responses
+from orchestrator.traces.spans import questions_in, this_turn
+from orchestrator.traces.tool_responses import responses_in_messages, tool_responses
 
 
 class OutsideRun:
@@ -58,7 +58,14 @@ class OutsideRun:
     @property
     def tool_responses(self) -> list[JSONObject]:
         earlier = responses_in_messages(self._conversation) if self.turns else []
-        return [*earlier, *tool_responses(self._trace)][:MOST_RESPONSES]
+        return [*earlier, *self.own_tool_responses]
+
+    @property
+    def own_tool_responses(self) -> list[JSONObject]:
+        """Those of this turn alone. If only its model calls were traced, the last of them was told the results."""
+        if self._trace.tool_calls or not self._trace.model_calls:
+            return tool_responses(self._trace)
+        return responses_in_messages(this_turn(self._trace.model_calls[-1]))
 
     def _with_input_name(self, inputs: JSONObject) -> JSONObject:
         """Spans give a plain text question no name. It gets the name of the agent's one input, if that is known."""

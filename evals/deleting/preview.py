@@ -91,7 +91,7 @@ def _runs(scope: Scope) -> Iterator[str]:
 def _production_jobs(scope: Scope) -> Iterator[str]:
     jobs = sum(some.count() for some in scope.production_jobs())
     if jobs:
-        yield f"{count(jobs, 'production run')}, with traces, the calls of other agents, and monitors’ scores."
+        yield f"{count(jobs, 'production run')}, with traces, feedback, calls of other agents, and monitors’ scores."
     if jobs > 1 and any(scope.sessions.values()):
         yield "Later turns of the session go with a trace, because their own traces quote it."
     sessions = scope.memories().values("session").distinct().count()

@@ -42,12 +42,13 @@ def _passes_luhn(text: str) -> bool:
 def _is_an_iban(text: str) -> bool:
     """The match may run on into a following word in capitals, so each length is tried."""
     compact = text.replace(" ", "")
-    for length in range(15, len(compact) + 1):
-        rearranged = compact[4:length] + compact[:4]
-        as_digits = "".join(str(int(character, 36)) for character in rearranged)
-        if int(as_digits) % 97 == 1:
-            return True
-    return False
+    return any(has_iban_checksum(compact[:length]) for length in range(15, len(compact) + 1))
+
+
+def has_iban_checksum(compact: str) -> bool:
+    rearranged = compact[4:] + compact[:4]
+    as_digits = "".join(str(int(character, 36)) for character in rearranged)
+    return int(as_digits) % 97 == 1
 
 
 # For each kind: what it is called, its pattern, and a further test of a match. `bool` as the test accepts every match.
@@ -80,13 +81,30 @@ def find(text: str, kinds: Sequence[Kind], allowed: Sequence[str]) -> Iterator[s
 
     The values themselves are not given, since a verdict's reason must not repeat them.
     """
-    plain = _with_values_set_apart(folded(text, keep_case=True))
+    searched = as_searched(text)
     allowed_values = {folded(_with_values_set_apart(value)) for value in allowed}
     for kind in kinds:
-        name, pattern, is_valid = KINDS[kind]
-        candidates = (match[0] for match in regex.finditer(pattern, plain))
-        if any(is_valid(value) and folded(value) not in allowed_values for value in candidates):
+        name, _, _ = KINDS[kind]
+        if any(folded(value) not in allowed_values for value in values_of_kind(searched, kind)):
             yield name
+
+
+def as_searched(text: str) -> str:
+    """The text in the form that `values_of_kind` takes."""
+    return _with_values_set_apart(folded(text, keep_case=True))
+
+
+def values_of_kind(searched: str, kind: Kind) -> Iterator[str]:
+    _, pattern, _ = KINDS[kind]
+    for match in regex.finditer(pattern, searched):
+        if is_valid(kind, match[0]):
+            yield match[0]
+
+
+def is_valid(kind: Kind, value: str) -> bool:
+    """Whether the value's checksum holds, if its kind has one."""
+    _, _, passes = KINDS[kind]
+    return passes(value)
 
 
 def _with_values_set_apart(text: str) -> str:

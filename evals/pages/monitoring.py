@@ -29,6 +29,7 @@ from orchestrator.web.pages.views import filters, leave_dialog, page, render
 
 FAILURES_SHOWN = 10
 FIRST_EVALUATORS = [{"type": "no_sensitive_data"}]  # what a new monitor is offered
+PERIOD_LABELS = [("day", "24 hours"), ("week", "7 days"), ("month", "30 days")]
 # By period: the format of the labels on the time axis, and how many buckets lie between two labels.
 TIME_LABELS = {"day": ("%H:%M", 6), "week": ("%a %Hh", 8), "month": ("%b %d", 7)}
 
@@ -50,11 +51,11 @@ def production(request: HttpRequest, actor: Member, key: str) -> HttpResponse:
         "agent": agent,
         "monitor": Monitor.objects.filter(agent=agent).first(),
         "period": period,
-        "periods": [("day", "24 hours"), ("week", "7 days"), ("month", "30 days")],
+        "periods": PERIOD_LABELS,
         "total": total_of(buckets),
         "runs_url": _runs_url(agent, since=_in_url(buckets[0].start)),
         "charts": _charts(agent, buckets),
-        "labels": _time_labels(buckets, period),
+        "labels": time_labels([bucket.start for bucket in buckets], period),
         "failures": failures_since(agent, buckets[0].start)[:FAILURES_SHOWN],
     }
     return render(request, "evals/monitoring/production.html", context)
@@ -94,11 +95,11 @@ def _stored_values(agent: Agent) -> Values:
     return {"Monitor": "Set", **in_fields, "Evaluators": current.evaluators}
 
 
-def _time_labels(buckets: list[Bucket], period: str) -> list[tuple[str, str]]:
+def time_labels(starts: list[datetime], period: str) -> list[tuple[str, str]]:
     """The horizontal position and the text of each label on the time axis."""
     time_format, step = TIME_LABELS[period]
-    indexes = range(len(buckets) - 2, 0, -step)
-    return [(column(index, len(buckets)), buckets[index].start.strftime(time_format)) for index in indexes]
+    indexes = range(len(starts) - 2, 0, -step)
+    return [(column(index, len(starts)), starts[index].strftime(time_format)) for index in indexes]
 
 
 def _runs_url(agent: Agent, **job_filters: str) -> str:

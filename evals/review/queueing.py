@@ -1,4 +1,4 @@
-"""Puts answers into the review queue: from an evaluation, from chosen jobs, or from a monitor. Each is there once.
+"""Puts answers into the review queue: from an evaluation, chosen jobs, a monitor or feedback. Each is there once.
 
 The evaluators' verdicts are stored with them, as opinions, to be compared with people's labels. An answer is
 `chosen_by_verdict` if it was queued because of its verdict, which would bias that comparison.
@@ -17,6 +17,7 @@ from django.db import transaction
 from django.db.models import QuerySet
 from pydantic import Field
 
+from evals.production.feedback_series import FeedbackPeriod, feedback_in
 from evals.production.monitoring.models import Score
 from evals.review.agreement.opinions import Judged, note_opinions
 from evals.review.models import ReviewItem
@@ -138,13 +139,32 @@ def queue_jobs(actor: Member, data: FromJobs) -> int:
         )
     ReviewItem.objects.filter(job__in=jobs).update(chosen_by_verdict=False)
     new_jobs = [job for job in jobs if not hasattr(job, "review")]
+    _queue_new_jobs(actor, new_jobs, chosen_by_verdict=False)
+    return len(new_jobs)
+
+
+@transaction.atomic
+def queue_from_feedback(actor: Member, data: FeedbackPeriod) -> int:
+    """Queues the newest production runs that got negative feedback and are not queued yet. Returns how many.
+
+    They count as `chosen_by_verdict`, because they are no fair sample either.
+    """
+    actor.workspace.lock()
+    negative = feedback_in(actor, data).filter(is_negative=True, job__review=None)
+    of_ended_jobs = negative.filter(job__status__in=(Job.Status.COMPLETED, Job.Status.FAILED))
+    job_ids = list(of_ended_jobs.values_list("job", flat=True)[:MOST_AT_ONCE])
+    jobs = list(Job.objects.filter(id__in=job_ids).select_related("score").defer("spans", "inputs", "output"))
+    _queue_new_jobs(actor, jobs, chosen_by_verdict=True)
+    return len(jobs)
+
+
+def _queue_new_jobs(actor: Member, jobs: Sequence[Job], *, chosen_by_verdict: bool) -> None:
     judged = []
-    for job in new_jobs:
-        item = _queue_job(job, chosen_by_verdict=False)
+    for job in jobs:
+        item = _queue_job(job, chosen_by_verdict=chosen_by_verdict)
         if hasattr(job, "score"):
             judged.append(_judged(item, job.score))
     note_opinions(actor.workspace_id, judged)
-    return len(new_jobs)
 
 
 def note_score(score: Score) -> None:

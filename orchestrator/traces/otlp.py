@@ -8,15 +8,18 @@ import zlib
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 from itertools import islice
+from typing import TypeVar
 from uuid import UUID
 
 from google.protobuf import json_format
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError, Message
+from opentelemetry.proto.collector.logs.v1.logs_service_pb2 import ExportLogsServiceRequest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
 
 from orchestrator.errors import Invalid, TooLarge
+from orchestrator.feedback.events import EVENT_NAME, EvaluationEvent
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.received import UNEXPLAINED_ERROR, SentSpan
@@ -33,9 +36,33 @@ ERROR_STATUS = 2  # OTLP's STATUS_CODE_ERROR
 # For each Content-Encoding, the value of `wbits` that tells zlib which header to expect.
 _WINDOW_BITS = {"gzip": 16 + zlib.MAX_WBITS, "deflate": zlib.MAX_WBITS}
 
+Export = TypeVar("Export", bound=Message)
+
 
 def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRequest:
-    request = ExportTraceServiceRequest()
+    request = _parse(ExportTraceServiceRequest(), body, encoding, _NO_EXPORT, is_json=is_json)
+    span_count = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
+    if span_count > MOST_SPANS:
+        raise TooLarge(f"An export may have up to {MOST_SPANS:,} spans.")
+    return request
+
+
+def evaluation_events_in_logs(body: bytes, encoding: str, *, is_json: bool) -> Iterator[EvaluationEvent]:
+    """Yields the evaluation events of an export of logs. Any other record is passed over."""
+    request = _parse(ExportLogsServiceRequest(), body, encoding, "The body is not an OTLP logs export", is_json=is_json)
+    for group in request.resource_logs:
+        for scope in group.scope_logs:
+            for record in scope.log_records:
+                attributes = _mapping(record.attributes)
+                # Before log records had a field for the event's name, it was an attribute.
+                if EVENT_NAME not in (record.event_name, attributes.get("event.name")):
+                    continue
+                has_a_trace = len(record.trace_id) == 16 and any(record.trace_id)
+                span_id = record.span_id.hex() if len(record.span_id) == 8 else ""
+                yield EvaluationEvent(_trace_id(record.trace_id) if has_a_trace else None, span_id, attributes)
+
+
+def _parse(request: Export, body: bytes, encoding: str, complaint: str, *, is_json: bool) -> Export:
     try:
         if encoding not in ("", "identity"):
             body = inflate(body, encoding)
@@ -52,10 +79,7 @@ def decode(body: bytes, encoding: str, *, is_json: bool) -> ExportTraceServiceRe
     except jsontext.TooManyValues:
         raise TooLarge(_TOO_MANY_VALUES) from None
     except (ValueError, TypeError, RecursionError, DecodeError, json_format.ParseError) as error:
-        raise Invalid(f"{_NO_EXPORT}: {str(error)[:300]}") from None
-    span_count = sum(len(scope.spans) for group in request.resource_spans for scope in group.scope_spans)
-    if span_count > MOST_SPANS:
-        raise TooLarge(f"An export may have up to {MOST_SPANS:,} spans.")
+        raise Invalid(f"{complaint}: {str(error)[:300]}") from None
     return request
 
 

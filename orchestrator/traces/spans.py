@@ -18,7 +18,7 @@ INPUT_TOKENS = "gen_ai.usage.input_tokens"
 OUTPUT_TOKENS = "gen_ai.usage.output_tokens"
 MOST_TOKENS = 100_000_000  # a count beyond it is nonsense
 # The attributes that name a span's conversation, and the person whom the agent served.
-SESSION_ATTRIBUTES = ("session.id", "gen_ai.conversation.id")
+SESSION_ATTRIBUTES = ("session.id", "gen_ai.conversation.id", "sessionId")
 END_USER_ATTRIBUTES = ("user.id", "enduser.id")
 CALL_KINDS = ("model", "tool", "memory")  # the kinds of span that are a call which an agent makes
 

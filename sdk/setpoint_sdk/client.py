@@ -11,6 +11,7 @@ from setpoint_sdk.connecting import default_connection
 from setpoint_sdk.datasets import Dataset
 from setpoint_sdk.json_values import to_json
 from setpoint_sdk.runs import Run
+from setpoint_sdk.sessions import read_session, send_feedback
 from setpoint_sdk.values import JSONObject
 
 
@@ -68,6 +69,22 @@ class Client:
         """Finds the cheapest run that is shown to be no worse than the best by the margin, which is 0.05 by default."""
         ids = [(run if isinstance(run, Run) else self.run(run)).id for run in runs]
         return Choice(self.connection, ids, margin, metric)
+
+    def session(self, session_id: str) -> JSONObject:
+        """A conversation as the API gives it. Its `turns` are oldest first, each with its `feedback`."""
+        return read_session(self.connection, session_id)
+
+    def send_feedback(
+        self,
+        trace_id: str,
+        name: str,
+        value: bool | float | str,
+        comment: str | None = None,
+        *,
+        negative: bool | None = None,
+    ) -> None:
+        """Passes on an end user's rating of a trace, which may arrive later."""
+        send_feedback(self.connection, trace_id, name, value, comment, negative)
 
     def __repr__(self) -> str:
         place = "this machine" if self.connection.is_local else self.connection.url

@@ -74,6 +74,14 @@ class Dataset:
         self._refresh()
         return int(created)
 
+    def add_session(self, session_id: str, *, mask: bool = False, tags: Iterable[str] = ()) -> str:
+        """Adds a conversation to the draft as one case, and returns its name. `mask` replaces personal data."""
+        reply = self.connection.post(f"{self._path}/captures", {"sessionId": session_id, "mask": mask, "tags": [*tags]})
+        for warning in reply["warnings"]:
+            warn(warning)
+        self._refresh()
+        return str(reply["items"][0]["name"])
+
     def import_file(self, file: str | os.PathLike[str], **mapping: Any) -> int:
         """Adds all of a file's cases to the draft, or none. The keywords are those of an import's mapping."""
         path = Path(file)

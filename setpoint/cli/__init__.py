@@ -12,6 +12,7 @@ from setpoint.cli import (
     datasets,
     deleting,
     diagnoses,
+    feedback,
     files,
     generations,
     login,
@@ -20,6 +21,7 @@ from setpoint.cli import (
     review,
     runs,
     server,
+    sessions,
     suites,
     traces,
 )
@@ -50,6 +52,8 @@ app.add_typer(agents.app, name="agents")
 app.add_typer(agents.processes, name="processes")
 app.add_typer(files.app, name="files")
 app.add_typer(traces.app, name="traces")
+app.add_typer(sessions.app, name="sessions")
+app.add_typer(feedback.app, name="feedback")
 app.add_typer(review.app, name="review")
 app.add_typer(deleting.app, name="delete")
 app.add_typer(server.admin, name="admin")

@@ -4,6 +4,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from tests.support.api import numbered
+from tests.support.conversations import send_turn
 from tests.support.diagnoses import diagnose
 from tests.support.servers import Reply
 
@@ -56,7 +57,11 @@ def close_the_loop(api, agent, run, server):
     judge = f"{api.all('/connections')[0]['name']}:any"
     with_itself = {"baselineRunId": run["id"], "candidateRunId": run["id"], "model": judge}
     playground = api.post("/evaluations/playgrounds", {"runId": run["id"]})
+    look_up = ("look_up", {"order": 7}, "Lost")
+    trace = send_turn(api, "chat-7", "Where is my order?", "It was sent.", tools=[look_up])
+    api.post(f"/traces/{trace}/feedback", {"name": "thumbs", "value": False, "comment": "It never came."})
     return {
+        "session": "chat-7",
         "diagnosis": _stopped_diagnosis(api, server, judge)["id"],
         "generation": _cancelled_generation(api, run)["id"],
         "optimisation": _cancelled_optimisation(api, agent)["id"],

@@ -56,12 +56,17 @@ class Bucket:
         return None if self.unpriced or self.known_cost is None else round(Decimal(self.known_cost), 9)
 
 
-def buckets_of(agent: Agent, period: str) -> list[Bucket]:
-    """The agent's figures over the last day, week or month, oldest first."""
+def bounds_of(period: str) -> list[datetime]:
+    """The start of each of the period's buckets, and the end of the last."""
     count, step = PERIODS[period]
     newest_start = EPOCH + (timezone.now() - EPOCH) // step * step
     oldest_start = newest_start - step * (count - 1)
-    bounds = [oldest_start + step * index for index in range(count + 1)]
+    return [oldest_start + step * index for index in range(count + 1)]
+
+
+def buckets_of(agent: Agent, period: str) -> list[Bucket]:
+    """The agent's figures over the last day, week or month, oldest first."""
+    bounds = bounds_of(period)
     jobs = Job.objects.filter(traffic=Traffic.PRODUCTION, target_id=agent.id).exclude(status__in=("queued", "running"))
     answered = Q(status=Job.Status.COMPLETED)
     scored = ~Q(outcome__in=(WAITING, SKIPPED))

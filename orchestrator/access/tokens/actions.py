@@ -17,6 +17,9 @@ from orchestrator.schemas import Count, Name, Schema
 
 class NewToken(Schema):
     name: Name
+    scope: Token.Scope = Field(
+        Token.Scope.ALL, description="With `feedback`, it can only send feedback, so a web page may hold it."
+    )
     expires_in_days: Annotated[Count, Field(le=3650)] | None = Field(None, description="Left out, it does not expire.")
 
 
@@ -30,13 +33,22 @@ def create_token(actor: Member, data: NewToken, at_latest: datetime | None = Non
 
     `at_latest` caps the expiry, so that a token cannot make another that outlives it.
     """
-    secret = f"sp_{secrets.token_urlsafe(32)}"
+    prefix = "sp"
+    if data.scope == Token.Scope.FEEDBACK:
+        actor.require("feedback.send")
+        prefix = "spf"  # so that people, and scanners for leaked secrets, can tell that it may be public
+    secret = f"{prefix}_{secrets.token_urlsafe(32)}"
     expires_at = at_latest
     if data.expires_in_days:
         wanted = timezone.now() + timedelta(days=data.expires_in_days)
         expires_at = min(wanted, at_latest) if at_latest else wanted
     token = Token.objects.create(
-        member=actor, name=data.name, hint=secret[:7], secret_digest=digest(secret), expires_at=expires_at
+        member=actor,
+        name=data.name,
+        scope=data.scope,
+        hint=secret[:7],
+        secret_digest=digest(secret),
+        expires_at=expires_at,
     )
     audit(actor, "token.created", token)
     return token, secret

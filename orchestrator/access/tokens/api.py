@@ -21,7 +21,7 @@ class TokenShape(Shape):
 
     class Meta:
         model = Token
-        fields = ["id", "name", "hint", "owner", "created_at", "expires_at", "last_used_at"]
+        fields = ["id", "name", "scope", "hint", "owner", "created_at", "expires_at", "last_used_at"]
 
 
 class NewTokenShape(TokenShape):

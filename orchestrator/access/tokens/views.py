@@ -5,6 +5,7 @@ from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 
 from orchestrator.access.tokens import actions
+from orchestrator.access.tokens.models import Token
 from orchestrator.access.workspaces.models import Member
 from orchestrator.web.pages.forms import Form
 from orchestrator.web.pages.views import go, page, render
@@ -12,6 +13,7 @@ from orchestrator.web.pages.views import go, page, render
 
 class TokenForm(Form):
     name = forms.CharField(widget=forms.TextInput({"placeholder": "What will use it, such as CI"}))
+    scope = forms.ChoiceField(label="May do", choices=Token.Scope.choices, required=False)
     expires_in_days = forms.TypedChoiceField(
         label="Expires",
         coerce=int,
@@ -29,6 +31,8 @@ def tokens(request: HttpRequest, actor: Member) -> HttpResponse:
     if created:
         _, secret = created
         form = TokenForm()
+    if not actor.can("feedback.send"):
+        del form.fields["scope"]
     context = {"form": form, "secret": secret, "tokens": actions.visible_tokens(actor)}
     return render(request, "orchestrator/access/settings/tokens.html", context)
 

@@ -34,6 +34,8 @@ def respond_once_for_key(view: APIView, request: Request, respond: Callable[[], 
     key = request.headers.get(HEADER)
     if request.method != "POST" or key is None:
         return respond()
+    if cast(Token, request.auth).only_sends_feedback:
+        return respond()  # anyone could fill the table with keys, and the same feedback twice is stored once anyway
     if not re.fullmatch(KEY_PATTERN, key):
         raise Invalid.at(HEADER, "Give 1 to 255 ASCII characters without spaces, such as a UUID.")
 

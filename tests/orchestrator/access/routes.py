@@ -81,6 +81,11 @@ API = {
     "jobs": {"GET": V},
     "jobs/<uuid:job_id>": {"GET": V},
     "traces/<trace:trace_id>": {"GET": V, "DELETE": O},
+    "traces/<trace:trace_id>/feedback": {"POST": E},
+    "feedback": {"GET": V},
+    "feedback/over-time": {"GET": V},
+    "review/feedback": {"POST": R},
+    "sessions/<path:session_id>": {"GET": V},
     "deletions": {"GET": O, "POST": O},
     "deletions/preview": {"POST": O},
     "deletions/<uuid:deletion_id>": {"GET": O},
@@ -202,6 +207,8 @@ PAGES = {
     f"{RUN}/classes": {"GET": V},
     f"{RUN}/tabs/<slug:tab>": {"GET": V},
     "agent-runs": {"GET": V},
+    "agent-runs/session": {"GET": V},
+    "agent-runs/feedback": {"GET": V, "POST": R},
     "agent-runs/<uuid:job_id>": {"GET": V},
     "settings/members": {"GET": V, "POST": O},
     "settings/members/<uuid:member_id>/role": {"POST": O},
@@ -279,6 +286,7 @@ PAGES = {
 # The routes that need a query.
 QUERIES = {
     "settings/deletions/new": "?runId={run_id}",
+    "agent-runs/session": "?id={session_id}",
     "evaluations/capture": "?job={job_id}",
     "evaluations/compare/summary": "?baseline={run_id}&candidate={run_id}",
     "evaluations/choice": "?runs={run_id},{run_id}",

@@ -106,7 +106,7 @@ def test_the_routes_outside_a_workspace(api, new_workspace, new_member):
 
     public = ["sign-in", "sign-in/<slug:secret>", "sso", "sso/callback", "invitations/<slug:secret>", "sign-out"]
     public += ["api/v1/openapi.json", "api/v1/suite.schema.json", "api/reference", "favicon.ico", "admin"]
-    closed = {"": 302, "account": 302, "admin/": 302, "api/v1/me": 401, "v1/traces": 401}
+    closed = {"": 302, "account": 302, "admin/": 302, "api/v1/me": 401, "v1/traces": 401, "v1/logs": 401}
     assert {str(route.pattern) for route in urlpatterns if "_id>" not in str(route.pattern)} == {*public, *closed}
     assert {path: client(api.url).get(f"/{path}").status_code for path in closed} == closed
     callers, path = (

@@ -38,11 +38,10 @@ def test_routes_keep_the_tags_that_generated_clients_are_grouped_by(shared):
     paths = client(shared.url).get("/api/v1/openapi.json").json()["paths"]
     tags = {tag for operations in paths.values() for operation in operations.values() for tag in operation["tags"]}
     assert " ".join(sorted(tags)) == (
-        "Agents Agreement Audit Bindings Cache Candidates Choice Compare Connections Datasets Deletions "
-        "Diagnoses Files "
-        "Generations Imports "
-        "Invitations Jobs Judges Monitoring Optimisations Outbound Playgrounds Preferences Processes Reports Results "
-        "Review Robots Runs Schedules Slices Submissions Suites Summaries Tokens Webhooks Workspaces"
+        "Agents Agreement Audit Bindings Cache Candidates Choice Compare Connections Datasets Deletions Diagnoses "
+        "Feedback Files Generations Imports Invitations Jobs Judges Monitoring Optimisations Outbound Playgrounds "
+        "Preferences Processes Reports Results Review Robots Runs Schedules Sessions Slices Submissions Suites "
+        "Summaries Tokens Webhooks Workspaces"
     )
 
 

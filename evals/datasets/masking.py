@@ -1,0 +1,195 @@
+"""Replaces the personal data and secrets in a case with made-up values of the same form, called stand-ins.
+
+A value gets the same stand-in wherever it stands, so a tool call that repeats it still finds its recorded response.
+Since a stand-in has the form of what it replaces, the agent accepts it, and a check for leaks still notices it.
+"""
+
+from collections import Counter
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import regex
+
+from evals.evaluators import sensitive
+from evals.evaluators.sensitive import Kind
+from orchestrator.errors import Invalid
+from orchestrator.text import jsontext
+from orchestrator.text.file_references import KEY as FILE_KEY
+
+MOST_VALUES = 1000  # different ones, in one case
+PHONE_DIGITS = 10  # a phone number is known by its last digits, since its country code is often left out
+_NOUNS = {  # the singular and the plural
+    "email": ("email address", "email addresses"),
+    "phone": ("phone number", "phone numbers"),
+    "card": ("card number", "card numbers"),
+    "iban": ("IBAN", "IBANs"),
+    "ssn": ("social security number", "social security numbers"),
+    "secret": ("secret", "secrets"),
+}
+_SEPARATORS = r"[\s.\-()]{0,2}"
+_PRIVATE_KEY = regex.compile(
+    r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----|\Z)", regex.DOTALL
+)
+_NO_PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----\n-----END PRIVATE KEY-----"
+
+
+@dataclass(frozen=True)
+class Masked:
+    value: Any
+    found: Counter[str]  # how many different values of each kind were replaced
+
+
+@dataclass(frozen=True)
+class _Replacement:
+    kind: Kind
+    pattern: str  # matches the value in any of its spellings
+    stand_in: str
+
+    def in_place_of(self, written: str) -> str:
+        """The stand-in, spelled as the value was."""
+        if self.kind == "email":
+            return self.stand_in if "@" in written else quote(self.stand_in)
+        if self.kind == "secret":
+            return self.stand_in
+        characters = iter(self.stand_in)
+        return "".join(next(characters) if character.isalnum() else character for character in written)
+
+
+def mask(value: Any) -> Masked:
+    """Masks every text, key and whole number in a JSON value."""
+    masker = _Masker()
+    _with_texts_changed(value, masker.note)
+    return Masked(_with_texts_changed(value, masker.replace), masker.found)
+
+
+def describe(found: Counter[str]) -> str:
+    """Such as "2 email addresses, 1 phone number"."""
+    return ", ".join(f"{number:,} {_NOUNS[kind][number != 1]}" for kind, number in found.items())
+
+
+class _Masker:
+    """It must `note` all texts before it can `replace` any, since the patterns miss some spellings of a value."""
+
+    def __init__(self) -> None:
+        self.found = Counter[str]()
+        self._replacements: dict[str, _Replacement] = {}  # by the value's plain form
+        self._numbers = Counter[Kind]()
+        self._pattern: regex.Pattern[str] | None = None
+
+    def note(self, text: str) -> str:
+        for kind, value in _values_in(text):
+            plain = _plain_form(kind, value)
+            if plain in self._replacements:
+                continue
+            if len(self._replacements) == MOST_VALUES:
+                raise Invalid.at("mask", f"Up to {MOST_VALUES:,} different values can be masked in one case.")
+            self._numbers[kind] += 1
+            stand_in = _stand_in(kind, plain, self._numbers[kind])
+            self._replacements[plain] = _Replacement(kind, _pattern_of(kind, plain), stand_in)
+            self.found[kind] += 1
+        return text
+
+    def replace(self, text: str) -> str:
+        if not self._replacements:
+            return text
+        longest_first = [self._replacements[plain] for plain in sorted(self._replacements, key=len, reverse=True)]
+        if self._pattern is None:
+            self._pattern = regex.compile("|".join(f"({one.pattern})" for one in longest_first))
+
+        def stand_in(match: regex.Match[str]) -> str:
+            return longest_first[(match.lastindex or 1) - 1].in_place_of(match[0])
+
+        without_private_keys = _PRIVATE_KEY.sub(_NO_PRIVATE_KEY, text)
+        return self._pattern.sub(stand_in, _with_values_in_sight(without_private_keys))
+
+
+def _values_in(text: str) -> Iterator[tuple[Kind, str]]:
+    searched = sensitive.as_searched(text)
+    for kind in sensitive.KINDS:
+        for value in sensitive.values_of_kind(searched, kind):
+            yield kind, _without_following_words(value) if kind == "iban" else value
+
+
+def _without_following_words(iban: str) -> str:
+    """The pattern for an IBAN runs on into words in capitals."""
+    while True:
+        shorter, _, last = iban.rpartition(" ")
+        if not last.isalpha() or not sensitive.is_valid("iban", shorter):
+            return iban
+        iban = shorter
+
+
+def _with_values_in_sight(text: str) -> str:
+    """Puts into its normal form each line in which a value is disguised, as by wide digits or invisible characters."""
+    if text.isascii():
+        return text
+    lines = []
+    for line in text.split("\n"):
+        is_disguised = any(value not in line for _, value in _values_in(line))
+        lines.append(sensitive.as_searched(line) if is_disguised else line)
+    return "\n".join(lines)
+
+
+def _plain_form(kind: Kind, value: str) -> str:
+    """What all spellings of the value have in common."""
+    if kind == "email":
+        return value.lower()
+    if kind == "secret":
+        return value
+    compact = regex.sub(r"[^0-9A-Z]", "", value)
+    return compact[-PHONE_DIGITS:] if kind == "phone" else compact
+
+
+def _pattern_of(kind: Kind, plain: str) -> str:
+    if kind == "email":
+        return f"(?i:{regex.escape(plain)}|{regex.escape(quote(plain))})"
+    if kind == "secret":
+        if plain.startswith("-----"):
+            return "(?!)"  # a private key is replaced as a whole
+        # The finders match only the start of a long token.
+        return regex.escape(plain) + ("" if plain.startswith("://") else r"(?:\.?[A-Za-z0-9_-])*")
+    # A phone number may follow its country code at once.
+    start = r"(?<![0-9]{5})" if kind == "phone" else r"(?<![0-9])"
+    return start + _SEPARATORS.join(plain) + ("" if kind == "iban" else r"(?![0-9])")
+
+
+def _stand_in(kind: Kind, plain: str, number: int) -> str:
+    """For a value that is a number, the stand-in has as many characters as its plain form."""
+    match kind:
+        case "email":
+            return f"person{number}@example.com"
+        case "secret":
+            return f"://user{number}:password@" if plain.startswith("://") else f"sk-stand-in-{number:016}"
+        case "phone":
+            return f"212555{99 + number:04}"[-len(plain) :]  # 555-0100 to 555-0199 are kept for fiction
+        case "ssn":
+            return f"12345{number:04}"
+        case "card":
+            body = "4" + str(number).zfill(len(plain) - 2)
+            cards = (f"{body}{check}" for check in range(10))
+            return next(card for card in cards if sensitive.is_valid(kind, card))
+        case "iban":
+            account = str(number).zfill(len(plain) - 4)
+            ibans = (f"{plain[:2]}{check:02}{account}" for check in range(2, 99))
+            return next(iban for iban in ibans if sensitive.has_iban_checksum(iban))
+
+
+def _with_texts_changed(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, dict):
+        if value.keys() == {FILE_KEY}:
+            return value
+        return {change(key): _with_texts_changed(item, change) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_texts_changed(item, change) for item in value]
+    if type(value) is int:
+        return int(change(str(value)))
+    if not isinstance(value, str):
+        return value
+    # In JSON text, an escape such as \n would run into the value that follows it.
+    inner = jsontext.structure(value) if "\\" in value else None
+    if inner is None:
+        return change(value)
+    changed = _with_texts_changed(inner, change)
+    return value if changed == inner else jsontext.dumps(changed)

@@ -1,0 +1,77 @@
+"""Reads feedback from OpenTelemetry's `gen_ai.evaluation.result` events.
+
+Libraries send such an event as a log record, as an event of a span, or as a span of its own.
+"""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from uuid import UUID
+
+from orchestrator.errors import Invalid, NotFound, Refusal
+from orchestrator.feedback.actions import NewFeedback, give_feedback, is_negative
+from orchestrator.feedback.models import Feedback
+from orchestrator.text.jsontext import JSONObject
+from orchestrator.traces.received import SentSpan
+
+EVENT_NAME = "gen_ai.evaluation.result"
+MOST_EVENTS = 1000  # in one export
+LONGEST_COMMENT = 5000
+_NAME = "gen_ai.evaluation.name"
+_POSITIVE_LABELS = ("pass", "passed", "up", "thumbs_up", "good", "positive", "correct", "true", "yes")
+
+
+@dataclass(frozen=True)
+class EvaluationEvent:
+    trace_id: UUID | None
+    span_id: str  # of the span that it is about, or "" if it names none
+    attributes: JSONObject
+
+
+@dataclass
+class Refusals:
+    """The events of one export that were not stored."""
+
+    reasons: list[str] = field(default_factory=list)  # one for each event
+
+    @property
+    def message(self) -> str:
+        return f"Evaluation events that were not stored: {len(self.reasons):,}. {self.reasons[0]}"
+
+
+def events_in(span: SentSpan) -> Iterator[EvaluationEvent]:
+    for name, attributes in span.events:
+        if name == EVENT_NAME:
+            yield EvaluationEvent(span.trace_id, span.id, attributes)
+    if _NAME in span.attributes:
+        yield EvaluationEvent(span.trace_id, span.parent_id or span.id, span.attributes)
+
+
+def store_events(workspace_id: UUID, events: Iterable[EvaluationEvent]) -> Refusals:
+    refusals = Refusals()
+    for number, event in enumerate(events):
+        try:
+            if number >= MOST_EVENTS:
+                raise Invalid(f"An export may have up to {MOST_EVENTS:,} of them.")
+            if event.trace_id is None:
+                raise Invalid("An event needs the id of the trace that it is about.")
+            give_feedback(workspace_id, event.trace_id, _read(event.attributes), Feedback.Source.OTEL, event.span_id)
+        except NotFound:
+            continue  # a deleted trace's events are dropped without a word, as its spans are
+        except Refusal as refusal:
+            refusals.reasons.append(refusal.message)
+    return refusals
+
+
+def _read(attributes: JSONObject) -> NewFeedback:
+    """A label such as "pass" or "fail" decides whether the feedback is negative, since a low score may be good."""
+    score = attributes.get("gen_ai.evaluation.score.value")
+    label = attributes.get("gen_ai.evaluation.score.label")
+    if score is None and label is None:
+        raise Invalid("An event needs gen_ai.evaluation.score.value or gen_ai.evaluation.score.label.")
+    body: JSONObject = {"name": attributes.get(_NAME), "value": label if score is None else score}
+    if isinstance(label, str) and (is_negative(label) or label.casefold() in _POSITIVE_LABELS):
+        body["negative"] = is_negative(label)
+    explanation = attributes.get("gen_ai.evaluation.explanation")
+    if isinstance(explanation, str):
+        body["comment"] = explanation.replace("\x00", "")[:LONGEST_COMMENT]
+    return NewFeedback.parse(body)
