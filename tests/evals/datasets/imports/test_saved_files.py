@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from evals.datasets.files.writing import WRITERS
+from evals.datasets.models import CONTENT
 from orchestrator.errors import Invalid, TooLarge
 from orchestrator.text import jsontext
 from tests.evals.datasets.imports.files import cases, preview, workbook
@@ -160,7 +161,6 @@ def test_files_past_a_limit_are_refused():
 names = st.text(st.characters(exclude_categories=["Cc", "Cs"]) | st.sampled_from("='+-@\",;"), min_size=1, max_size=8)
 names = names.filter(lambda name: name == name.strip())
 awkward = st.text(st.characters() | st.sampled_from("='+-@\",;\r\n\t\x00 {"), max_size=8)
-ORDER = ("name", "inputs", "expected", "tags", "evaluators", "source_trace_id", "turns", "tool_responses", "metadata")
 contents = st.fixed_dictionaries(
     {
         "name": names,
@@ -175,6 +175,7 @@ contents = st.fixed_dictionaries(
             max_size=1,
         ),
         "metadata": st.dictionaries(awkward | st.just("metadata"), json_values, max_size=2),
+        "simulate": st.none(),
     }
 )
 
@@ -185,7 +186,7 @@ def test_an_export_imports_as_the_same_cases(kind, written):
     found = preview(f"cases.{kind}", "".join(WRITERS[kind][0](written)))
     assert found.faults == []
     read = [list(vars(case).values()) for _, case in found.cases]
-    assert jsontext.dumps(read) == jsontext.dumps([[case[key] for key in ORDER] for case in written])
+    assert jsontext.dumps(read) == jsontext.dumps([[case[key] for key in CONTENT] for case in written])
 
 
 def test_an_empty_margin_is_no_column_and_a_row_without_an_answer_is_pointed_out():
