@@ -11,7 +11,7 @@ from collections.abc import Callable
 import typer
 from opentelemetry.proto.trace.v1.trace_pb2 import Span
 
-from benchmarks.installation import Setpoint, fresh_setpoint
+from benchmarks.installation import Setpoint, fresh_setpoint, model_server
 from benchmarks.model_server import MODEL
 from benchmarks.search_history import CHANCE, CHARACTERS, SPANS_PER_TRACE, new_conversation
 from benchmarks.spans import exports_of, new_span, send
@@ -122,8 +122,9 @@ def wait_until_indexed(setpoint: Setpoint) -> None:
 
 def main(spans: int = 1_000_000, rounds: int = 7, intake: int = 50_000) -> None:
     """`intake` is the number of spans that are sent on top, with indexing and without."""
-    with fresh_setpoint() as setpoint:
-        setpoint.agent("shop", url="https://shop.example/answer")
+    with model_server(0) as model_url, fresh_setpoint() as setpoint:
+        setpoint.connect(model_url)
+        setpoint.agent("shop")
         send(setpoint, list(exports_of(new_trace(), 500)))
         [example] = setpoint.call("GET", "/jobs")["items"]
         wait_until_indexed(setpoint)
