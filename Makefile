@@ -58,6 +58,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.storage
 	$(BIN)/python -m benchmarks.deleting
 	$(BIN)/python -m benchmarks.spans
+	$(BIN)/python -m benchmarks.search
 
 # The model server and the gateway get environments of their own. llama.cpp's llama-server must be installed.
 test-real-model: .venv/installed-dev .venv-model/smollm2.gguf .venv-gateway/installed
