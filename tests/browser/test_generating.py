@@ -11,11 +11,10 @@ def test_from_an_empty_dataset_to_accepted_cases(api, serve, page, visit):
     page.get_by_role("link", name="Generate").click()
     handbook = {"name": "handbook.pdf", "mimeType": "application/pdf", "buffer": typed_pdf("Refunds take 14 days.")}
     page.get_by_label("Documents").set_input_files(handbook)
-    page.get_by_label("Model").fill("nowhere:any")
+    page.get_by_label("Model", exact=True).fill("nowhere:any")
     page.get_by_role("button", name="Generate").click()
     expect(page.get_by_text("There is no connection for nowhere:any.")).to_be_visible()
-    page.screenshot(path="/tmp/g1.png")
-    page.get_by_label("Model").fill("")
+    page.get_by_label("Model", exact=True).fill("")
     page.get_by_role("button", name="Generate").click()
 
     expect(page.locator("#summary")).to_contain_text("wrote 20 of 20 cases", timeout=30_000)
@@ -25,8 +24,6 @@ def test_from_an_empty_dataset_to_accepted_cases(api, serve, page, visit):
     assert not tour.faults
     page.get_by_label("Select all").check()
     page.get_by_label("Select case 2", exact=True).uncheck()
-    page.screenshot(path="/tmp/g2.png", full_page=True)
     page.get_by_role("button", name="Add the ticked cases").click()
     expect(page.get_by_text("Added 19 cases to the draft.")).to_be_visible()
-    page.screenshot(path="/tmp/g3.png")
     assert len(api.items(dataset)) == 19
