@@ -7,7 +7,7 @@ PYTEST = $(RUNNER) --numprocesses 3 --dist worksteal
 APART := real_model or install or faults or frameworks or network
 FRAMEWORKS := pydantic_ai openai_agents langgraph llamaindex google_adk sdks vercel_ai
 
-.PHONY: run install test test-slow coverage check benchmark test-real-model test-frameworks test-faults test-kills test-network test-install schema pin
+.PHONY: run install test test-slow test-databases coverage check benchmark test-real-model test-frameworks test-faults test-kills test-network test-install schema pin
 
 run: install
 	@exec $(BIN)/sp serve --demo --port $(PORT)
@@ -20,9 +20,13 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) -m 'slow and not ($(APART))' $(ARGS)
 
+# The tests that are worth repeating on another database.
+test-databases: .venv/installed-dev
+	$(PYTEST) -m 'database and not (browser or $(APART))' $(ARGS)
+
 coverage: .venv/installed-dev
 	$(BIN)/coverage erase
-	$(MAKE) test test-slow RUNNER='$(BIN)/coverage run --module pytest'
+	$(MAKE) test RUNNER='$(BIN)/coverage run --module pytest'
 	$(BIN)/coverage combine --quiet
 	$(BIN)/coverage report
 
@@ -52,6 +56,7 @@ benchmark: .venv/installed-dev
 	$(BIN)/python -m benchmarks.reading
 	$(BIN)/python -m benchmarks.metrics
 	$(BIN)/python -m benchmarks.slices
+	$(BIN)/python -m benchmarks.preferences
 	$(BIN)/python -m benchmarks.choice
 	$(BIN)/python -m benchmarks.fields
 	$(BIN)/python -m benchmarks.files

@@ -1,12 +1,11 @@
 from django.contrib import admin
 from django.urls import include, path
 from django.views.generic import RedirectView
-from drf_spectacular.views import SpectacularJSONAPIView
 
 from agents import urls as agents
 from evals import urls as evals
 from orchestrator import urls as orchestrator
-from orchestrator.web.api.openapi import reference
+from orchestrator.web.api.openapi import document, reference
 from setpoint import views
 
 urlpatterns = [
@@ -14,7 +13,7 @@ urlpatterns = [
     *orchestrator.account_pages,
     *orchestrator.token_api,  # the routes whose path names no workspace, since the token tells which it is
     path("w/<uuid:workspace_id>/", include([*evals.pages, *agents.pages, *orchestrator.pages])),
-    path("api/v1/openapi.json", SpectacularJSONAPIView.as_view(authentication_classes=[])),
+    path("api/v1/openapi.json", document),
     path("api/v1/suite.schema.json", views.suite_schema),
     path("api/reference", reference, name="api-reference"),
     # A tenant is an organisation, which holds workspaces.

@@ -33,7 +33,12 @@ SERVER_KEY = "the-key-of-the-server-itself"
 
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    marks = {"chromium": ["browser", "slow"], "public_data": ["public_data", "slow"], "installation": ["slow"]}
+    marks = {
+        "chromium": ["browser", "slow"],
+        "public_data": ["public_data", "slow"],
+        "installation": ["database", "slow"],
+        "shared": ["database"],
+    }
     for item in items:
         for mark in (mark for fixture in item.fixturenames for mark in marks.get(fixture, ())):
             item.add_marker(mark)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator
+from functools import cache
 from typing import Any
 
 from django.http import HttpRequest, HttpResponse
 from django.views.decorators.http import require_GET
 from drf_spectacular.openapi import AutoSchema
+from drf_spectacular.renderers import OpenApiJsonRenderer
 from drf_spectacular.utils import OpenApiParameter
 from pydantic import BaseModel
 from pydantic.alias_generators import to_camel, to_snake
@@ -84,6 +86,20 @@ def _loosen(part: Any) -> None:
     elif isinstance(part, list):
         for child in part:
             _loosen(child)
+
+
+@require_GET
+def document(request: HttpRequest) -> HttpResponse:
+    return HttpResponse(_document_as_json(), content_type=OpenApiJsonRenderer.media_type)
+
+
+@cache
+def _document_as_json() -> bytes:
+    """Writing it takes seconds, and anyone may ask for it."""
+    from drf_spectacular.generators import SchemaGenerator  # which imports the schema class from this module
+
+    schema = SchemaGenerator().get_schema(public=True)  # type: ignore[no-untyped-call]
+    return bytes(OpenApiJsonRenderer().render(schema))
 
 
 @require_GET
