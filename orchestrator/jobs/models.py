@@ -12,6 +12,8 @@ from orchestrator.storage.records import Record
 AGENT = "agent"
 PROCESS = "process"
 EXTERNAL = "external"
+# True of every job. Only a query that states it can use `job_to_filter`, which SQLite would prefer to better indexes.
+USE_THE_INDEX_OF_FILTERS = ~models.Q(status="")
 
 
 class Traffic(models.TextChoices):
@@ -103,7 +105,7 @@ class Job(Record):
                     "target_name",
                     "build",
                 ],
-                condition=models.Q(traffic="production"),
+                condition=models.Q(traffic="production") & USE_THE_INDEX_OF_FILTERS,
                 name="job_to_filter",
             ),
             models.Index(fields=["workspace", "-id"], name="job_latest"),

@@ -15,7 +15,7 @@ from django.db.models import Q, QuerySet
 from orchestrator.access.workspaces.models import Member
 from orchestrator.feedback.models import Feedback
 from orchestrator.jobs.filters import JobFilter, exactly
-from orchestrator.jobs.models import PROCESS, Job, Traffic
+from orchestrator.jobs.models import PROCESS, USE_THE_INDEX_OF_FILTERS, Job, Traffic
 from orchestrator.jobs.search.indexing import index_before_a_search
 from orchestrator.jobs.search.matching import match
 from orchestrator.jobs.search.terms import terms_of_query, tool_term
@@ -44,7 +44,7 @@ def find_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = No
 
 
 def search_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = None) -> FoundJobs:
-    jobs = actor.rows(Job).filter(_by_columns(query))
+    jobs = actor.rows(Job).filter(_by_traffic(query), _by_columns(query))
     if query.run_id:
         jobs = jobs.filter(_of_run(actor, query.run_id))
     if query.agent:
@@ -67,13 +67,7 @@ def search_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = 
 
 
 def _by_columns(query: JobFilter) -> Q:
-    traffic = query.traffic
-    if traffic is None and (query.needs_the_index or query.has_a_score):
-        traffic = Traffic.PRODUCTION  # no other jobs can match, and these have an index for filtering
-    elif traffic == Traffic.EVALUATION and query.run_id:
-        traffic = None  # a run's jobs are all evaluations. Filtering by that again would lead SQLite to the wrong index
     lookups = {
-        "traffic": traffic,
         "status": query.status,
         "parent_job_id": query.parent_job_id,
         "session": query.session_id,
@@ -89,6 +83,21 @@ def _by_columns(query: JobFilter) -> Q:
     if query.session_id:
         condition &= ~Q(session="")  # SQLite uses the index of sessions only if its condition is repeated
     return condition
+
+
+def _by_traffic(query: JobFilter) -> Q:
+    """SQLite picks an index by how the traffic is stated, so this states it in the way that suits the other filters."""
+    traffic = query.traffic
+    if traffic is None and (query.needs_the_index or query.has_a_score):
+        traffic = Traffic.PRODUCTION  # no other jobs can match
+    if traffic is None or (traffic == Traffic.EVALUATION and query.run_id):
+        return Q()  # a run's jobs are all evaluations
+    if query.session_id or query.user_id:
+        return ~Q(traffic__in=[other for other in Traffic if other != traffic])  # these two have better indexes
+    has_other_filters = bool(query.model_fields_set - {"traffic", "run_id", "parent_job_id", "limit", "offset"})
+    if traffic == Traffic.PRODUCTION and has_other_filters and not query.parent_job_id:
+        return Q(traffic=traffic) & USE_THE_INDEX_OF_FILTERS
+    return Q(traffic=traffic)
 
 
 def _with_words_and_tool(actor: Member, query: JobFilter, jobs: QuerySet[Job]) -> FoundJobs:
