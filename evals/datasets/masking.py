@@ -7,6 +7,7 @@ Since a stand-in has the form of what it replaces, the agent accepts it, and a c
 from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 from urllib.parse import quote
 
@@ -76,7 +77,6 @@ class _Masker:
         self.found = Counter[str]()
         self._replacements: dict[str, _Replacement] = {}  # by the value's plain form
         self._numbers = Counter[Kind]()
-        self._pattern: regex.Pattern[str] | None = None
 
     def note(self, text: str) -> str:
         for kind, value in _values_in(text):
@@ -94,15 +94,21 @@ class _Masker:
     def replace(self, text: str) -> str:
         if not self._replacements:
             return text
-        longest_first = [self._replacements[plain] for plain in sorted(self._replacements, key=len, reverse=True)]
-        if self._pattern is None:
-            self._pattern = regex.compile("|".join(f"({one.pattern})" for one in longest_first))
-
-        def stand_in(match: regex.Match[str]) -> str:
-            return longest_first[(match.lastindex or 1) - 1].in_place_of(match[0])
-
         without_private_keys = _PRIVATE_KEY.sub(_NO_PRIVATE_KEY, text)
-        return self._pattern.sub(stand_in, _with_values_in_sight(without_private_keys))
+        return self._any_value.sub(self._stand_in_for, _with_values_in_sight(without_private_keys))
+
+    @cached_property
+    def _longest_first(self) -> list[_Replacement]:
+        return [self._replacements[plain] for plain in sorted(self._replacements, key=len, reverse=True)]
+
+    @cached_property
+    def _any_value(self) -> regex.Pattern[str]:
+        """It has one group for each replacement, in the order of `_longest_first`."""
+        return regex.compile("|".join(f"({replacement.pattern})" for replacement in self._longest_first))
+
+    def _stand_in_for(self, match: regex.Match[str]) -> str:
+        assert match.lastindex
+        return self._longest_first[match.lastindex - 1].in_place_of(match[0])
 
 
 def _values_in(text: str) -> Iterator[tuple[Kind, str]]:
@@ -123,7 +129,7 @@ def _without_following_words(iban: str) -> str:
 
 def _with_values_in_sight(text: str) -> str:
     """Puts into its normal form each line in which a value is disguised, as by wide digits or invisible characters."""
-    if text.isascii():
+    if text.isascii() and "_" not in text:  # the finders pass over Markdown's _emphasis_
         return text
     lines = []
     for line in text.split("\n"):

@@ -127,12 +127,15 @@ def attach_to_new_jobs(workspace_id: UUID, trace_ids: Collection[UUID]) -> None:
 def settle_waiting_feedback() -> None:
     """Attaches the feedback whose job has come meanwhile, and drops that whose trace was deleted or never came."""
     waiting = Feedback.objects.filter(job=None)
-    _attach(waiting)
     deleted = DeletedTrace.objects.filter(workspace=OuterRef("workspace"), trace_id=OuterRef("trace_id"))
-    expired = waiting.filter(created_at__lt=timezone.now() - WAITS_FOR)
-    for rows in (waiting.filter(Exists(deleted)), expired):
-        for ids in ids_until_none_is_left(rows):
-            Feedback.objects.filter(id__in=ids).delete()
+    _drop(waiting.filter(Exists(deleted)))
+    _attach(waiting)
+    _drop(waiting.filter(created_at__lt=timezone.now() - WAITS_FOR))
+
+
+def _drop(feedback: QuerySet[Feedback]) -> None:
+    for ids in ids_until_none_is_left(feedback):
+        Feedback.objects.filter(id__in=ids).delete()
 
 
 def _attach(waiting: QuerySet[Feedback]) -> None:

@@ -5,6 +5,7 @@ from typing import Any, cast
 from uuid import UUID
 
 from django.db.models import QuerySet
+from django.http import HttpRequest
 from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
@@ -72,7 +73,7 @@ class TraceFeedbackAPI(WorkspaceAPI):
             give_feedback(workspace_id, trace_id, body, Feedback.Source.API)
         return body
 
-    def options(self, request: Request, *args: Any, **kwargs: Any) -> Response:
+    def options(self, request: HttpRequest, *args: Any, **kwargs: Any) -> Response:
         """Answers a browser's preflight request."""
         return Response(status=204)
 
