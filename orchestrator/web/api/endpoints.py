@@ -21,7 +21,6 @@ from orchestrator.errors import Invalid, NotFound, TooLarge
 from orchestrator.schemas import Schema
 from orchestrator.text import jsontext
 from orchestrator.web.api.lists import Serializer, list_reply
-from orchestrator.web.api.openapi import query_parameters
 from orchestrator.web.idempotency.api import HEADER_PARAMETER, respond_once_for_key
 
 
@@ -102,9 +101,8 @@ def endpoint(
             media_type = "multipart/form-data" if is_multipart else "application/json"
             request_body = {media_type: body_schema}
         reply = _list_of(cast(Any, returns)) if many else returns
-        parameters = list(query_parameters(query_schema))
-        if method.__name__ == "post":
-            parameters.append(HEADER_PARAMETER)  # the Idempotency-Key header
+        parameters = [HEADER_PARAMETER] if method.__name__ == "post" else []  # the Idempotency-Key header
+        vars(respond)["query_schema"] = query_schema  # for `Operations`, which writes the document
         respond.__doc__ = f"{method.__doc__ or ''}\n\nNeeds `{permission}`.".strip()
         add_to_document = extend_schema(
             operation_id=method.__qualname__.replace("API.", "_"),

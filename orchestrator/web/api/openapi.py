@@ -24,6 +24,11 @@ _VERBS = {"GET": "Read", "POST": "Create", "PUT": "Change", "PATCH": "Change", "
 class Operations(AutoSchema):
     """Gives each route its tag and summary. The settings name it as the schema class for drf-spectacular."""
 
+    def get_override_parameters(self) -> list[Any]:
+        """Describes the route's query. Doing that for all routes at start-up would take a tenth of its time."""
+        query_schema = getattr(getattr(self.view, self.method.lower()), "query_schema", None)
+        return list(query_parameters(query_schema)) if query_schema else []
+
     def get_tags(self) -> list[str]:
         """Returns the route's tag, by which generated clients group it. `evals.api.runs` gives "Runs"."""
         if hasattr(self.view, "tag"):
