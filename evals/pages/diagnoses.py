@@ -35,7 +35,7 @@ class DiagnosisForm(Form):
         label="Spending cap ($)",
         required=False,
         widget=forms.NumberInput({"step": "any"}),
-        help_text=f"Left empty, ${actions.DEFAULT_CAP}. A model without a known price can have no cap.",
+        help_text=f"Left empty, ${actions.DEFAULT_CAP}. For a model without a known price, leave it empty.",
     )
     size = forms.IntegerField(label="Most failures", initial=actions.DEFAULT_SIZE, help_text="Up to 1,000.")
     batch_size = forms.IntegerField(
@@ -94,7 +94,7 @@ def _not_grouped(diagnosis: Diagnosis) -> list[CountedCause]:
         return []
     reasons = []
     if diagnosis.not_grouped > diagnosis.not_read:
-        reasons.append(f"The model gave no one cause for {diagnosis.not_grouped - diagnosis.not_read:,}.")
+        reasons.append(f"The model gave no clear cause for {diagnosis.not_grouped - diagnosis.not_read:,}.")
     if diagnosis.not_read:
         reasons.append(f"It has yet to read {diagnosis.not_read:,}.")
     return [CountedCause(queries.NOT_GROUPED, "Not grouped", " ".join(reasons), diagnosis.not_grouped)]

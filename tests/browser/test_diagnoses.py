@@ -15,7 +15,7 @@ def test_from_a_run_to_a_cause_and_its_case(api, serve, page, visit):
     dialog.get_by_label("Model").fill(judge_on(api, serve(group_by_answer)))
     dialog.get_by_role("button", name="Group the failures").click()
 
-    expect(page.locator("h1")).to_contain_text("made by a model")
+    expect(page.locator("#diagnosis-heading")).to_contain_text("made by a model")
     page.get_by_role("link", name="Vague").click()
     expect(page.locator("#results .name")).to_have_text(["case-1", "case-3"])
     page.get_by_role("link", name="case-3").click()

@@ -164,7 +164,8 @@ def _refuse_deleted(actor: Member, run: Run | None, chosen: Chosen) -> None:
 
 def _same_question(new: Diagnosis, chosen: Chosen) -> Diagnosis | None:
     alike = Diagnosis.objects.filter(workspace=new.workspace, run=new.run, model=new.model, batch_size=new.batch_size)
-    for earlier in alike.order_by("-id")[:EARLIER_ONES_COMPARED]:
+    useful = alike.exclude(status=Status.COMPLETED, causes=[])  # one that grouped nothing may be tried again
+    for earlier in useful.order_by("-id")[:EARLIER_ONES_COMPARED]:
         if set(earlier.failures.values_list("job", flat=True)) == set(chosen.positions_by_job):
             return earlier
     return None

@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
+from evals.evaluators.base import Sample, Subject
+from evals.evaluators.judge import earlier_turns_of
 from evals.review.diagnoses.models import DiagnosedFailure, Diagnosis
 from evals.review.diagnoses.queries import Failure, with_details
 from orchestrator.calls.failures import NOT_THE_AGENTS_OWN
-from orchestrator.jobs.models import Job
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.queries import traces_of
@@ -14,7 +15,15 @@ from orchestrator.traces.trace import tool_name
 
 READ_AT_ONCE = 10
 # The most characters that the model is sent of each part of a failure.
-LONGEST = {"inputs": 600, "expectedOutput": 300, "answer": 800, "toolCalls": 200, "whatWentWrong": 500}
+LONGEST = {
+    "usersGoal": 300,
+    "earlierTurns": 800,
+    "inputs": 600,
+    "expectedOutput": 300,
+    "answer": 800,
+    "toolCalls": 200,
+    "whatWentWrong": 500,
+}
 
 
 @dataclass
@@ -45,21 +54,25 @@ def _unread(diagnosis: Diagnosis) -> Iterator[Failure]:
 
 
 def _describe(failure: Failure) -> JSONObject:
-    parts: dict[str, object] = {"whatWentWrong": failure.reason}
-    if failure.job.error_kind not in NOT_THE_AGENTS_OWN:  # an outage has nothing to do with its case
-        parts = {
-            "inputs": failure.job.inputs,
-            "expectedOutput": failure.result.case.expected if failure.result else None,
-            "answer": failure.job.output,
-            "toolCalls": _tool_calls(failure.job) or None,
-            **parts,
-        }
+    is_outage = failure.job.error_kind in NOT_THE_AGENTS_OWN  # which has nothing to do with its case
+    parts = {} if is_outage else _what_happened(failure)
+    parts["whatWentWrong"] = failure.reason
     return {name: _shortened(value, LONGEST[name]) for name, value in parts.items() if value is not None}
 
 
-def _tool_calls(job: Job) -> str:
+def _what_happened(failure: Failure) -> dict[str, object]:
+    job = failure.job
     trace = traces_of([job], outlines=True)[job.id]
-    return ", ".join(f"{tool_name(span)}{' (failed)' if 'error' in span else ''}" for span in trace.tool_calls)
+    sample = Sample(job.inputs, None, Subject(""), trace=trace)
+    tool_calls = [f"{tool_name(span)}{' (failed)' if 'error' in span else ''}" for span in trace.tool_calls]
+    return {
+        "usersGoal": sample.goal,
+        "earlierTurns": earlier_turns_of(sample),
+        "inputs": job.inputs,
+        "expectedOutput": failure.result.case.expected if failure.result else None,
+        "answer": job.output,
+        "toolCalls": ", ".join(tool_calls) or None,
+    }
 
 
 def _shortened(value: object, longest: int) -> str:

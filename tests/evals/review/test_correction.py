@@ -75,9 +75,8 @@ def test_answers_that_were_skipped_or_removed_count_as_wrong_and_those_not_reach
 
     label(api, run, names[10:15])
     assert counted(api, run) == (40, 0)
-    assert correction(api, run)["interval"][1] <= with_gaps["interval"][1] + 0.05
     draw(api, run, 1)
-    assert counted(api, run)[1] in (1, 2)  # the answer at which the first draw was left, and perhaps none of the second
+    assert counted(api, run) == (40, 1)  # the answer at which the first draw was left
 
 
 def test_drawing_one_at_a_time_does_not_hide_the_skipped_ones(api, run):

@@ -55,7 +55,18 @@ def test_what_the_model_left_out_or_invented_is_not_grouped(api, serve):
     model = serve(reply_with(("Real", [1, 2, 77]), ("Also", [2]), ("Invented", [5, 6])))
     diagnosis = diagnose(api, runId=run["id"], model=judge_on(api, model))
     assert (diagnosis["status"], counts(diagnosis), len(names(api, diagnosis, 0))) == ("completed", {"Real": 1}, 3)
-    assert "The model gave no one cause for 3." in api.html(diagnosis["url"])
+    assert "The model gave no clear cause for 3." in api.html(diagnosis["url"])
+
+
+def test_a_conversations_earlier_turns_are_sent_and_an_empty_grouping_can_be_tried_again(api, serve):
+    case = {"name": "chat", "turns": [{"text": "My order is 4711"}], "input": {"text": "Where is it?"}}
+    run = api.evaluate(api.http_agent(serve("Which order?")), [case | {"expectedOutput": "In Leeds"}])
+    model = serve(reply_with())
+    name = judge_on(api, model)
+    assert [diagnose(api, runId=run["id"], model=name)["notGrouped"] for _ in range(2)] == [1, 1]
+    assert [("4711" in request.prompt, "Where is it?" in request.prompt) for request in model.requests] == [
+        (True, True)
+    ] * 2
 
 
 def test_later_batches_get_the_known_causes_and_a_large_run_is_sampled(api, serve):
