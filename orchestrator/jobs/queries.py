@@ -60,8 +60,8 @@ def search_jobs(actor: Member, query: JobFilter, *, of_processes: bool | None = 
         jobs = jobs.filter(target_type=PROCESS)
     elif of_processes is False:
         jobs = jobs.exclude(target_type=PROCESS)
-    # Ordering a job's nested jobs by id would lead SQLite to the index of all jobs.
-    newest_first = ("-created_at", "-id") if query.parent_job_id else ("-id",)
+    # Ordering a session's jobs, or a job's nested jobs, by id would lead SQLite to the index of all jobs.
+    newest_first = ("-created_at", "-id") if query.parent_job_id or query.session_id else ("-id",)
     jobs = jobs.defer("spans").order_by(*newest_first)
     return _with_words_and_tool(actor, query, jobs) if query.needs_the_index else FoundJobs(jobs, False)
 
