@@ -36,6 +36,7 @@ MOST_CALLS = 2  # for one message
 LONGEST_MESSAGE = 20_000
 SHORTEST_GUARDED_GOAL = 80  # characters. A shorter one, such as "Cancel order 7", is what a user would say anyway.
 _DONE_AT_AN_END = re.compile(r"\A[\s*`]*\[DONE\][.*`]*|[*`]*\[DONE\][\s.*`]*\Z|\A\W*(?-i:DONE)\W*\Z", re.IGNORECASE)
+_START_OF_A_TURN = '{"you":'  # as the model is shown it
 _WORTH_ASKING_AGAIN = (ErrorKind.CUT_OFF, ErrorKind.BAD_ANSWER)  # the invoker has already retried outages
 
 
@@ -57,6 +58,8 @@ class Reply:
             return "ends the conversation before it has begun"
         if DONE in self.message.upper():
             return f"has {DONE} in the middle of a message"
+        if _START_OF_A_TURN in self.message:  # as small models do
+            return "copies the conversation"
         if len(self.message) > LONGEST_MESSAGE:
             return f"is longer than {LONGEST_MESSAGE:,} characters"
         if len(goal) >= SHORTEST_GUARDED_GOAL and plain_text(goal) in plain_text(self.message):

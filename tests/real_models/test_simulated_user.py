@@ -14,8 +14,12 @@ def test_a_model_plays_the_user(api, transformers):
     [result] = api.results(run)
     simulation = result["simulation"]
     print(result["outcome"], result["reason"], simulation, *result["conversation"], sep="\n")
-    assert (run["status"], result["error"]) == ("completed", None)
+    assert run["status"] == "completed"
     assert simulation["calls"] >= 1
     assert simulation["durationSeconds"] > 0
-    assert len(result["conversation"]) == 2 or simulation["ending"] == "goal_met"
+    if simulation["ending"] == "failed":  # so small a model often copies the conversation, which must give no verdict
+        assert (result["outcome"], "gave no usable message" in result["reason"]) == ("ungraded", True)
+    else:
+        assert result["error"] is None
+        assert len(result["conversation"]) == 2 or simulation["ending"] == "goal_met"
     assert all(turn["user"] and turn["agent"] for turn in result["conversation"])

@@ -156,6 +156,7 @@ def test_a_cap_needs_the_price_of_the_users_model(api, serve):
         (provider_error(401), "gave no message", 1),
         (" ", "is empty", 2),
         (completion("I would like", "length"), "cut off", 2),
+        ('{"you": "Hello", "assistant": "You said Hello"}\n\nHello', "copies the conversation", 2),
         ("I say [DONE] when I like.", "in the middle", 2),
         (f"My goal: {LONG_GOAL.upper()}", "quotes the whole goal", 2),
     ],
