@@ -1,7 +1,6 @@
 """Gathers what the model is told about a dataset: its agent, the inputs that a case needs, and some of its cases."""
 
 from collections.abc import Sequence
-from typing import Any
 
 from agents.definitions.models import Agent
 from evals.datasets.models import Case, Dataset
@@ -25,7 +24,7 @@ def brief_for(dataset: Dataset, guidance: str, passages: list[Passage], input_na
     about_the_agent = _about(dataset.agent) if dataset.agent else ""
     if not (about_the_agent or guidance.strip() or passages or cases):
         raise Invalid.at("guidance", "There is nothing to write from. Say what to test, or add a document.")
-    examples: list[dict[str, Any]] = [
+    examples: list[JSONObject] = [
         {"input": case.inputs, "expectedOutput": case.expected} for case in cases if not case.is_large
     ]
     inputs = _example_inputs(dataset.agent, cases, input_names)

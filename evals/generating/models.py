@@ -1,6 +1,6 @@
 """A request for a model to write cases, which is also the robots' queue, and the cases that it wrote."""
 
-from typing import Any, TypedDict
+from typing import TypedDict
 
 from django.db import models
 from django.urls import reverse
@@ -25,7 +25,7 @@ class Brief(TypedDict):
     agent: str  # its description, instructions and tools
     guidance: str
     inputs: JSONObject  # an example of each input, which gives its type
-    examples: list[dict[str, Any]]
+    examples: list[JSONObject]
     passages: list[Passage]
 
 

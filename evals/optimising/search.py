@@ -8,7 +8,8 @@ reads and writes no file.
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-import gepa
+from gepa.api import optimize
+from gepa.core.adapter import EvaluationBatch
 from gepa.core.state import GEPAState
 from gepa.proposer.base import CandidateProposal
 from gepa.strategies.instruction_proposal import InstructionProposalSignature
@@ -77,7 +78,7 @@ class _Replay:
         if not validation:
             return
         adapter: Any = self
-        gepa.optimize(
+        optimize(
             seed_candidate={COMPONENT: history.original},
             trainset=history.learning,
             valset=validation,
@@ -92,12 +93,12 @@ class _Replay:
 
     def evaluate(
         self, batch: list[int], candidate: dict[str, str], capture_traces: bool = False
-    ) -> gepa.EvaluationBatch[Tried, Tried]:
+    ) -> EvaluationBatch[Tried, Tried]:
         results = self._look_up(candidate[COMPONENT], batch)
-        return gepa.EvaluationBatch(results, [tried.points / FULL_POINTS for tried in results], results)
+        return EvaluationBatch(results, [tried.points / FULL_POINTS for tried in results], results)
 
     def make_reflective_dataset(
-        self, candidate: dict[str, str], batch: gepa.EvaluationBatch[Tried, Tried], components: list[str]
+        self, candidate: dict[str, str], batch: EvaluationBatch[Tried, Tried], components: list[str]
     ) -> dict[str, list[Mapping[str, str]]]:
         known = [tried for tried in batch.outputs if not tried.is_in_doubt]
         if all(tried.points == FULL_POINTS for tried in known):

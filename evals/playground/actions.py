@@ -87,7 +87,7 @@ def variants_of(actor: Member, playground: Playground, specs: list[VariantSpec])
             check_variant(actor, playground.agent, settings)
         except Invalid as refusal:
             raise refusal.under(f"variants.{index}") from None
-        letter = spec.letter or next(free_letters)
+        letter: str = spec.letter or next(free_letters)
         variants.append(Variant(playground=playground, letter=letter, name=spec.name or "", settings=settings))
     return variants
 

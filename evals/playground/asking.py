@@ -148,15 +148,18 @@ class Asking:
         if attempt.state is State.NEEDS_SPANS:
             self.span_waits.collect()
         if attempt.state is State.NEEDS_CHECKS:
-            attempt.check(plan, self.judge_models)
-            if attempt.state is State.NEEDS_SPANS:  # of an HTTP agent that it handed off to
-                self.span_waits.add(attempt)
+            self._run_checks(plan)
         if attempt.state is State.NEEDS_SPANS:
             return wait_then(wait_for_room, self._check)
         if attempt.state is State.NEEDS_JUDGES:
             return wait_then(attempt.ask_judges, self._check)
         assert attempt.grade
         return self._finish(attempt.grade)
+
+    def _run_checks(self, plan: Plan) -> None:
+        self.attempt.check(plan, self.judge_models)
+        if self.attempt.state is State.NEEDS_SPANS:  # of an HTTP agent that it handed off to
+            self.span_waits.add(self.attempt)
 
     def _finish(self, grade: Grade) -> Step:
         call = self.attempt.call

@@ -189,5 +189,5 @@ def _copy_answers(run: Run, setups: Setups) -> None:
                 **copied_columns(result),
             )
             for result in chunk
-            if not is_erased(result.job.inputs)
+            if result.job and not is_erased(result.job.inputs)
         )

@@ -93,7 +93,8 @@ def with_details(diagnosis: Diagnosis, rows: Iterable[DiagnosedFailure]) -> list
     jobs_by_id = jobs.in_bulk([row.job_id for row in rows])
     results: dict[int | None, Result] = {}
     if diagnosis.run:
-        of_rows = diagnosis.run.results.filter(position__in=[row.position for row in rows])
+        positions = [row.position for row in rows if row.position is not None]
+        of_rows = diagnosis.run.results.filter(position__in=positions)
         results = {result.position: result for result in of_rows.select_related("case")}
     names = {number: cause["name"] for number, cause in enumerate(diagnosis.causes, start=1)}
     failures = []

@@ -41,7 +41,7 @@ def match(workspace_id: UUID, terms: list[str]) -> Match:
     """
     in_workspace = [*terms, workspace_term(workspace_id)]
     if connection.vendor == "sqlite":
-        wanted: object = " ".join(f'"{term}"' for term in in_workspace)
+        wanted = " ".join(f'"{term}"' for term in in_workspace)
         if _are_many(_SQLITE_ENTRY_IDS, wanted):
             return Match(_has_terms(terms), is_common=True)
         return Match(Q(id__in=RawSQL(_SQLITE_JOB_IDS, [wanted])), is_common=False)
@@ -50,7 +50,7 @@ def match(workspace_id: UUID, terms: list[str]) -> Match:
     return Match(Q(_IsAnyOf(F("id"), RawSQL(_POSTGRESQL_JOB_IDS, [in_workspace]))), is_common=False)
 
 
-def _are_many(query: str, parameter: object) -> bool:
+def _are_many(query: str, parameter: str | list[str]) -> bool:
     with connection.cursor() as cursor:
         cursor.execute(f"SELECT count(*) FROM ({query} LIMIT {MOST_LOOKED_UP + 1}) AS found", [parameter])
         return bool(cursor.fetchone()[0] > MOST_LOOKED_UP)
