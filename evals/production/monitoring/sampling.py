@@ -6,8 +6,9 @@ A production run is one job. A monitor's `since` is when it was switched on, and
 have come. A `Score` row queues one job for scoring: its `not_before` is when it is due, and is None once it is scored.
 """
 
+from collections import defaultdict
 from contextlib import suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 from decimal import Decimal
 from hashlib import blake2b
 from uuid import UUID
@@ -36,9 +37,36 @@ def is_sampled(job_id: UUID, rate: Decimal) -> bool:
 
 
 def sample_production_runs() -> None:
+    monitors_by_workspace = defaultdict(list)
     for monitor in Monitor.objects.filter(enabled=True).select_related("agent"):
-        with suppress(IntegrityError):  # a sampled job was deleted just now, so the next pass covers the period again
-            _sample(monitor)
+        monitors_by_workspace[monitor.agent.workspace_id].append(monitor)
+    for workspace_id, monitors in monitors_by_workspace.items():
+        _sample_workspace(workspace_id, monitors)
+
+
+def _sample_workspace(workspace_id: UUID, monitors: list[Monitor]) -> None:
+    """A monitor whose agent has had no traffic costs no query of its own."""
+    now = timezone.now()
+    earliest = min(monitor.sampled_until for monitor in monitors) - OVERLAP
+    active_agents = _agents_with_traffic(workspace_id, since=earliest)
+    for monitor in monitors:
+        if monitor.agent_id in active_agents:
+            # If a sampled job was deleted just now, the next pass covers the period again.
+            with suppress(IntegrityError):
+                _sample(monitor)
+        elif now - monitor.sampled_until > OVERLAP / 2:
+            _record_progress(monitor, now)
+
+
+def _agents_with_traffic(workspace_id: UUID, since: datetime) -> set[UUID | None]:
+    jobs = Job.objects.filter(workspace=workspace_id)
+    received = ReceivedTrace.objects.filter(workspace=workspace_id, received_at__gte=since)
+    own_jobs = jobs.filter(traffic=Traffic.PRODUCTION, id__gte=first_id_at(since))
+    external_jobs = jobs.filter(external_trace__in=received.values("trace_id"), external_trace__isnull=False)
+    agents: set[UUID | None] = set()
+    for recent_jobs in (own_jobs, external_jobs):
+        agents.update(recent_jobs.order_by().values_list("target_id", flat=True))
+    return agents
 
 
 def _sample(monitor: Monitor) -> None:
@@ -72,6 +100,10 @@ def _sample(monitor: Monitor) -> None:
     if new_scores or end - monitor.sampled_until > OVERLAP / 2:
         with transaction.atomic():
             Score.objects.bulk_create(new_scores, ignore_conflicts=True)
-            Monitor.objects.filter(id=monitor.id, sampled_until__lt=end).update(sampled_until=end)
+            _record_progress(monitor, end)
             if new_scores:
                 SCORES.wake()
+
+
+def _record_progress(monitor: Monitor, until: datetime) -> None:
+    Monitor.objects.filter(id=monitor.id, sampled_until__lt=until).update(sampled_until=until)
