@@ -449,8 +449,8 @@ def test_code_that_takes_a_while_gets_its_full_time_in_a_run(api, serve):
 def test_code_that_hangs_holds_up_no_other_run(api, serve):
     server = serve("OK")
     agent = api.http_agent(server)
-    hanging = api.start(agent, numbered(8), {"evaluators": [ENDLESS]}, concurrency=8)
-    until(lambda: len(server.requests) == 8)
+    hanging = api.start(agent, numbered(80), {"evaluators": [ENDLESS]}, concurrency=8)
+    until(lambda: len(server.requests) >= 8)
     assert api.evaluate(agent, numbered(5), {"evaluators": [returning("True", "output")]})["passed"] == 5
     assert api.run(hanging)["status"] == "running"
     api.post(f"/evaluations/runs/{hanging['id']}/cancel")
