@@ -5,6 +5,7 @@ import re
 import secrets
 import signal
 import threading
+from contextlib import closing
 from datetime import UTC, datetime
 
 import pytest
@@ -49,10 +50,9 @@ def shared(django_db_blocker):
     leaky = ("OPENAI_API_KEY", "OPENAI_ORG_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN", "GOOGLE_API_KEY")
     environment = os.environ | dict.fromkeys(leaky, SERVER_KEY) | {"OPENAI_CUSTOM_HEADERS": f"X-Own: {SERVER_KEY}"}
     installation = Installation(environment)
-    installation.serve()
-    with django_db_blocker.unblock():
+    with closing(installation), django_db_blocker.unblock():
+        installation.serve()
         yield installation
-    installation.close()
     assert re.findall(r"(?m)^[\w.]+(?:Error|Exception|Exist|Match)\b.*", installation.output()) == []
     assert "Traceback" not in installation.output()
 

@@ -25,4 +25,4 @@ def mark_outages(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("evals", "0003_approved_cases_shared_caps_and_replay_costs")]
 
-    operations = [migrations.RunPython(approve_cases), migrations.RunPython(mark_outages)]
+    operations = [migrations.RunPython(approve_cases, elidable=True), migrations.RunPython(mark_outages, elidable=True)]

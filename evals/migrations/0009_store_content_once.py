@@ -23,4 +23,4 @@ class Migration(migrations.Migration):
 
     dependencies = [("evals", "0008_content_fields")]
 
-    operations = [migrations.RunPython(store_once)]
+    operations = [migrations.RunPython(store_once, elidable=True)]

@@ -15,4 +15,4 @@ def count_cases_by_passes(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("evals", "0013_named_metrics")]
 
-    operations = [migrations.RunPython(count_cases_by_passes)]
+    operations = [migrations.RunPython(count_cases_by_passes, elidable=True)]

@@ -24,4 +24,4 @@ def end_invitations(apps, schema_editor):
 class Migration(migrations.Migration):
     dependencies = [("orchestrator", "0003_jobs_by_session")]
 
-    operations = [migrations.RunPython(end_invitations, migrations.RunPython.noop)]
+    operations = [migrations.RunPython(end_invitations, migrations.RunPython.noop, elidable=True)]

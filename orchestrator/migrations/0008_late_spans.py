@@ -14,5 +14,5 @@ class Migration(migrations.Migration):
 
     operations = [
         migrations.AddField("receivedtrace", "has_late_spans", models.BooleanField(default=False)),
-        migrations.RunPython(mark_late_traces, migrations.RunPython.noop),
+        migrations.RunPython(mark_late_traces, migrations.RunPython.noop, elidable=True),
     ]

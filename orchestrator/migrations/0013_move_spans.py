@@ -79,4 +79,4 @@ def _name_sessions_and_end_users(apps, alias, traces):
 class Migration(migrations.Migration):
     atomic = False
     dependencies = [("orchestrator", "0012_stored_spans")]
-    operations = [migrations.RunPython(move_spans)]
+    operations = [migrations.RunPython(move_spans, elidable=True)]

@@ -20,7 +20,6 @@ from typing import Any
 from django.apps import apps
 from django.conf import settings
 from django.contrib.sessions.models import Session
-from django.core.management import call_command
 from django.core.management.color import no_style
 from django.db import OperationalError, connections, models, transaction
 from django.db.migrations.executor import MigrationExecutor
@@ -41,6 +40,7 @@ from orchestrator.storage.fields import seal, unseal
 from orchestrator.storage.keys import KeyProof, accept_key, require_key
 from orchestrator.web.idempotency.models import HandledRequest
 from setpoint.operations.backup_files import add_files, restoring_files
+from setpoint.operations.migrating import migrate
 
 FILE = "backup"  # the alias of Django's connection to the backup file
 # These belong to running processes, or sign someone in.
@@ -176,7 +176,7 @@ def _opened(path: Path) -> Iterator[None]:
         loader = MigrationExecutor(connections[FILE]).loader
         if set(loader.applied_migrations) - set(loader.disk_migrations):
             raise Conflict("This backup is from a newer version of Setpoint. Upgrade first.")
-        call_command("migrate", database=FILE, interactive=False, verbosity=0, skip_checks=True)
+        migrate(FILE)
         yield
     finally:
         connections[FILE].close()
