@@ -13,7 +13,7 @@ from agents.providers.schemas import RequestVariants
 from orchestrator.calls.cache.caching import Caching
 
 # Raise it when a change here or in `clients.py` makes the same inputs give another request, or another stored reply.
-FORMAT = 1
+FORMAT = 2
 # What Pydantic AI notes on messages, and never sends.
 _NOT_SENT = {"timestamp", "usage", "run_id", "conversation_id"}
 
@@ -51,6 +51,7 @@ class ModelReply:
     response: ModelResponse
     reported_cost: Decimal | None  # what the server said that it charged
     refused_the_schema: bool  # so that it went into the prompt
+    seconds: float  # how long the model took
 
     def as_text(self) -> str | None:
         """ASCII text for the cache, or None if the reply cannot be written as JSON."""
@@ -59,7 +60,9 @@ class ModelReply:
         except ValueError:
             return None
         cost = None if self.reported_cost is None else str(self.reported_cost)
-        return json.dumps({"response": response, "cost": cost, "refusedTheSchema": self.refused_the_schema})
+        return json.dumps(
+            {"response": response, "cost": cost, "refusedTheSchema": self.refused_the_schema, "seconds": self.seconds}
+        )
 
     @classmethod
     def from_text(cls, text: str) -> "ModelReply | None":
@@ -70,4 +73,5 @@ class ModelReply:
         except ValueError:
             return None
         assert isinstance(response, ModelResponse)
-        return cls(response, None if stored["cost"] is None else Decimal(stored["cost"]), stored["refusedTheSchema"])
+        cost = None if stored["cost"] is None else Decimal(stored["cost"])
+        return cls(response, cost, stored["refusedTheSchema"], stored["seconds"])

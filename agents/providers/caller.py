@@ -4,6 +4,7 @@ A `RawReply` is the reply as the server sent it, for the parts that Pydantic AI 
 for the user, which the run's page and the trace show. `without_keys` blanks API keys out of a text.
 """
 
+import time
 from decimal import Decimal
 from functools import cached_property
 
@@ -82,7 +83,8 @@ class ModelCaller:
         key = request_key(call.caching, self._setup_digest, messages, variants)
         stored = await find_reply(key) if call.caching.reads else None
         cached = ModelReply.from_text(stored) if stored else None
-        if cached:
+        # A reply that took longer than this agent waits would have been a time-out.
+        if cached and cached.seconds <= self._target.config.seconds_allowed:
             return cached.response, self._use_cached(call, cached, untraced)
         reply, text = await self._ask_the_model(call, messages, variants, untraced)
         to_store = reply.as_text()
@@ -117,7 +119,9 @@ class ModelCaller:
 
         async def step(span: Span) -> tuple[ModelReply, str]:
             self._describe_request(span, untraced)
+            started = time.perf_counter()
             response, raw = await self._request(messages, variants)
+            seconds = time.perf_counter() - started
             # `first_accepted` is the index of the variant in use. Above 0, the server refused a stricter one.
             refused_the_schema = bool(variants.first_accepted) and self._target.config.output_schema is not None
             if refused_the_schema:
@@ -125,7 +129,7 @@ class ModelCaller:
             if response.usage.total_tokens:
                 # Some servers count thinking only in the total. It is billed as output.
                 response.usage.output_tokens += max(0, raw.total_tokens - response.usage.total_tokens)
-            reply = ModelReply(response, raw.cost, refused_the_schema)
+            reply = ModelReply(response, raw.cost, refused_the_schema, seconds)
             outage = outage_in_reply(response, raw)  # a provider may break down after it has sent HTTP 200
             if not outage or response.usage.total_tokens:
                 call.add_usage(*self._note_usage(span, reply))

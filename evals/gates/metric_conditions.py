@@ -130,8 +130,10 @@ def _best_live_runs(metric: str, run: Run) -> dict[int, UUID]:
     The run's own baseline will not do, since whoever starts a run may choose it. Nor will the newest run, since the
     live version could be run until it has a bad day. Runs with another judge or profile than this one's are left out.
     A run that was retried gives way to its retry, which has all of its values and fewer gaps.
+    A run with a cached answer or verdict counts for no publish gate, so it neither sets the bar nor replaces a run.
     """
-    runs = full_runs_of_live(run.dataset, run.evaluated_version).exclude(retry__status=Status.COMPLETED)
+    runs = full_runs_of_live(run.dataset, run.evaluated_version).filter(cached=0, cached_verdicts=0)
+    runs = runs.exclude(retry__status=Status.COMPLETED, retry__cached=0, retry__cached_verdicts=0)
     columns = ("id", "dataset_version__version", "invocation", "default_judge", "repeats", "metric_totals")
     overrides = jsontext.dumps(run.overrides)
     uses_default_judge = run.dataset_version.uses_default_judge

@@ -44,14 +44,24 @@ def _as_wanted(value: Any, *, as_text: bool) -> Any:
 
 
 def _trace_as_json(trace: Trace, seconds: float | None) -> JSONObject:
+    untimed = _ids_of_untimed_spans(trace)
     return {
         "tool_calls": [_tool_call_as_json(span) for span in trace.tool_calls],
         "handoffs": trace.handoffs,
-        "spans": [_span_as_json(span) for span in trace.spans],
+        "spans": [_span_as_json(span, is_timed=span["id"] not in untimed) for span in trace.spans],
         "seconds": seconds,
         "tokens": None if trace.tokens is None else sum(trace.tokens),
         "cost": trace.cost,
     }
+
+
+def _ids_of_untimed_spans(trace: Trace) -> set[str | None]:
+    """A model call that the cache answered has no duration, and so neither have the spans that it is in."""
+    untimed: set[str | None] = set()
+    for span in reversed(trace.own):  # children come before their parents
+        if "cached" in span or span["id"] in untimed:
+            untimed.update([span["id"], span["parentId"]])
+    return untimed
 
 
 def _tool_call_as_json(span: Span) -> JSONObject:
@@ -66,13 +76,13 @@ def _tool_call_as_json(span: Span) -> JSONObject:
     return call
 
 
-def _span_as_json(span: Span) -> JSONObject:
+def _span_as_json(span: Span, *, is_timed: bool) -> JSONObject:
     return {
         "id": span["id"],
         "parent_id": span["parentId"],
         "kind": span["kind"],
         "name": span["name"],
-        "seconds": (span["end"] - span["start"]) / MICROSECONDS_IN_A_SECOND,
+        "seconds": (span["end"] - span["start"]) / MICROSECONDS_IN_A_SECOND if is_timed else None,
         "input": span.get("input"),
         "output": span.get("output"),
         "error": span.get("error"),

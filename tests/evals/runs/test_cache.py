@@ -1,4 +1,5 @@
 import json
+import time
 from decimal import Decimal
 
 import pytest
@@ -183,6 +184,23 @@ def test_limits_on_cost_and_tokens_judge_as_without_a_cache_and_one_on_time_cann
     assert again["latency"]["p95"] is None
 
 
+def test_a_python_check_is_given_no_duration_for_a_cached_step(api, serve):
+    code = "def evaluate(trace):\n    return all(span['seconds'] < 60 for span in trace['spans'] if span['kind'] == %r)"
+    checks = [{"type": "python", "code": code % kind} for kind in ("model", "agent")]
+    first = api.evaluate(api.prompt_agent(serve(completion("OK"))), numbered(1), {"evaluators": checks}, cache=True)
+    [result] = api.results(rerun(api, first, cache=True))
+    assert first["passed"] == 1
+    assert [verdict["outcome"] for verdict in result["verdicts"] if verdict["type"] == "python"] == ["none", "none"]
+
+
+def test_a_reply_that_took_longer_than_the_timeout_now_allows_is_not_reused(api, serve):
+    model = serve(lambda request: time.sleep(1.2) or completion("OK"))
+    connection = api.connection(model)
+    agents = [api.prompt_agent(model, connection=connection, timeoutSeconds=seconds) for seconds in (60, 1, 30)]
+    runs = [api.evaluate(agent, numbered(1), cache=True) for agent in agents]
+    assert [(run["passed"], run["cached"]) for run in runs] == [(1, 0), (0, 0), (1, 1)]
+
+
 def test_a_cached_run_looks_no_cheaper_and_no_faster_and_says_what_it_saved(api, serve):
     first = api.evaluate(priced_agent(api, serve(completion("OK"))), numbered(4), cache=True)
     edit_case(api, first["datasetId"], "case-0", input={"n": 10})
@@ -230,6 +248,47 @@ def test_cached_verdicts_open_no_publish_gate(api, serve):
     fresh, cached = (api.run(run)["publishing"] for run in runs)
     assert (fresh["passed"], cached["passed"]) == (True, False)
     assert "took 1 of its verdicts from the cache" in cached["message"]
+
+
+def live_agent_with_a_limit_on_drops(api, model, cases, evaluator):
+    """Returns the gate's dataset, and the id of a newer version. The cache has the live version's answer to case-0."""
+    agent = api.prompt_agent(model)
+    api.publish(agent)
+    api.evaluate(agent, numbered(1), cache=True)
+    dataset = api.dataset(cases, agent, evaluators=[evaluator | {"metric": "good"}])
+    api.post(f"{dataset['path']}/versions")
+    limits = {"datasetId": dataset["id"], "minScore": 0, "metricGates": {"good": {"maxDrop": 0}}}
+    path = f"/agents/{agent['key']}"
+    changed = agent["config"] | {"instructions": "Changed."}
+    api.put(path, {"revision": api.get(path)["revision"], "gate": limits, "config": changed})
+    return {"datasetId": dataset["id"]}, api.candidate(agent)["id"]
+
+
+def test_a_cached_run_of_the_live_version_neither_opens_nor_shuts_a_publish_gate(api, serve):
+    quick = {"type": "max_duration", "seconds": 60}
+    dataset, candidate_id = live_agent_with_a_limit_on_drops(api, serve(completion("OK")), numbered(1), quick)
+    assert rerun(api, dataset, cache=True)["cached"] == 1
+    new = rerun(api, dataset, candidateId=candidate_id)
+    assert not new["publishing"]["passed"]
+    assert "evaluate the live version" in new["publishing"]["message"]
+    rerun(api, dataset)
+    assert api.run(new)["publishing"]["passed"]
+
+
+def test_a_cached_retry_does_not_take_away_the_live_versions_bar(api, serve):
+    replies = {}
+    model = serve(lambda request: replies.get(json.loads(request.prompt)["n"], completion("OK")))
+    dataset, candidate_id = live_agent_with_a_limit_on_drops(api, model, numbered(3)[1:], {"type": "equals_expected"})
+    replies[1] = provider_error(503, Retry_After=86400)
+    best = rerun(api, dataset, cache=True)
+    replies.clear()
+    rerun(api, dataset, cache=True)
+    assert follow_up(api, best, "retry")["cached"] == 1
+    replies[2] = completion("no")
+    rerun(api, dataset)
+    publishing = rerun(api, dataset, candidateId=candidate_id)["publishing"]
+    assert not publishing["passed"]
+    assert f"Run {best['number']}" in publishing["message"]
 
 
 def test_a_rescore_keeps_its_answers_cached(api, serve):
