@@ -136,7 +136,7 @@ class PlaygroundEstimateAPI(WorkspaceAPI):
 class PlaygroundRunAPI(WorkspaceAPI):
     @endpoint("playground.use", PlaygroundShape)
     def post(self, playground_id: UUID) -> Figures:
-        """Asks for the answers that are missing, stale, errors or without a verdict."""
+        """Asks for the answers that are missing, stale, without a verdict, or errors that are not a variant's own."""
         return Figures(actions.run_round(self.actor, self.actor.fetch(Playground, id=playground_id)))
 
 

@@ -161,6 +161,11 @@ class Evaluator(Schema):
         return not self.is_built_in
 
     @property
+    def reads_duration(self) -> bool:
+        """Whether the verdict depends on how long the agent took, which is not known for a cached answer."""
+        return False
+
+    @property
     def model_to_ask(self) -> JudgeModel | None:
         """The model that this evaluator asks, or None if it needs none.
 

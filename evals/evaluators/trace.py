@@ -120,6 +120,10 @@ class MaxDuration(Evaluator):
     seconds: Annotated[Number, Field(gt=0)]
     negate: Not = False
 
+    @property
+    def reads_duration(self) -> bool:
+        return True
+
     def judge(self, sample: Sample) -> Verdict:
         if any("cached" in span for span in sample.trace.own):
             raise NoVerdict.grouped_by_reason("A cached answer has no duration. Run it without the cache.")

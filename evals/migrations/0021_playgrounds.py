@@ -155,7 +155,7 @@ class Migration(migrations.Migration):
                 (
                     "spoiled",
                     models.BooleanField(
-                        default=False, help_text="It is an error or lacks a verdict, so it is asked again."
+                        default=False, help_text="It met an outage or lacks a verdict, so it is asked again."
                     ),
                 ),
                 (

@@ -21,7 +21,7 @@ from agents.kinds.prompt.variants import (
 )
 from evals.datasets import actions as datasets
 from evals.judges.resolution import require_price
-from evals.playground.asking import ANSWERS, stop_round
+from evals.playground.asking import ANSWERS, drop_answers, stop_round
 from evals.playground.cases import MOST_CASES, cases_at, chosen_positions, source_case
 from evals.playground.models import LETTERS, SOURCE_POSITION, WAITING, Playground, Variant, VariantAnswer
 from evals.playground.setups import Setup, Setups, configured, require_prompt_agent
@@ -100,9 +100,11 @@ def _store_variants(playground: Playground, variants: list[Variant]) -> None:
             variant.save()
             continue
         if jsontext.dumps(before.settings) != jsontext.dumps(variant.settings):
-            before.answers.filter(outcome=WAITING).delete()  # nobody has asked for the new settings' answers yet
+            # Nobody has asked for the new settings' answers yet.
+            drop_answers(playground, before.answers.filter(outcome=WAITING))
         before.change(name=variant.name, settings=variant.settings)
     for removed in stored.values():
+        drop_answers(playground, removed.answers.all())
         removed.delete()
 
 
@@ -116,7 +118,7 @@ def _move_to_version(playground: Playground, number: int) -> None:
         return
     first_name = before.cases.filter(position=playground.first_position or 0).values("name")
     first_position = version.cases.filter(name__in=first_name).values_list("position", flat=True).first()
-    playground.answers.delete()
+    drop_answers(playground, playground.answers)
     playground.change(dataset_version=version, first_position=first_position)
 
 
@@ -130,7 +132,7 @@ class Missing:
 
 
 def missing_answers(setups: Setups, variants: list[Variant]) -> list[Missing]:
-    """An answer is missing if there is none, or if it is stale, an error or without a verdict."""
+    """An answer is missing if there is none, or if it is stale, lacks a verdict or is an error from outside."""
     playground = setups.playground
     wanted = set(chosen_positions(playground))
     if source_case(playground):
@@ -160,9 +162,9 @@ def run_round(actor: Member, playground: Playground) -> Playground:
     if not playground.is_running:  # what is added to a round that is still going comes under its cap
         playground.change(spent=0, saved=0, is_unpriced=False)
     playground.change(stop_reason="", used_at=timezone.now())
-    playground.answers.exclude(position__in=[SOURCE_POSITION, *positions]).delete()
+    drop_answers(playground, playground.answers.exclude(position__in=[SOURCE_POSITION, *positions]))
     for one in missing:
-        one.variant.answers.filter(position__in=one.positions).delete()
+        drop_answers(playground, one.variant.answers.filter(position__in=one.positions))
     case_ids = dict(cases.values_list("position", "id"))
     VariantAnswer.objects.bulk_create(
         VariantAnswer(

@@ -10,16 +10,19 @@ from orchestrator.calls.call import Call
 from orchestrator.calls.failures import ErrorKind
 
 LONGEST_EXCERPT = 400
+# These stand, as a wrong answer does. Otherwise, each round would give only the bad answers a second chance.
+THE_VARIANTS_OWN_ERRORS = (ErrorKind.REFUSAL, ErrorKind.CUT_OFF, ErrorKind.BAD_ANSWER, ErrorKind.STEP_LIMIT)
 
 
 def answer_columns(call: Call, grade: Grade) -> dict[str, object]:
     has_failed = call.error_kind is not None
     is_an_error = has_failed and call.error_kind != ErrorKind.SIMULATOR
+    may_go_better = has_failed and call.error_kind not in THE_VARIANTS_OWN_ERRORS
     return {
         **_texts(call.output, call.error, grade.verdicts),
         "outcome": "error" if is_an_error else grade.outcome,
         "points": 0 if is_an_error else grade.points,
-        "spoiled": has_failed or any(verdict["outcome"] == "none" for verdict in grade.verdicts),
+        "spoiled": may_go_better or any(verdict["outcome"] == "none" for verdict in grade.verdicts),
         "spans": call.spans,
         **_usage(call),
     }

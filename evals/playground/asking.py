@@ -23,7 +23,7 @@ from evals.judges.grading import JudgeModels
 from evals.judges.spending import wait_for_room
 from evals.playground.answers import answer_columns, failure_columns
 from evals.playground.cases import source_case
-from evals.playground.models import WAITING, Playground, Stage, VariantAnswer
+from evals.playground.models import SOURCE_POSITION, WAITING, Playground, Stage, VariantAnswer
 from evals.playground.setups import Setup, Setups
 from evals.runs.tool_responses import require_targets_are_sent
 from orchestrator.calls.cache.caching import Caching
@@ -90,7 +90,7 @@ class Asking:
         require_targets_are_sent([setup.target], [(case.name, case.tool_responses)])
         judge_models = JudgeModels(playground.workspace, setups.default_judge, network)
         invoke = build_invoker(setup.target, network)
-        attempt = _attempt_at(row, case, caching)
+        attempt = _attempt_at(row, case, None if _is_timed(playground, case) else caching)
         attempt.prepare_call(judge_models)
         return cls(row, setups, setup, invoke, judge_models, attempt)
 
@@ -186,7 +186,16 @@ class Asking:
             _not_yet_asked(playground).filter(variant=self.row.variant_id).delete()
 
 
-def _attempt_at(row: VariantAnswer, case: VersionCase, caching: Caching) -> Attempt:
+def _is_timed(playground: Playground, case: VersionCase) -> bool:
+    """Whether a check needs the answer's duration. A cached answer has none, so it would never get that verdict."""
+    version = playground.dataset_version
+    if version is None or case.position == SOURCE_POSITION:
+        return False
+    evaluators = version.plan.for_case(case.evaluators, case.expected is not None)
+    return any(evaluator.reads_duration for evaluator in evaluators)
+
+
+def _attempt_at(row: VariantAnswer, case: VersionCase, caching: Caching | None) -> Attempt:
     return Attempt(
         pending_id=row.id,
         case_id=case.id,
@@ -215,12 +224,22 @@ def _store(row: VariantAnswer, columns: dict[str, object]) -> None:
 
 
 def _store_lost_call(row: VariantAnswer, message: str) -> None:
-    """A call whose reply was lost may have been paid for. It counts as much as the most expensive one so far."""
     if VariantAnswer.objects.filter(id=row.id, stage=Stage.ASKING).exists():
-        playground = row.playground
-        playground.lock()
-        playground.add_costs([Decimal(playground.dearest or 0)])
+        row.playground.lock()
+        _pay_for_a_lost_call(row.playground)
     _store(row, failure_columns(message))
+
+
+def _pay_for_a_lost_call(playground: Playground) -> None:
+    """A call whose reply is lost may have been paid for. It counts as much as the most expensive one so far."""
+    playground.add_costs([Decimal(playground.dearest or 0)])
+
+
+def drop_answers(playground: Playground, answers: QuerySet[VariantAnswer]) -> None:
+    """Deletes some answers of a locked playground. The calls in flight among them still count for the round."""
+    for _ in range(answers.filter(outcome=WAITING, stage=Stage.ASKING).count()):
+        _pay_for_a_lost_call(playground)
+    answers.delete()
 
 
 def _not_yet_asked(playground: Playground) -> QuerySet[VariantAnswer]:

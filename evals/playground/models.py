@@ -122,7 +122,7 @@ class VariantAnswer(models.Model):
 
     outcome = models.CharField(max_length=20, default=WAITING)
     points = models.BigIntegerField(null=True)  # the score in billionths
-    spoiled = models.BooleanField(default=False, help_text="It is an error or lacks a verdict, so it is asked again.")
+    spoiled = models.BooleanField(default=False, help_text="It met an outage or lacks a verdict, so it is asked again.")
     output = ContentField(holds="text", null=True)
     error = ContentField(holds="text", null=True)
     verdicts = ContentField(holds="objects", default=list)

@@ -73,6 +73,11 @@ class PythonCheck(Evaluator):
         return "expected" in self.signature.parameters
 
     @property
+    def reads_duration(self) -> bool:
+        """Code that only mentions the key counts too, which at worst costs a call that the cache could have saved."""
+        return self.needs_trace and "seconds" in self.code
+
+    @property
     def uses_case_metadata(self) -> bool:
         return "metadata" in self.signature.parameters
 

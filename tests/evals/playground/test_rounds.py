@@ -17,6 +17,7 @@ from tests.support.playgrounds import (
     priced_agent,
     run_round,
 )
+from tests.support.scripts import OUTAGE
 from tests.support.servers import completion, provider_error
 from tests.support.spans import context_of, export, tool_span
 from tests.support.waiting import until
@@ -78,12 +79,12 @@ def test_a_change_to_the_drafts_tools_makes_answers_stale(api, serve):
     assert of_variants(api.get(path_of(playground)), "stale") == [True, True]
 
 
-def test_errors_count_as_0_and_are_asked_again(api, serve):
+def test_errors_count_as_0_and_an_outage_is_asked_again(api, serve):
     refused = {"Case 0"}
 
     def answer(request):
         if request.prompt in refused and instructions_in(request) == "Be careful.":
-            return completion("O", finish="length")
+            return OUTAGE
         return completion("OK")
 
     model = serve(answer)
@@ -91,6 +92,28 @@ def test_errors_count_as_0_and_are_asked_again(api, serve):
     assert (of_variants(done, "avgScore"), done["variants"][1]["outcomes"]["error"]) == ([1, 0.75], 1)
     refused.clear()
     assert (of_variants(run_round(api, done), "avgScore"), len(model.requests)) == ([1, 1], 9)
+
+
+def test_pressing_run_again_gives_no_second_chance_to_an_answer_that_was_cut_off(api, serve):
+    replies = [completion("O", finish="length")]
+    model = serve(lambda request: replies.pop() if replies else completion("OK"))
+    done = run_round(api, opened(api, priced_agent(api, model), variants=[{}, CAREFUL]))
+    again = run_round(api, done)
+    assert (sorted(of_variants(again, "avgScore")), len(model.requests)) == ([0.75, 1], 8)
+
+
+@pytest.mark.parametrize(
+    "check",
+    [
+        {"type": "max_duration", "seconds": 60},
+        {"type": "python", "code": "def evaluate(trace):\n    return trace['seconds'] < 60"},
+    ],
+    ids=["max_duration", "python"],
+)
+def test_a_case_that_is_timed_takes_no_answer_from_the_cache(api, serve, check):
+    agent = priced_agent(api, serve(completion("OK")))
+    done = run_round(api, opened(api, agent, numbered(2), {"evaluators": [check]}, concurrency=1))
+    assert (of_variants(done, "avgScore"), of_variants(done, "cached")) == ([1, 1], [0, 0])
 
 
 def test_a_bad_key_ends_that_variant_alone(api, serve):
@@ -120,6 +143,14 @@ def test_the_cap_stops_a_round_and_the_next_one_asks_for_the_rest(api, serve):
     assert sum(of_variants(stopped, "avgScore")) == pytest.approx(0.5)
     done = run_round(api, playground, maxCost=None)
     assert (len(model.requests), done["stopReason"], of_variants(done, "avgScore")) == (20, "", [1, 1])
+
+
+def test_calls_in_flight_count_for_the_round_when_their_variant_is_edited(api, serve, release):
+    model = serve(lambda request: (instructions_in(request) == "Answer." or release.wait()) and completion("OK"))
+    playground = opened(api, priced_agent(api, model), numbered(2), variants=[{}, CAREFUL])
+    api.post(f"{path_of(playground)}/run")
+    until(lambda: len(model.requests) == 4 and api.get(path_of(playground))["waiting"] == 2)
+    assert api.patch(path_of(playground), {"variants": [{}, {"instructions": "Edited."}]})["cost"] == 0.04
 
 
 def test_a_cap_needs_prices(api, serve):
