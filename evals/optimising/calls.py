@@ -62,7 +62,7 @@ class Trial:
         self._judge_models = JudgeModels(optimisation.workspace, optimisation.default_judge, network)
         evaluators = self._plan.for_case(case.evaluators, case.expected is not None)
         self.most_calls = 1 + bool(case.simulate) + sum(bool(evaluator.model_to_ask) for evaluator in evaluators)
-        is_timed = any(evaluator.type == "max_duration" for evaluator in evaluators)  # a cached answer has no time
+        is_timed = any(evaluator.reads_duration for evaluator in evaluators)
         self._attempt = Attempt(
             pending_id=task.id,
             case_id=case.id,
@@ -158,13 +158,17 @@ class ProposerCall:
         caching = Caching(optimisation.workspace_id, attempt=optimisation.rounds_done + 1)
         self._call = Call({"question": task.text}, Traffic.EVALUATION.value, caching=caching)
         self._invoke = proposer.invoke
+        self._has_replied_before = optimisation.tasks.filter(kind=task.kind, state=task.State.DONE).exists()
 
     async def ask(self) -> Ending:
         call = self._call
         await self._invoke(call)
         ending = Ending()
         ending.add(call)
-        if call.error_kind in (None, ErrorKind.REFUSAL, ErrorKind.CUT_OFF, ErrorKind.BAD_ANSWER, ErrorKind.BAD_REQUEST):
+        has_replied = call.error_kind in (None, ErrorKind.REFUSAL, ErrorKind.CUT_OFF, ErrorKind.BAD_ANSWER)
+        # If even the first request is rejected, as for a setting that the model lacks, every round would be lost.
+        rejects_only_this = call.error_kind == ErrorKind.BAD_REQUEST and self._has_replied_before
+        if has_replied or rejects_only_this:
             reply = None if call.error_kind else call.output
             ending.columns = {"outcome": "error" if call.error_kind else "passed", "result": reply}
         else:

@@ -11,6 +11,7 @@ from evals.evaluators.base import DEFAULT_MODEL
 from evals.gates.models import Tuning
 from evals.judges.spending import JudgeSpending
 from evals.optimising.gain import Gain, Pair
+from evals.optimising.records import Fate
 from evals.runs.models import Run, Status
 from orchestrator.access.workspaces.models import Workspace
 from orchestrator.storage.content.fields import ContentField
@@ -103,6 +104,8 @@ class Optimisation(JudgeSpending):
             return self.gain.sentence + ending
         if not self.rounds_done:
             return "No gain: the original already has a full score on the cases that choose between proposals."
+        if not self.proposals.exclude(fate__in=[Fate.ORIGINAL, Fate.UNUSABLE]).exists():
+            return "No gain: no round gave usable instructions."
         return f"No gain: no proposal did better than the original on cases that it was not written for.{ending}"
 
     def as_run(self, instructions: str | None = None) -> Run:

@@ -59,7 +59,8 @@ class Optimisations(Queue[OptimisationTask]):
             planning.stop(optimisation, Status.FAILED, budget.exhausted)
         elif not has_calls_left and not budget.in_flight:
             planning.stop(optimisation, Status.FAILED, "It reached its limit on calls.")
-        if not (optimisation.is_running and has_calls_left and budget.allows_a_call()):
+        has_room = budget.in_flight < optimisation.workspace.max_concurrency
+        if not (optimisation.is_running and has_calls_left and has_room and budget.allows_a_call()):
             return False
         if not self.held().filter(id=task.id, calls_in_flight=0).update(calls_in_flight=calls):
             return False

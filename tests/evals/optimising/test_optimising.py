@@ -1,6 +1,7 @@
 import json
 import subprocess
 import sys
+import time
 
 import pytest
 
@@ -132,6 +133,31 @@ def test_a_service_that_fails_stops_it_until_it_is_resumed(api, serve, failure):
     assert shop.resume(stopped)["gain"]["improved"] == len(HELD_OUT_GLASS)
 
 
+def test_a_proposing_model_that_rejects_its_first_request_stops_it_with_the_reason(api, serve):
+    failures = [provider_error(400, "Unsupported parameter: top_k")]
+    shop = Shop(api, serve, propose=lambda request: failures[0] if failures else find_the_rule(request))
+    stopped = shop.optimise()
+    assert (stopped["status"], len(shop.proposer.requests)) == ("failed", 1)
+    assert "Unsupported parameter: top_k" in stopped["summary"]
+    failures.clear()
+    assert shop.resume(stopped)["gain"]["finding"] == "clearly better"
+
+
+def test_a_later_request_that_the_proposing_model_rejects_loses_only_its_round(api, serve):
+    replies = [provider_error(400, "The prompt is too long."), proposal("Ship it.")]
+    shop = Shop(api, serve, propose=lambda request: replies.pop() if replies else find_the_rule(request))
+    assert shop.optimise()["gain"]["finding"] == "clearly better"
+
+
+def test_it_keeps_to_the_workspaces_highest_concurrency(api, serve):
+    api.patch("/settings", {"maxConcurrency": 2})
+    shop = Shop(api, serve, lambda request: time.sleep(0.5) or ship(request))
+    started = shop.start()
+    until(lambda: len(shop.model.requests) >= 10)
+    api.post(f"{PATH}/{started['id']}/cancel")
+    assert shop.model.peak <= 2
+
+
 def test_the_cap_covers_judges_and_the_proposer_and_it_can_be_raised(api, serve):
     judge = serve(lambda request: completion(json.dumps({"reason": "Fine.", "pass": True})))
     model = f"{api.connection(judge, prices={'input': 80, 'output': 100})['name']}:judge"
@@ -226,6 +252,7 @@ def test_a_proposal_that_cannot_be_instructions_is_not_tried(api, serve):
     shop = Shop(api, serve, propose=lambda request: proposal("Look at {{ parcel }}."))
     found = shop.optimise(rounds=1)
     assert [one["fate"] for one in api.all(f"{PATH}/{found['id']}/proposals")] == ["original", "unusable"]
+    assert found["summary"] == "No gain: no round gave usable instructions."
     assert {instructions_of(request) for request in shop.model.requests} == {ORIGINAL}
 
 
