@@ -8,6 +8,7 @@ from evals.datasets.models import QUESTION, DatasetVersion
 from orchestrator.jobs.erased import is_erased
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.placeholders import find_input, input_names
 
 CASES_AT_ONCE = 100
 
@@ -19,13 +20,29 @@ class KnownCase(NamedTuple):
     request: str  # a digest of all that the agent is given, which includes canned tool responses
 
 
-def known_cases(version: DatasetVersion) -> Iterator[KnownCase]:
-    """Yields the version's cases in their order, without the erased ones."""
+def known_cases(version: DatasetVersion, prompt: str | None = None) -> Iterator[KnownCase]:
+    """Yields the version's cases in their order, without the erased ones.
+
+    With the agent's `prompt`, a case's request leaves out the inputs that the model is never sent, such as an id.
+    """
+    names = input_names(prompt) if prompt else None
     rows = version.cases.order_by("position").values_list("id", "name", *QUESTION)
     for case_id, name, inputs, turns, tool_responses, simulate in rows.iterator(CASES_AT_ONCE):
         if not is_erased(inputs):
-            request = digest_of_text(jsontext.dumps(_plain([inputs, turns, tool_responses, *_goal_in(simulate)])))
+            # A simulated user may be told any of the inputs, and pass them on.
+            sent = [_named_inputs(turn, None if simulate else names) for turn in [*turns, inputs]]
+            request = digest_of_text(jsontext.dumps(_plain([sent, tool_responses, *_goal_in(simulate)])))
             yield KnownCase(case_id, name, fingerprint_of(inputs, turns, simulate), request)
+
+
+def _named_inputs(inputs: JSONObject, names: list[str] | None) -> JSONObject:
+    """The inputs that these placeholders name. All of them if there is no prompt, or if it cannot be filled in."""
+    if names is None:
+        return inputs
+    try:
+        return {name: find_input(inputs, name) for name in names}
+    except LookupError:
+        return inputs
 
 
 def fingerprint_of(inputs: JSONObject, turns: list[JSONObject], simulate: JSONObject | None = None) -> int:

@@ -11,7 +11,7 @@ from agents.candidates.actions import snapshot_draft
 from agents.candidates.models import Candidate
 from agents.definitions import actions as agents
 from agents.definitions.model_settings import ProviderSettings
-from agents.definitions.models import Agent
+from agents.definitions.models import Agent, Configured
 from agents.invocation.targets import AgentResolver
 from evals.datasets import actions as datasets
 from evals.datasets.bindings.profiles import invocation_of
@@ -58,20 +58,22 @@ def start_optimisation(actor: Member, data: NewOptimisation) -> Optimisation:
     actor.require("agents.edit")  # its result is a version of the agent
     dataset = actor.fetch(Dataset, id=data.dataset_id)
     version = published_version(dataset, None)
-    parts = split(version)  # it reads every case, so it comes before the lock
-    seen = [*parts.learning, *parts.validation]
+    prompt = _prompt_to_start_from(actor, dataset, data)
+    parts = split(version, prompt)  # it reads every case, so it comes before the lock
     with transaction.atomic():
         actor.workspace.lock()  # deletions begin under this lock
         dataset = actor.fetch(Dataset, id=data.dataset_id)
         original = chosen_candidate(actor, dataset, data.candidate_id, data.draft)
         if original.kind != "prompt":
             raise Conflict(f"{original} is no prompt agent, so it has no instructions.", code="not_a_prompt")
+        if original.config.get("prompt") != prompt:  # someone has changed it in the meantime
+            parts = split(version, original.config.get("prompt"))
         default_judge = current_default(actor.workspace)
         optimisation = Optimisation(
             workspace=actor.workspace,
             original=original,
             dataset_version=version,
-            tuning=Tuning.objects.create(agent=original.agent, seen=sorted({case.fingerprint for case in seen})),
+            tuning=Tuning.objects.create(agent=original.agent, seen=sorted(parts.seen)),
             invocation=invocation_of(dataset, original.agent),
             default_judge=default_judge,
             proposer=data.model or (DEFAULT_MODEL if default_judge else original.config["model"]),
@@ -135,6 +137,16 @@ def resume_optimisation(actor: Member, optimisation: Optimisation, data: Optimis
     audit(actor, "optimisation.resumed", optimisation, details)
     OPTIMISATIONS.wake()
     return optimisation
+
+
+def _prompt_to_start_from(actor: Member, dataset: Dataset, data: NewOptimisation) -> str | None:
+    """The prompt of the version that `chosen_candidate` will give. Unlike that, it makes no version of the draft."""
+    start: Configured | None = dataset.agent
+    if data.candidate_id:
+        start = actor.fetch(Candidate, id=data.candidate_id)
+    elif dataset.agent and dataset.agent.live and not data.draft:
+        start = dataset.agent.live
+    return start.config.get("prompt") if start else None
 
 
 def _pin_handoffs(actor: Member, optimisation: Optimisation) -> None:

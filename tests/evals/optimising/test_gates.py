@@ -54,6 +54,16 @@ def test_every_way_round_meets_the_unseen_cases(api, shop):
     assert refusal(api, agent, dataset, version_with(api, agent, RULE)) is None
 
 
+def test_cases_that_differ_only_in_an_input_that_the_prompt_leaves_out_are_duplicates(api, shop):
+    copies = [case | {"name": f"copy-{n}", "input": case["input"] | {"ticket": n}} for n, case in enumerate(parcels())]
+    dataset = shop.published(parcels() + copies)
+    change(api, shop.agent, gate={"datasetId": dataset["id"], "minScore": 0.7})
+    found = shop.optimise(datasetId=dataset["id"])
+    assert found["parts"] == {"learning": len(LEARNING), "validation": len(VALIDATION), "heldOut": len(HELD_OUT)}
+    assert found["gain"]["improved"] == 1
+    assert f"{NOT_SEEN} ({2 * len(HELD_OUT)})" in refusal(api, shop.agent, dataset, found["candidateId"])
+
+
 def test_limits_on_metrics_and_approved_cases_hold_on_the_unseen_ones(api, shop):
     agent, dataset = shop.agent, shop.dataset
     assert refusal(api, agent, dataset, version_with(api, agent, listing(HELD_OUT))) is None
