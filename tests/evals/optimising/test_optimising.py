@@ -8,6 +8,7 @@ import pytest
 from evals.datasets.fingerprints import fingerprint_of
 from evals.evaluators.scoring.outcomes import FULL_POINTS
 from evals.optimising.gain import Gain, Pair
+from evals.optimising.models import OptimisationTask
 from tests.evals.deleting.searching import assert_gone, delete, new_marker, tables_with
 from tests.support.api import agent_node, fields
 from tests.support.cli import Terminal
@@ -129,6 +130,8 @@ def test_a_service_that_fails_stops_it_until_it_is_resumed(api, serve, failure):
     shop = Shop(api, serve, lambda request: failures[0] if failures else ship(request))
     stopped = shop.optimise()
     assert (stopped["status"], stopped["gain"], shop.proposer.requests) == ("failed", None, [])
+    in_flight = OptimisationTask.objects.filter(optimisation=stopped["id"], lease_id__isnull=False)
+    until(lambda: not in_flight.exists())  # a failure that is still on its way would stop it again
     failures.clear()
     assert shop.resume(stopped)["gain"]["improved"] == len(HELD_OUT_GLASS)
 
