@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
-from urllib.parse import quote
+from urllib.parse import quote, unquote
 
 import regex
 
@@ -34,6 +34,33 @@ _PRIVATE_KEY = regex.compile(
     r"-----BEGIN [A-Z ]{0,20}PRIVATE KEY.*?(?:-----END [A-Z ]{0,20}PRIVATE KEY[A-Z ]{0,10}-----|\Z)", regex.DOTALL
 )
 _NO_PRIVATE_KEY = "-----BEGIN PRIVATE KEY-----\n-----END PRIVATE KEY-----"
+_ESCAPE = regex.compile(r"\\(?:[nrt]|u[0-9a-fA-F]{4})")  # as in Python's repr, or in JSON that was cut off
+
+# The check for leaks leaves these forms out, since a false alarm there fails a case. A needless stand-in does no harm.
+_FURTHER_PHONE_NUMBER = regex.compile(
+    r"(?<![\w-]|[0-9][ .])"  # it is no part of a longer number, such as an IBAN
+    r"(?:(?:1[ .-])?[0-9]{3}[ .-][0-9]{3}[ .-][0-9]{4}"  # 1-415-867-5309
+    r"|0[0-9]{1,4}[ -][0-9]{2,4}[ -][0-9]{3,4})"  # 090-1234-5678
+    r"(?![\w-]|[ .][0-9])"
+)
+_AFTER_A_LABEL = r"""(?:\\*["']? ?[:=] ?| is )\[?\\*["']?"""
+_LABELLED: dict[Kind, regex.Pattern[str]] = {
+    "phone": regex.compile(
+        r"(?i)(?:(?<!\bi)phone|mobile|\btel|fax)(?:[ _-]?(?:number|no))?s?"
+        + _AFTER_A_LABEL
+        + r"\+?\(?([0-9](?:[ .()-]{0,2}[0-9]){6,14})(?![0-9])"
+    ),
+    "ssn": regex.compile(
+        r"(?i)(?:ssn|social[ _-]?security(?:[ _-]?number)?)"
+        + _AFTER_A_LABEL
+        + r"([0-9]{3} ?[0-9]{2} ?[0-9]{4})(?![0-9])"
+    ),
+    "secret": regex.compile(
+        r"(?i)(?:password|passwd|secret|api[ _-]?key|(?:access|auth|refresh)[ _-]?token)"
+        + _AFTER_A_LABEL
+        + r"""((?=[^\s"'\\]{0,200}[0-9])(?=[^\s"'\\]{0,200}[a-z])[^\s"'\\]{7,200}[^\s"'\\.,;)}\]])"""
+    ),
+}
 
 
 @dataclass(frozen=True)
@@ -62,6 +89,7 @@ def mask(value: Any) -> Masked:
     """Masks every text, key and whole number in a JSON value."""
     masker = _Masker()
     _with_texts_changed(value, masker.note)
+    masker.note_labelled(jsontext.dumps(value))  # as one text, in which each key stands before its value
     return Masked(_with_texts_changed(value, masker.replace), masker.found)
 
 
@@ -80,16 +108,30 @@ class _Masker:
 
     def note(self, text: str) -> str:
         for kind, value in _values_in(text):
-            plain = _plain_form(kind, value)
-            if plain in self._replacements:
-                continue
-            if len(self._replacements) == MOST_VALUES:
-                raise Invalid.at("mask", f"Up to {MOST_VALUES:,} different values can be masked in one case.")
-            self._numbers[kind] += 1
-            stand_in = _stand_in(kind, plain, self._numbers[kind])
-            self._replacements[plain] = _Replacement(kind, _pattern_of(kind, plain), stand_in)
-            self.found[kind] += 1
+            self._add(kind, value)
+        if "%40" in text:  # the @ of an email address in a URL
+            for value in sensitive.values_of_kind(_as_searched(unquote(text)), "email"):
+                self._add("email", value)
         return text
+
+    def note_labelled(self, text: str) -> None:
+        """Notes the values that only their label gives away, as in `"phone": 4158675309`."""
+        for kind, pattern in _LABELLED.items():
+            for value in pattern.findall(text):
+                is_known = kind == "secret" and any(_values_in(value))  # it has a stand-in of its own form
+                if not is_known:
+                    self._add(kind, value)
+
+    def _add(self, kind: Kind, value: str) -> None:
+        plain = _plain_form(kind, value)
+        if plain in self._replacements:
+            return
+        if len(self._replacements) == MOST_VALUES:
+            raise Invalid.at("mask", f"Up to {MOST_VALUES:,} different values can be masked in one case.")
+        self._numbers[kind] += 1
+        stand_in = _stand_in(kind, plain, self._numbers[kind])
+        self._replacements[plain] = _Replacement(kind, _pattern_of(kind, plain), stand_in)
+        self.found[kind] += 1
 
     def replace(self, text: str) -> str:
         if not self._replacements:
@@ -112,10 +154,17 @@ class _Masker:
 
 
 def _values_in(text: str) -> Iterator[tuple[Kind, str]]:
-    searched = sensitive.as_searched(text)
+    searched = _as_searched(text)
     for kind in sensitive.KINDS:
         for value in sensitive.values_of_kind(searched, kind):
             yield kind, _without_following_words(value) if kind == "iban" else value
+    for value in _FURTHER_PHONE_NUMBER.findall(searched):
+        if sum(map(str.isdigit, value)) >= PHONE_DIGITS:  # fewer are a date
+            yield "phone", value
+
+
+def _as_searched(text: str) -> str:
+    return sensitive.as_searched(_ESCAPE.sub(" ; ", text))
 
 
 def _without_following_words(iban: str) -> str:
@@ -150,7 +199,8 @@ def _plain_form(kind: Kind, value: str) -> str:
 
 def _pattern_of(kind: Kind, plain: str) -> str:
     if kind == "email":
-        return f"(?i:{regex.escape(plain)}|{regex.escape(quote(plain))})"
+        spellings = (plain, quote(plain), plain.replace("@", "%40"))
+        return f"(?i:{'|'.join(map(regex.escape, spellings))})"
     if kind == "secret":
         if plain.startswith("-----"):
             return "(?!)"  # a private key is replaced as a whole
@@ -158,7 +208,8 @@ def _pattern_of(kind: Kind, plain: str) -> str:
         return regex.escape(plain) + ("" if plain.startswith("://") else r"(?:\.?[A-Za-z0-9_-])*")
     # A phone number may follow its country code at once.
     start = r"(?<![0-9]{5})" if kind == "phone" else r"(?<![0-9])"
-    return start + _SEPARATORS.join(plain) + ("" if kind == "iban" else r"(?![0-9])")
+    start_or_escape = rf"(?:{start}|(?<=\\u[0-9a-fA-F]{{4}}))"
+    return start_or_escape + _SEPARATORS.join(plain) + ("" if kind == "iban" else r"(?![0-9])")
 
 
 def _stand_in(kind: Kind, plain: str, number: int) -> str:

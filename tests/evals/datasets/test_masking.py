@@ -61,6 +61,32 @@ def test_no_part_of_a_long_secret_is_left():
     assert masked[2] == "postgres://user3:password@db.shop.example/orders"
 
 
+@pytest.mark.parametrize(
+    ("result", "expected"),
+    [
+        ({"phone": "4158675309", "order": "4471000123"}, {"phone": "2125550100", "order": "4471000123"}),
+        ({"homePhoneNumber": 4158675309}, {"homePhoneNumber": 2125550100}),
+        ('{"ssn": "078051120"}', '{"ssn": "123450001"}'),
+        ({"password": "hunter2hunter2"}, {"password": "sk-stand-in-0000000000000001"}),
+        ({"api_key": "sk-" + "a1" * 20}, {"api_key": "sk-stand-in-0000000000000001"}),
+        ("{'mobile': '4158675309'}", "{'mobile': '2125550100'}"),
+        ("My phone number is 4158675309.", "My phone number is 2125550100."),
+        (r"{'note': 'Call\n415-867-5309\nann@shop.example'}", r"{'note': 'Call\n212-555-0100\nperson1@example.com'}"),
+        (r'{"cut": "\u3042078-05-1120', r'{"cut": "\u3042123-45-0001'),
+        ("/users?email=ann%40shop.example", "/users?email=person1%40example.com"),
+        ("電話は090-1234-5678です", "電話は021-2555-0100です"),
+        ("1-415-867-5309 or 020 7946 0958", "1-212-555-0100 or 021 2555 0101"),
+    ],
+)
+def test_values_are_found_in_the_forms_that_tools_give_them(result, expected):
+    assert mask({"response": result}).value == {"response": expected}
+
+
+def test_dates_and_words_after_a_label_are_unchanged():
+    case = {"password": "required", "secret": None, "iPhone": "2024-05-20", "phone": 2, "text": "On 01-02-2024 at 10"}
+    assert mask(case).value == case
+
+
 def test_a_case_without_personal_data_is_unchanged():
     case = {"text": "Order 1234567 of 2024-05-20:\n  €1,200", "n": [7, 1.5, True, None], "json": '{"a":  "\\n"}'}
     assert mask(case).value == case
