@@ -1,7 +1,7 @@
 """One attempt at one case, and the states that it goes through while a robot works on it."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from enum import Enum
 from typing import Any
@@ -116,14 +116,18 @@ class Attempt:
         if self.simulate:
             self.simulator = find_simulator(self.simulate, judge_models)
 
-    def new_call(self) -> Call:
+    def new_call(self, is_cap_reached: Callable[[], bool] | None = None) -> Call:
+        """A simulated user asks `is_cap_reached` between turns, and gives up if it is."""
+        user = None
+        if self.simulate:
+            user = ModelUser(self.simulate, self.inputs, self.simulator, self.caching, is_cap_reached)
         return Call(
             self.inputs,
             Traffic.EVALUATION.value,
             turns=self.turns,
             tool_responses=self.tool_responses,
             caching=self.caching,
-            user=ModelUser(self.simulate, self.inputs, self.simulator, self.caching) if self.simulate else None,
+            user=user,
         )
 
     def take_answer(self, call: Call, *, is_stored: bool = False) -> None:

@@ -56,6 +56,7 @@ class CallPool:
         self._finished: deque[Attempt] = deque()
         self._workers: set[asyncio.Task[None]] = set()
         self._calls: dict[asyncio.Task[None], WatchedCall] = {}  # of the workers that are making one
+        self._in_conversation: set[asyncio.Task[None]] = set()  # the workers whose case has a simulated user
         self._aside: set[asyncio.Task[None]] = set()  # the workers that have given up their slots
         self._stepping_back_in = 0  # how many of those wait for a slot
         self._ticks_without_cases = 0
@@ -193,6 +194,14 @@ class CallPool:
         self.stop_reason = self.stop_reason or self.budget.exhausted
         return self.budget.allows_a_call()
 
+    def _is_cap_reached(self) -> bool:
+        """It counts what the simulated conversations in flight have cost so far, since each may make many calls."""
+        if self.budget.allowance is None:
+            return False
+        workers = self._in_conversation - self._aside  # the budget has the costs of those that stepped aside
+        unsettled = sum(self._calls[worker].cost_so_far for worker in workers)
+        return self.budget.spent + unsettled >= self.budget.allowance
+
     async def _make_call(self, attempt: Attempt) -> None:
         self.budget.reserve()
         watched = WatchedCall(self._watch, slots=self, case=attempt.case_id)
@@ -214,12 +223,16 @@ class CallPool:
         self._finished.append(attempt)
 
     async def _ask_agent(self, attempt: Attempt, watched: WatchedCall) -> None:
-        call = attempt.new_call()
+        call = attempt.new_call(self._is_cap_reached)
+        if call.user:
+            self._in_conversation.add(_this_worker())
         try:
             await self._invoke(call)
         except asyncio.CancelledError:
             self.dropped_costs.add_call(call, watched.cost_so_far)
             raise
+        finally:
+            self._in_conversation.discard(_this_worker())
         self.budget.settle(costs_of(call), savings_of(call))
         if call.error_kind == ErrorKind.SETUP:  # such as a bad key, with which every other call would fail too
             self.stop_reason = call.error  # the case stays pending, for when the run is resumed

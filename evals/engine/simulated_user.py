@@ -4,7 +4,7 @@ So none of its spans, tokens, cost or time is the agent's.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from decimal import Decimal
 
@@ -79,12 +79,18 @@ class ModelUser:
     """The user of one attempt's conversation."""
 
     def __init__(
-        self, simulate: JSONObject, inputs: JSONObject, simulator: ResolvedJudge | None, caching: Caching | None
+        self,
+        simulate: JSONObject,
+        inputs: JSONObject,
+        simulator: ResolvedJudge | None,
+        caching: Caching | None,
+        is_cap_reached: Callable[[], bool] | None = None,
     ) -> None:
         self._settings = SimulationSettings.stored(simulate)
         self._inputs = inputs
         self._simulator = simulator
         self._caching = caching
+        self._is_cap_reached = is_cap_reached
         self._has_said_all = False
         self.record = Simulation(
             goal=self._settings.goal,
@@ -107,6 +113,8 @@ class ModelUser:
         field = self.record["field"]
         if not turns and self._inputs.get(field, "").strip():
             return self._inputs
+        if turns and self._is_cap_reached and self._is_cap_reached():
+            raise self._failure("was not asked again, because the run had reached its spending cap.")
         reply = await self._ask(self._simulator, self._question(turns), is_first=not turns)
         if not reply.message:
             self.record["ending"] = "goal_met"

@@ -18,7 +18,7 @@ _WHY_THE_CALL_FAILED = {
     ErrorKind.NO_RESPONSE: "The case has no response for a tool call.",
     ErrorKind.SETUP: "The agent cannot be called as it is set up.",
     ErrorKind.ROBOT_LOST: "The robot stopped during the call.",
-    ErrorKind.SIMULATOR: "The simulated user gave no usable message.",
+    ErrorKind.SIMULATOR: "The simulated user could not go on.",
     ErrorKind.INTERNAL: "The call could not be made.",
     ErrorKind.ERASED: WAS_ERASED,
 }

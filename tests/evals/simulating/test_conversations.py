@@ -142,6 +142,26 @@ def test_the_users_cost_counts_towards_the_cap(api, serve):
     assert (run["status"], run["done"], run["totalCost"]) == ("failed", 2, pytest.approx(0.04))
 
 
+def test_the_cap_cuts_a_long_conversation_short_which_is_no_verdict(api, serve):
+    stage = Stage(api, serve, saying("And then?"))
+    run = stage.evaluate([stage.case(f"case-{n}", maxTurns=50) for n in range(2)], maxCost=0.1)
+    assert (run["status"], run["passed"], run["totalCost"]) == ("failed", 0, pytest.approx(0.11))
+    [result] = run["results"]
+    assert (result["outcome"], len(result["conversation"])) == ("ungraded", 6)
+    assert "spending cap" in result["reason"]
+
+
+def test_conversations_in_progress_count_together_towards_the_cap(api, serve):
+    def user(request):
+        return completion("[DONE]" if "Short" in request.prompt else "And then?")
+
+    stage = Stage(api, serve, user)
+    cases = [stage.case("short", "Short"), *(stage.case(f"long-{n}", maxTurns=50) for n in range(4))]
+    run = stage.evaluate(cases, maxCost=0.4, concurrency=4)
+    assert run["passed"] <= 1
+    assert 0.4 <= run["totalCost"] <= 0.4 + 4 * 0.02
+
+
 def test_a_cap_needs_the_price_of_the_users_model(api, serve):
     stage = Stage(api, serve, saying("[DONE]"))
     dataset = api.dataset([stage.case(model=f"{api.connection(stage.user)['name']}:unpriced")], stage.agent)
