@@ -5,10 +5,13 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
+from django.db.models import Q
+
 from evals.evaluators.scoring.correction import FEWEST_LABELS, CorrectedRate, SampledAnswer
 from evals.review.models import Label
 from evals.runs.models import Run
 from evals.runs.results.models import Outcome
+from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.erased import ERASED_INPUTS
 from orchestrator.text.figures import percent
 
@@ -81,11 +84,12 @@ def correction_of(run: Run) -> Correction:
 def _sampled_answers(run: Run) -> dict[int, SampledAnswer]:
     """The drawn cases that are no errors, by their positions."""
     results = run.results.filter(position__in=run.sampled_cases.values("position")).exclude(outcome=Outcome.ERROR)
-    # An erased answer can be queued again, but nobody can tell whether it was right.
-    erased = set(results.filter(job__inputs=ERASED_INPUTS).values_list("position", flat=True))
+    # An erased answer or an unfinished conversation can be labelled, but nobody can tell whether the agent did well.
+    is_unfinished = Q(outcome=Outcome.UNGRADED, job__error_kind=ErrorKind.SIMULATOR.value)
+    unknown = set(results.filter(Q(job__inputs=ERASED_INPUTS) | is_unfinished).values_list("position", flat=True))
     answers = {}
     for position, outcome, label in results.values_list("position", "outcome", "job__review__label"):
-        is_right = None if label is None or position in erased else label == Label.RIGHT
+        is_right = None if label is None or position in unknown else label == Label.RIGHT
         answers[position] = SampledAnswer(outcome == Outcome.PASSED, is_right)
     return answers
 

@@ -3,6 +3,8 @@ import pytest
 from tests.support.api import numbered
 from tests.support.cli import Terminal
 from tests.support.scripts import OUTAGE, Script, follow_up
+from tests.support.servers import completion, provider_error
+from tests.support.simulated import Stage
 from tests.support.waiting import until
 
 
@@ -52,6 +54,16 @@ def test_a_labelled_sample_shows_a_corrected_rate_everywhere_and_changes_no_gate
     assert f"Measured: 80%. {line}" in sp("review", "corrected", run["number"]).stdout
     assert line in sp("evals", "runs", "show", run["number"]).stdout
     assert api.run(run) == before
+
+
+def test_a_conversation_that_its_simulated_user_left_unfinished_cannot_raise_the_rate(api, serve):
+    stage = Stage(api, serve, lambda request: provider_error(400) if "Bad" in request.prompt else completion("[DONE]"))
+    run = stage.evaluate([stage.case(f"case-{number}", "Hello" if number < 30 else "Bad") for number in range(40)])
+    label(api, run, draw(api, run, 40))
+    found = correction(api, run)
+    assert (found["labels"], found["passRate"]) == (30, 0.75)
+    assert found["correctedRate"] == pytest.approx(1 - found["passedOver"] / (30 + found["passedOver"]))
+    assert found["passedOver"] == 10
 
 
 def test_labels_on_failures_and_on_chosen_cases_count_only_if_a_sample_draws_them(api, run):
