@@ -31,6 +31,7 @@ from evals.review.queries import (
 )
 from evals.runs.models import Run
 from orchestrator.access.workspaces.models import Member
+from orchestrator.calls.simulated import simulation_in, turns_in
 from orchestrator.jobs.models import Traffic
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.waterfall import waterfall
@@ -147,6 +148,8 @@ def item(request: HttpRequest, actor: Member, item_id: UUID) -> HttpResponse:
         "is_held_by_another": actions.is_held_by_another(actor, item),
         "has_datasets": bool(datasets),
         "turns": case_parts_of(item.job).turns,
+        "simulation": simulation_in(item.job.spans),
+        "conversation": turns_in(item.job.spans),
         "spans": waterfall(item.job),
         "labels": Label,
         "origin_query": _origin_query(request),

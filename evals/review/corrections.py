@@ -93,6 +93,7 @@ def _keeps_what_it_expects(item: ReviewItem, case: Case, before: Any) -> bool:
 def _case_in_draft(result: Result) -> Case:
     dataset = result.run.dataset
     case = dataset.cases.filter(name=result.name).first()
-    if case is None or dumps([case.inputs, case.turns]) != dumps([result.case.inputs, result.case.turns]):
+    asked = [result.case.inputs, result.case.turns, result.case.simulate]
+    if case is None or dumps([case.inputs, case.turns, case.simulate]) != dumps(asked):
         raise Conflict(f"The draft of {dataset} no longer has this case with these inputs. Leave the correction empty.")
     return case

@@ -6,6 +6,7 @@ from setpoint_sdk import Client, Eval, SetpointError
 from tests.evals.deleting.searching import delete, new_marker, tables_with
 from tests.support import optimisations, playgrounds
 from tests.support.cli import Terminal
+from tests.support.scripts import edit_case
 from tests.support.servers import completion, provider_error
 from tests.support.simulated import ANY_ANSWER, GOAL, Stage, saying
 
@@ -81,3 +82,16 @@ def test_a_suites_command_is_not_started_for_a_simulated_user(api, tmp_path):
     (tmp_path / "suite.yaml").write_text(suite)
     assert "has a simulated user" in Terminal(tmp_path, api)("evals", "run", "suite.yaml", status=2).stderr
     assert not (tmp_path / "started").exists()
+
+
+def test_a_reviewer_sees_the_goal_and_every_answer_and_corrects_no_case_with_another_goal(api, serve):
+    stage = Stage(api, serve, saying("It is 4471.", "[DONE]"))
+    run = stage.evaluate()
+    api.post(f"/evaluations/runs/{run['id']}/review", {"pick": "sample", "size": 1})
+    [item] = api.all("/review/items")
+    shown, _ = api.html(item["url"]).split(run["results"][0]["traceId"], 1)
+    assert GOAL in shown
+    assert "You said Hello" in shown
+
+    edit_case(api, run["datasetId"], "case", simulate={"goal": "Something else."})
+    api.put(f"/review/items/{item['id']}", {"label": "wrong", "correctedOutput": "Sorry."}, expect=409)
