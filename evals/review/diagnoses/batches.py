@@ -7,13 +7,16 @@ from evals.evaluators.base import Sample, Subject
 from evals.evaluators.judge import earlier_turns_of
 from evals.review.diagnoses.models import DiagnosedFailure, Diagnosis
 from evals.review.diagnoses.queries import Failure, with_details
-from orchestrator.calls.failures import NOT_THE_AGENTS_OWN
+from orchestrator.calls.failures import NOT_THE_AGENTS_OWN, ErrorKind
+from orchestrator.jobs.models import Job, Traffic
+from orchestrator.sessions.queries import jobs_in_session
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.queries import traces_of
 from orchestrator.traces.trace import tool_name
 
 READ_AT_ONCE = 10
+TURNS_OF_A_SESSION = 3  # before the one that failed
 # The most characters that the model is sent of each part of a failure.
 LONGEST = {
     "usersGoal": 300,
@@ -54,7 +57,8 @@ def _unread(diagnosis: Diagnosis) -> Iterator[Failure]:
 
 
 def _describe(failure: Failure) -> JSONObject:
-    is_outage = failure.job.error_kind in NOT_THE_AGENTS_OWN  # which has nothing to do with its case
+    # An outage has nothing to do with its case. One whose simulated user failed is here because the agent broke a rule.
+    is_outage = failure.job.error_kind in NOT_THE_AGENTS_OWN and failure.job.error_kind != ErrorKind.SIMULATOR
     parts = {} if is_outage else _what_happened(failure)
     parts["whatWentWrong"] = failure.reason
     return {name: _shortened(value, LONGEST[name]) for name, value in parts.items() if value is not None}
@@ -67,12 +71,22 @@ def _what_happened(failure: Failure) -> dict[str, object]:
     tool_calls = [f"{tool_name(span)}{' (failed)' if 'error' in span else ''}" for span in trace.tool_calls]
     return {
         "usersGoal": sample.goal,
-        "earlierTurns": earlier_turns_of(sample),
+        "earlierTurns": earlier_turns_of(sample) or _turns_before(job),
         "inputs": job.inputs,
         "expectedOutput": failure.result.case.expected if failure.result else None,
         "answer": job.output,
         "toolCalls": ", ".join(tool_calls) or None,
     }
+
+
+def _turns_before(job: Job) -> list[dict[str, object]] | None:
+    """The latest turns of the job's session that began before it, oldest first."""
+    if not job.session or job.traffic == Traffic.EVALUATION:
+        return None
+    in_session = jobs_in_session(job.workspace_id, job.session).exclude(id=job.parent_job_id)
+    latest = in_session.filter(created_at__lt=job.created_at).reverse()[:TURNS_OF_A_SESSION]
+    turns = [{"inputs": inputs, "answer": output} for inputs, output in latest.values_list("inputs", "output")]
+    return turns[::-1] or None
 
 
 def _shortened(value: object, longest: int) -> str:

@@ -1,3 +1,4 @@
+import json
 from datetime import timedelta
 from uuid import uuid4
 
@@ -7,10 +8,12 @@ from django.utils import timezone
 from tests.evals.deleting.searching import assert_gone, delete, new_marker, tables_with
 from tests.support.api import fields, numbered
 from tests.support.cli import Terminal
+from tests.support.conversations import send_turn
 from tests.support.diagnoses import PATH, counts, diagnose, ended, failures_in, group_by_answer, reply_with
 from tests.support.preferences import judge_on
 from tests.support.scripts import OUTAGE, Script
 from tests.support.servers import Reply, completion, provider_error
+from tests.support.simulated import Stage, saying
 from tests.support.waiting import until
 
 
@@ -67,6 +70,25 @@ def test_a_conversations_earlier_turns_are_sent_and_an_empty_grouping_can_be_tri
     assert [("4711" in request.prompt, "Where is it?" in request.prompt) for request in model.requests] == [
         (True, True)
     ] * 2
+
+
+def test_a_traces_earlier_turns_are_sent_from_its_session(api, serve):
+    send_turn(api, "other", "Of another session", "Hi")
+    send_turn(api, "s", "Cancel order 7", "Shall I cancel order 8?")
+    api.post(f"/traces/{send_turn(api, 's', 'Yes', 'Done')}/feedback", {"name": "thumbs", "value": False})
+    send_turn(api, "s", "Later", "Bye")
+    model = serve(group_by_answer)
+    diagnose(api, traces={}, model=judge_on(api, model))
+    [failure] = failures_in(model.requests[0])
+    expected = [{"inputs": {"input": "Cancel order 7"}, "answer": "Shall I cancel order 8?"}]
+    assert json.loads(failure["earlierTurns"]) == expected
+
+
+def test_the_answer_is_sent_if_the_agent_broke_a_rule_before_its_simulated_user_failed(api, serve):
+    stage = Stage(api, serve, saying(provider_error(400)), lambda request: completion("It is hunter2"))
+    model = serve(group_by_answer)
+    diagnosis = diagnose(api, runId=stage.evaluate()["id"], model=judge_on(api, model))
+    assert counts(diagnosis) == {"It is hunter2": 1}
 
 
 def test_later_batches_get_the_known_causes_and_a_large_run_is_sampled(api, serve):
