@@ -17,9 +17,16 @@ _UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(day
 
 
 def _read_age(value: object) -> object:
-    """Reads 30m, 12h or 7d as that long ago."""
-    age = re.fullmatch(r"([0-9]{1,5})([mhd])", value) if isinstance(value, str) else None
-    return timezone.now() - int(age[1]) * _UNITS[age[2]] if age else value
+    """Reads 30m, 12h or 7d as that long ago. A bare number is refused, since Pydantic would read 7 as a day in 1970."""
+    if isinstance(value, datetime):
+        return value
+    text = str(value)
+    age = re.fullmatch(r"([0-9]{1,5})([mhd])", text)
+    if age:
+        return timezone.now() - int(age[1]) * _UNITS[age[2]]
+    if not re.match(r"[0-9]{4}-[0-9]{2}-[0-9]{2}", text):
+        raise ValueError("Give a time such as 2026-01-31 18:00, or an age such as 30m, 12h or 7d")
+    return text
 
 
 def _in_utc(moment: datetime) -> datetime:

@@ -108,7 +108,9 @@ def test_each_filter_works_in_the_api_and_on_the_page(api):
         assert listed(api, query) == traces, query
 
 
-@pytest.mark.parametrize("query", ["since=soon", "since=0001-01-01T00:00%2B05:00", "minCost=nan", "maxScore=2"])
+@pytest.mark.parametrize(
+    "query", ["since=soon", "since=7", "until=2026", "since=0001-01-01T00:00%2B05:00", "minCost=nan", "maxScore=2"]
+)
 def test_a_wrong_filter_is_named(api, query):
     name, typed = query.split("=")
     assert api.get(f"/jobs?{query}", expect=400)["details"][0]["field"] == name
