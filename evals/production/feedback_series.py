@@ -29,7 +29,7 @@ class FeedbackBucket:
     start: datetime
     count: int
     negative: int
-    mean: float | None  # of the values that are numbers, or true or false
+    mean: float | None  # of the values that are no free text
 
 
 def feedback_in(actor: Member, query: FeedbackPeriod) -> QuerySet[Feedback]:

@@ -1,5 +1,6 @@
 """Stores feedback, and joins it to its job. Feedback that came before its trace is "waiting", and has no job yet."""
 
+import re
 from collections.abc import Collection
 from contextlib import suppress
 from datetime import timedelta
@@ -19,6 +20,7 @@ from orchestrator.jobs.models import Job
 from orchestrator.schemas import Name, Note, Schema
 from orchestrator.storage.batches import ids_until_none_is_left
 from orchestrator.storage.locks import hold_lock
+from orchestrator.text import jsontext
 from orchestrator.traces.deleting import DeletedTrace, deleted_among
 
 # Both limits count each source apart, so that a feedback token, which is public, cannot crowd out the others.
@@ -31,6 +33,11 @@ NEGATIVE_BELOW = 0.5
 NEGATIVE_WORDS = frozenset(
     {"down", "thumbs_down", "👎", "bad", "negative", "dislike", "no", "false", "fail", "failed", "incorrect", "wrong"}
 )
+POSITIVE_WORDS = frozenset(
+    {"up", "thumbs_up", "👍", "good", "positive", "like", "yes", "true", "pass", "passed", "correct", "right"}
+)
+_NOT_PART_OF_A_WORD = re.compile("[-_ \ufe0f\U0001f3fb-\U0001f3ff]")  # also an emoji's style and skin tone
+_NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?")
 
 Value = bool | int | float | Decimal | str
 _NAME = TypeAdapter[str](Name)
@@ -55,10 +62,22 @@ class NewFeedback(Schema):
     )
 
 
-def is_negative(value: Value) -> bool:
-    if isinstance(value, str):
-        return value.casefold().replace("-", "_").replace(" ", "_") in NEGATIVE_WORDS
-    return value < NEGATIVE_BELOW
+def score_of(value: Value) -> float | None:
+    """The value as a number. A form sends its numbers as text, and "up" is as good as true. None for other text."""
+    if not isinstance(value, str) or _NUMBER.fullmatch(value):
+        return float(value)
+    return score_of_word(value)
+
+
+def score_of_word(text: str) -> float | None:
+    word = _plain(text)
+    if word in map(_plain, NEGATIVE_WORDS):
+        return 0
+    return 1 if word in map(_plain, POSITIVE_WORDS) else None
+
+
+def _plain(word: str) -> str:
+    return _NOT_PART_OF_A_WORD.sub("", word.casefold())
 
 
 @transaction.atomic
@@ -78,16 +97,20 @@ def give_feedback(
     if feedback is None:
         _refuse_too_many(of_trace)
         if job_id is None:
-            _refuse_too_many_waiting(workspace_id, source)
+            _make_room_to_wait(workspace_id, source)
         feedback = Feedback(
             workspace_id=workspace_id, trace_id=trace_id, span_id=span_id, source=source, name=data.name
         )
-    if data.comment is not None or feedback.value != data.value:
+    is_changed = jsontext.dumps(feedback.value) != jsontext.dumps(data.value)  # a stored 0.1 is read as a Decimal
+    if data.comment is not None or is_changed:
         feedback.comment = data.comment or ""
+    if is_changed:
+        feedback.created_at = timezone.now()  # a changed mind is charted, and queued for review, as of today
     feedback.job_id = job_id
     feedback.value = data.value
-    feedback.score = None if isinstance(data.value, str) else float(data.value)
-    feedback.is_negative = is_negative(data.value) if data.negative is None else data.negative
+    feedback.score = score_of(data.value)
+    is_low = feedback.score is not None and feedback.score < NEGATIVE_BELOW
+    feedback.is_negative = is_low if data.negative is None else data.negative
     feedback.save()
     return feedback
 
@@ -109,9 +132,18 @@ def _refuse_too_many(of_trace: QuerySet[Feedback]) -> None:
         raise Conflict(f"A trace takes feedback under up to {MOST_FOR_A_TRACE} names.", code="too_much_feedback")
 
 
-def _refuse_too_many_waiting(workspace_id: UUID, source: Feedback.Source) -> None:
-    if Feedback.objects.filter(workspace=workspace_id, source=source, job=None).count() >= MOST_WAITING:
+def _make_room_to_wait(workspace_id: UUID, source: Feedback.Source) -> None:
+    """A browser's rating takes the place of the oldest.
+
+    A refusal would tell that the trace is unknown, and would let anyone with the token block early ratings for a day.
+    """
+    waiting = Feedback.objects.filter(workspace=workspace_id, source=source, job=None)
+    if waiting.count() < MOST_WAITING:
+        return
+    if source != Feedback.Source.BROWSER:
         raise TooManyWaiting(f"{MOST_WAITING:,} ratings are waiting for their traces already. Send the trace first.")
+    oldest = list(waiting.order_by("id").values_list("id", flat=True)[:1])
+    waiting.filter(id__in=oldest).delete()
 
 
 def attach_to_new_jobs(workspace_id: UUID, trace_ids: Collection[UUID]) -> None:

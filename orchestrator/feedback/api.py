@@ -11,7 +11,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from orchestrator.access.tokens.models import Token
-from orchestrator.errors import NotFound, TooLarge
+from orchestrator.errors import Conflict, NotFound, TooLarge
 from orchestrator.feedback.actions import NewFeedback, give_feedback
 from orchestrator.feedback.models import Feedback
 from orchestrator.feedback.queries import FeedbackFilter, find_feedback
@@ -67,7 +67,7 @@ class TraceFeedbackAPI(WorkspaceAPI):
         """
         workspace_id = self.actor.workspace_id
         if cast(Token, self.request.auth).only_sends_feedback:
-            with suppress(NotFound):  # the trace was deleted
+            with suppress(NotFound, Conflict):  # the trace was deleted, or has all the ratings that it takes
                 give_feedback(workspace_id, trace_id, body, Feedback.Source.BROWSER)
         else:
             give_feedback(workspace_id, trace_id, body, Feedback.Source.API)

@@ -8,16 +8,16 @@ from dataclasses import dataclass, field
 from uuid import UUID
 
 from orchestrator.errors import Invalid, NotFound, Refusal
-from orchestrator.feedback.actions import NewFeedback, give_feedback, is_negative
+from orchestrator.feedback.actions import NewFeedback, give_feedback, score_of_word
 from orchestrator.feedback.models import Feedback
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.text.redaction import without_keys_in_urls
 from orchestrator.traces.received import SentSpan
 
 EVENT_NAME = "gen_ai.evaluation.result"
 MOST_EVENTS = 1000  # in one export
 LONGEST_COMMENT = 5000
 _NAME = "gen_ai.evaluation.name"
-_POSITIVE_LABELS = ("pass", "passed", "up", "thumbs_up", "good", "positive", "correct", "true", "yes")
 
 
 @dataclass(frozen=True)
@@ -69,9 +69,11 @@ def _read(attributes: JSONObject) -> NewFeedback:
     if score is None and label is None:
         raise Invalid("An event needs gen_ai.evaluation.score.value or gen_ai.evaluation.score.label.")
     body: JSONObject = {"name": attributes.get(_NAME), "value": label if score is None else score}
-    if isinstance(label, str) and (is_negative(label) or label.casefold() in _POSITIVE_LABELS):
-        body["negative"] = is_negative(label)
+    score_of_label = score_of_word(label) if isinstance(label, str) else None
+    if score_of_label is not None:
+        body["negative"] = score_of_label == 0
     explanation = attributes.get("gen_ai.evaluation.explanation")
     if isinstance(explanation, str):
-        body["comment"] = explanation.replace("\x00", "")[:LONGEST_COMMENT]
+        # Keys in URLs are redacted, as they are in a span's attributes.
+        body["comment"] = without_keys_in_urls(explanation.replace("\x00", ""))[:LONGEST_COMMENT]
     return NewFeedback.parse(body)

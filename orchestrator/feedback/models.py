@@ -23,7 +23,7 @@ class Feedback(Record):
     source = models.CharField(max_length=10, choices=Source)
     name = models.CharField(max_length=200)
     value = JSONTextField(help_text="True or false, a number, or a short text.")
-    score = models.FloatField(null=True, help_text="The value as a number: true is 1, and false is 0. Empty for text.")
+    score = models.FloatField(null=True, help_text="The value as a number: true or up is 1. Empty for free text.")
     is_negative = models.BooleanField()
     comment = models.TextField(default="")
 

@@ -131,7 +131,7 @@ def _with_feedback(actor: Member, query: JobFilter) -> Q:
     if query.feedback == "negative":
         feedback = feedback.filter(is_negative=True)
     elif query.feedback == "positive":
-        feedback = feedback.filter(is_negative=False, score__isnull=False)  # a text alone is neither
+        feedback = feedback.filter(is_negative=False, score__isnull=False)  # free text is neither
     has_it = Q(id__in=feedback.values("job"))
     return ~has_it if query.feedback == "none" else has_it
 

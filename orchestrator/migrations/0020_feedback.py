@@ -55,7 +55,7 @@ class Migration(migrations.Migration):
                 (
                     "score",
                     models.FloatField(
-                        help_text="The value as a number: true is 1, and false is 0. Empty for text.", null=True
+                        help_text="The value as a number: true or up is 1. Empty for free text.", null=True
                     ),
                 ),
                 ("is_negative", models.BooleanField()),

@@ -33,6 +33,10 @@ def in_a_browser(api):
         ({"value": -1}, True),
         ({"value": 0.5}, False),
         ({"value": "Thumbs down"}, True),
+        ({"value": "thumbsDown"}, True),
+        ({"value": "👎🏽"}, True),
+        ({"value": "-1"}, True),
+        ({"value": "4"}, False),
         ({"value": "fine"}, False),
         ({"value": 2, "negative": True}, True),
     ],
@@ -40,6 +44,31 @@ def in_a_browser(api):
 def test_a_value_is_kept_as_it_was_sent(api, sent, negative):
     api.post(f"/traces/{send_turn(api, 's', 'Hello', 'Hi')}/feedback", {"name": "rating", **sent})
     assert ratings(api) == [("rating", sent["value"], negative, "")]
+
+
+def test_words_count_in_the_mean_and_as_positive_just_as_true_and_false_do(api):
+    traces = [send_turn(api, None, "Hello", "Hi") for _ in range(5)]
+    for trace, value in zip(traces, ["up", "down", "down", "0", "so-so"], strict=True):
+        api.post(f"/traces/{trace}/feedback", {"name": "thumbs", "value": value})
+    buckets = api.all("/feedback/over-time?period=month")
+    assert [(one["count"], one["negative"], one["mean"]) for one in buckets if one["count"]] == [(5, 3, 0.25)]
+    assert [job["traceId"] for job in api.all("/jobs?feedback=positive")] == traces[:1]
+
+
+def test_a_changed_rating_counts_as_given_today(api):
+    path = f"/traces/{send_turn(api, None, 'Hello', 'Hi')}/feedback"
+    api.post(path, DOWN | {"value": True})
+    Feedback.objects.filter(workspace=api.id).update(created_at=timezone.now() - timedelta(days=3))
+    api.post(path, DOWN)
+    assert api.post("/review/feedback", {"period": "day"})["queued"] == 1
+
+
+def test_a_key_in_an_events_explanation_is_redacted(api):
+    (root,) = turn_spans("s", "Hello", "Hi")
+    event = {"gen_ai__evaluation__name": "links", "gen_ai__evaluation__score__label": "fail"}
+    explanation = "https://shop.example/orders?api_key=hunter2hunter2 is broken"
+    export(api, root, span(root["traceId"], root, gen_ai__evaluation__explanation=explanation, **event))
+    assert ratings(api) == [("links", "fail", True, "https://shop.example/orders?api_key=[redacted] is broken")]
 
 
 def test_bad_feedback_is_refused(api):
@@ -107,14 +136,18 @@ def test_a_feedback_token_is_bounded_and_crowds_out_no_other(api):
     browser = in_a_browser(api)
     path = f"/traces/{send_turn(api, None, 'Hello', 'Hi')}/feedback"
     statuses = [browser.post(path, json=DOWN | {"name": f"n{number}"}).status_code for number in range(51)]
-    assert statuses == [201] * 50 + [409]
+    assert (statuses, len(ratings(api))) == ([201] * 51, 50)  # a deleted trace would never give a 409
     api.post(path, DOWN)
 
     waiting = {"workspace_id": api.id, "source": "browser", "name": "thumbs", "value": True, "is_negative": False}
     traces = (secrets.token_hex(16) for _ in range(actions.MOST_WAITING))
     Feedback.objects.bulk_create(Feedback(trace_id=trace, **waiting) for trace in traces)
-    assert browser.post(f"/traces/{'c' * 32}/feedback", json=DOWN).status_code == 429
+    assert browser.post(f"/traces/{'c' * 32}/feedback", json=DOWN).status_code == 201  # as for a stored trace
+    assert len(ratings(api, f"?traceId={'c' * 32}")) == 1
+    assert Feedback.objects.filter(workspace=api.id, job=None).count() == actions.MOST_WAITING
     api.post(f"/traces/{'c' * 32}/feedback", DOWN)
+    Feedback.objects.filter(workspace=api.id, job=None, value=True).update(source="api")
+    api.post(f"/traces/{'d' * 32}/feedback", DOWN, expect=429)
     Feedback.objects.filter(workspace=api.id).delete()
 
     statuses = [browser.post(path).status_code for _ in range(550)]
