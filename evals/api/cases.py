@@ -84,6 +84,8 @@ class CaptureAPI(WorkspaceAPI):
         runs = capture.fetch_runs(self.actor, body)
         added = capture.capture_runs(dataset, runs, body)
         warnings = [warning for run in runs for warning in run.warnings]
+        if added.rows and body.use_outputs is None and any(run.complaints for run in runs):
+            warnings.append("An answer got negative feedback, so its case has no expected output. Say what was right.")
         warnings += [f"The case {duplicate.of} already asks the same." for duplicate in added.duplicates]
         return {
             "created": len(added.rows),

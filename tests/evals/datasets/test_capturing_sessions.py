@@ -8,6 +8,7 @@ from setpoint_sdk import Client
 from tests.support.conversations import calling, chat_as_traces, send_turn, turn_spans
 from tests.support.servers import completion
 from tests.support.spans import export
+from tests.support.waiting import until
 
 
 def tool(name, server):
@@ -70,7 +71,7 @@ def test_duplicates_are_pointed_out_and_can_be_skipped(api):
 def test_an_answer_with_negative_feedback_is_not_expected(api):
     api.post(f"/traces/{send_turn(api, 's', 'Hello', 'Go away')}/feedback", {"name": "thumbs", "value": False})
     dataset = api.dataset([])
-    api.post(f"{dataset['path']}/captures", {"sessionId": "s"})
+    assert "no expected output" in api.post(f"{dataset['path']}/captures", {"sessionId": "s"})["warnings"][0]
     api.post(f"{dataset['path']}/captures", {"sessionId": "s", "useOutputs": True})
     assert [case["expectedOutput"] for case in api.items(dataset)] == [None, "Go away"]
 
@@ -101,7 +102,7 @@ def readable(text):
 
 
 @pytest.mark.slow
-def test_tau_benchs_conversations_are_sessions_and_one_replays(api, serve, public_data):
+def test_tau_benchs_conversations_are_searched_and_read_as_sessions_and_one_replays(api, serve, public_data):
     chats = [run["traj"] for run in json.loads((public_data / "tau-bench/gpt-4o-airline.json").read_text())]
     # The longest that the agent answered to its end, but for the user's last word.
     chat = max((one[:-1] for one in chats if one[-1]["role"] == "user"), key=len)
@@ -113,6 +114,12 @@ def test_tau_benchs_conversations_are_sessions_and_one_replays(api, serve, publi
     for number, messages in enumerate([*chats, chat]):
         traces = list(chat_as_traces(f"airline/{number}", messages, agent["key"]))
         export(api, *(span for spans in reversed(traces) for span in spans))
+
+    until(lambda: api.get("/jobs?q=flight&limit=1")["unindexed"] == 0, 300)
+    searches = {"q=SEATTLE": r"(?i)\bseattle\b", "tool=send_certificate": '"name": "send_certificate"'}
+    for query, pattern in searches.items():
+        having_it = {f"airline/{n}" for n, one in enumerate([*chats, chat]) if re.search(pattern, json.dumps(one))}
+        assert {job["sessionId"] for job in api.all(f"/jobs?{query}")} == having_it != set()
 
     dataset = api.dataset([], agent)
     for number, messages in enumerate(chats):
