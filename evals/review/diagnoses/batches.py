@@ -83,7 +83,9 @@ def _turns_before(job: Job) -> list[dict[str, object]] | None:
     """The latest turns of the job's session that began before it, oldest first."""
     if not job.session or job.traffic == Traffic.EVALUATION:
         return None
-    in_session = jobs_in_session(job.workspace_id, job.session).exclude(id=job.parent_job_id)
+    in_session = jobs_in_session(job.workspace_id, job.session)
+    if job.parent_job_id:  # which began earlier, but is the same turn
+        in_session = in_session.exclude(id=job.parent_job_id)
     latest = in_session.filter(created_at__lt=job.created_at).reverse()[:TURNS_OF_A_SESSION]
     turns = [{"inputs": inputs, "answer": output} for inputs, output in latest.values_list("inputs", "output")]
     return turns[::-1] or None
