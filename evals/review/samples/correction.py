@@ -5,12 +5,12 @@ from dataclasses import dataclass
 from itertools import groupby
 from typing import NamedTuple
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
 from evals.evaluators.scoring.correction import FEWEST_LABELS, CorrectedRate, SampledAnswer
 from evals.review.models import Label
 from evals.runs.models import Run
-from evals.runs.results.models import Outcome
+from evals.runs.results.models import Outcome, Result
 from orchestrator.calls.failures import ErrorKind
 from orchestrator.jobs.erased import ERASED_INPUTS
 from orchestrator.text.figures import percent
@@ -72,8 +72,10 @@ def correction_of(run: Run) -> Correction:
         return Correction(run, len(positions))
     answers = _sampled_answers(run)
     labelled = {position for position, answer in answers.items() if answer.is_right is not None}
+    # A label that does not count still shows how far reviewers have come.
+    with_any_label = _sampled_results(run).filter(job__review__label__isnull=False).values_list("position", flat=True)
     # An error is wrong whatever people say, so it needs no label.
-    reached = _reached([case for case in drawn if case.position in answers], labelled)
+    reached = _reached([case for case in drawn if case.position in answers], set(with_any_label))
     labels = len(reached & labelled)
     corrected = None
     if labels >= FEWEST_LABELS:
@@ -81,9 +83,13 @@ def correction_of(run: Run) -> Correction:
     return Correction(run, len(positions), labels, len(reached) - labels, corrected)
 
 
+def _sampled_results(run: Run) -> QuerySet[Result]:
+    return run.results.filter(position__in=run.sampled_cases.values("position")).exclude(outcome=Outcome.ERROR)
+
+
 def _sampled_answers(run: Run) -> dict[int, SampledAnswer]:
     """The drawn cases that are no errors, by their positions."""
-    results = run.results.filter(position__in=run.sampled_cases.values("position")).exclude(outcome=Outcome.ERROR)
+    results = _sampled_results(run)
     # An erased answer or an unfinished conversation can be labelled, but nobody can tell whether the agent did well.
     is_unfinished = Q(outcome=Outcome.UNGRADED, job__error_kind=ErrorKind.SIMULATOR.value)
     unknown = set(results.filter(Q(job__inputs=ERASED_INPUTS) | is_unfinished).values_list("position", flat=True))

@@ -61,9 +61,7 @@ def test_a_conversation_that_its_simulated_user_left_unfinished_cannot_raise_the
     run = stage.evaluate([stage.case(f"case-{number}", "Hello" if number < 30 else "Bad") for number in range(40)])
     label(api, run, draw(api, run, 40))
     found = correction(api, run)
-    assert (found["labels"], found["passRate"]) == (30, 0.75)
-    assert found["correctedRate"] == pytest.approx(1 - found["passedOver"] / (30 + found["passedOver"]))
-    assert found["passedOver"] == 10
+    assert (found["labels"], found["passedOver"], found["passRate"], found["correctedRate"]) == (30, 10, 0.75, 0.75)
 
 
 def test_labels_on_failures_and_on_chosen_cases_count_only_if_a_sample_draws_them(api, run):
