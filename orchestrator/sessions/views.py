@@ -2,14 +2,16 @@
 
 from dataclasses import dataclass
 
+from django.db.models import QuerySet
 from django.http import HttpRequest, HttpResponse
 
 from orchestrator.access.workspaces.models import Member
+from orchestrator.jobs.models import Job
 from orchestrator.sessions.queries import Turn, as_turns, fetch_session
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.traces.queries import traces_of
 from orchestrator.traces.spans import Span
-from orchestrator.web.pages.views import page, paginate, render
+from orchestrator.web.pages.views import ROWS_PER_PAGE, page, paginate, render
 
 TOOL_CALLS_SHOWN = 30  # of one turn
 
@@ -25,7 +27,7 @@ class ShownTurn:
 @page(get="jobs.view")
 def session(request: HttpRequest, actor: Member) -> HttpResponse:
     all_jobs = fetch_session(actor, request.GET.get("id", ""))
-    rows = paginate(request, all_jobs)
+    rows = paginate(request, all_jobs, first_shown=_page_with_turn(all_jobs, request.GET.get("turn")))
     jobs = list(rows)
     traces = traces_of(jobs, outlines=True)
     turns = []
@@ -41,6 +43,13 @@ def session(request: HttpRequest, actor: Member) -> HttpResponse:
         "turns": turns,
     }
     return render(request, "orchestrator/sessions/session.html", context)
+
+
+def _page_with_turn(jobs: QuerySet[Job], job_id: str | None) -> int:
+    if job_id is None:
+        return 1
+    ids = [str(one) for one in jobs.values_list("id", flat=True)]
+    return ids.index(job_id) // ROWS_PER_PAGE + 1 if job_id in ids else 1
 
 
 def _question(inputs: JSONObject) -> str | None:

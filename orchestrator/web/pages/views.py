@@ -121,11 +121,11 @@ def is_htmx(request: HttpRequest) -> bool:
     return bool(getattr(request, "htmx", False))
 
 
-def paginate(request: HttpRequest, rows: Any, known_count: int | None = None) -> Page[Any]:
+def paginate(request: HttpRequest, rows: Any, known_count: int | None = None, first_shown: int = 1) -> Page[Any]:
     paginator = Paginator(rows, ROWS_PER_PAGE)
     if known_count is not None:
         paginator.count = known_count
-    number = request.GET.get("page")
+    number = request.GET.get("page", first_shown)
     return paginator.get_page(paginator.num_pages if number == "last" else number)
 
 

@@ -1,3 +1,4 @@
+import re
 import time
 from urllib.parse import quote
 
@@ -35,7 +36,15 @@ def test_any_text_names_a_session(api, session):
     html = api.html(found["url"])
     assert "&lt;i&gt;Hello" in html
     assert "<b>bold" not in html
-    assert f"?id={quote(session, safe='')}#" in api.html(found["turns"][0]["url"])
+    assert f"?id={quote(session, safe='')}&amp;turn=" in api.html(found["turns"][0]["url"])
+
+
+def test_a_run_links_to_the_page_of_its_session_that_has_its_turn(api):
+    now = time.time()
+    traces = [send_turn(api, "s", "Hello", "Hi", at=now - 100 + number) for number in range(51)]
+    session = api.get("/sessions/s?limit=100")
+    (query,) = re.findall(r"\?id=s&amp;(turn=[\w-]+)#", api.html(session["turns"][50]["url"]))
+    assert re.findall(r'id="turn-(\w+)"', api.html(f"{session['url']}&{query}")) == traces[50:]
 
 
 def test_a_session_is_found_only_in_its_workspace(api, new_workspace):
