@@ -8,6 +8,7 @@ def test_the_api_reference_loads_nothing_from_elsewhere_and_can_call_a_route(api
     page.on("request", lambda request: requested.append(request.url))
     visit("/settings/tokens")
     follow(page.locator("main"), "API reference")
+    page.set_default_timeout(120_000)  # Swagger UI parses the whole document before it opens a dialog or a route
     press(page, "Authorize")
     page.get_by_label("auth-bearer-value").fill(api.token)
     page.get_by_role("button", name="Apply credentials").click()
