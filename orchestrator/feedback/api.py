@@ -30,7 +30,7 @@ CORS_HEADERS = {
 
 
 class FeedbackShape(Shape):
-    trace_id = serializers.UUIDField(format="hex")
+    trace_id = serializers.CharField(source="trace_id.hex")
     job_id = serializers.UUIDField(allow_null=True, help_text="Empty until the trace has arrived.")
     negative = serializers.BooleanField(source="is_negative")
 

@@ -21,13 +21,18 @@ from tests.support.waiting import until
 
 WORKSPACE = "w/<uuid:workspace_id>/"
 # Robots write these in their own time.
-MADE_BY_ROBOTS = ("Score", "Opinion", "Share", "PendingCase")
+MADE_BY_ROBOTS = ("Score", "Opinion", "Share", "PendingCase", "UnindexedJob", "SearchEntry")
 CHANGED_BY_ROBOTS = ("Deletion", "Delivery", "Monitor", "Schedule")
 WORK_FOR_ROBOTS = {
     "evals.Run": Q(status__in=["queued", "running"]),
     "orchestrator.Job": Q(status__in=["queued", "running"]),
     "evals.Score": Q(outcome="waiting"),
     "evals.Opinion": Q(outcome="waiting"),
+    "evals.VariantAnswer": Q(outcome="waiting"),
+    "evals.Generation": Q(status="running"),
+    "evals.Diagnosis": Q(status="running"),
+    "evals.Optimisation": Q(status="running"),
+    "evals.OptimisationTask": Q(lease_id__isnull=False),
 }
 
 FIND_BUTTONS = """() => [...document.querySelectorAll("button")].flatMap((button, index) => {

@@ -102,9 +102,11 @@ def as_far_as(then, now):
 def todays_pages(ids):
     """Every page whose arguments the fixture has ids for, also those that its version did not have."""
     for route, methods in PAGES.items():
-        if "GET" in methods and set(re.findall(r"<\w+:(\w+)>", route)) <= set(ids):
+        query = QUERIES.get(route, "")
+        needed = re.findall(r"<\w+:(\w+)>", route) + re.findall(r"{(\w+)}", query)
+        if "GET" in methods and set(needed) <= set(ids):
             path = re.sub(r"<\w+:(\w+)>", lambda match: str(ids[match[1]]), route)
-            yield f"/{path}{QUERIES.get(route, '').format(**ids)}"
+            yield f"/{path}{query.format(**ids)}"
 
 
 def test_the_fixture_of_the_release_has_rows_of_every_model(tmp_path):
