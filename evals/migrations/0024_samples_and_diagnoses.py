@@ -149,6 +149,8 @@ class Migration(migrations.Migration):
         ),
         migrations.AddIndex(
             model_name="diagnosis",
-            index=models.Index(condition=models.Q(("status", "running")), fields=["id"], name="diagnosis_running"),
+            index=models.Index(
+                condition=models.Q(("status", "running")), fields=["workspace", "id"], name="diagnosis_running"
+            ),
         ),
     ]

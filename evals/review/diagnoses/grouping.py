@@ -22,7 +22,7 @@ from orchestrator.web.pages.formats import money
 
 class Diagnoses(Queue[Diagnosis]):
     model = Diagnosis
-    lane_column = "id"
+    lane_column = "workspace_id"
     network = Network()  # its own, so that the model's rate limit pauses no production run
 
     def waiting(self) -> QuerySet[Diagnosis]:

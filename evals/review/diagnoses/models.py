@@ -47,7 +47,7 @@ class Diagnosis(JudgeSpending):
         verbose_name_plural = "diagnoses"
         indexes = [
             models.Index(fields=["lease_id"], condition=models.Q(lease_id__isnull=False), name="diagnosis_held"),
-            models.Index(fields=["id"], condition=models.Q(status="running"), name="diagnosis_running"),
+            models.Index(fields=["workspace", "id"], condition=models.Q(status="running"), name="diagnosis_running"),
         ]
 
     def __str__(self) -> str:
