@@ -1,3 +1,5 @@
+import random
+
 import pytest
 from django.db import transaction
 
@@ -11,6 +13,7 @@ from tests.support.api import numbered
 @pytest.fixture
 def simulate(api, serve):
     """Starts a run that only the test can see."""
+    random.seed(0)  # the engine picks its probes at random
     agent = api.http_agent(serve("Never called"))
     transactions, simulations = [], []
 
