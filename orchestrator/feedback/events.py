@@ -1,9 +1,6 @@
-"""Reads feedback from OpenTelemetry's `gen_ai.evaluation.result` events.
+"""Stores OpenTelemetry's evaluation events as feedback."""
 
-Libraries send such an event as a log record, as an event of a span, or as a span of its own.
-"""
-
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from uuid import UUID
 
@@ -12,19 +9,10 @@ from orchestrator.feedback.actions import NewFeedback, give_feedback, score_of_w
 from orchestrator.feedback.models import Feedback
 from orchestrator.text.jsontext import JSONObject
 from orchestrator.text.redaction import without_keys_in_urls
-from orchestrator.traces.received import SentSpan
+from orchestrator.traces.evaluation_events import NAME_ATTRIBUTE, EvaluationEvent
 
-EVENT_NAME = "gen_ai.evaluation.result"
 MOST_EVENTS = 1000  # in one export
 LONGEST_COMMENT = 5000
-_NAME = "gen_ai.evaluation.name"
-
-
-@dataclass(frozen=True)
-class EvaluationEvent:
-    trace_id: UUID | None
-    span_id: str  # of the span that it is about, or "" if it names none
-    attributes: JSONObject
 
 
 @dataclass
@@ -36,14 +24,6 @@ class Refusals:
     @property
     def message(self) -> str:
         return f"Evaluation events that were not stored: {len(self.reasons):,}. {self.reasons[0]}"
-
-
-def events_in(span: SentSpan) -> Iterator[EvaluationEvent]:
-    for name, attributes in span.events:
-        if name == EVENT_NAME:
-            yield EvaluationEvent(span.trace_id, span.id, attributes)
-    if _NAME in span.attributes:
-        yield EvaluationEvent(span.trace_id, span.parent_id or span.id, span.attributes)
 
 
 def store_events(workspace_id: UUID, events: Iterable[EvaluationEvent]) -> Refusals:
@@ -68,7 +48,7 @@ def _read(attributes: JSONObject) -> NewFeedback:
     label = attributes.get("gen_ai.evaluation.score.label")
     if score is None and label is None:
         raise Invalid("An event needs gen_ai.evaluation.score.value or gen_ai.evaluation.score.label.")
-    body: JSONObject = {"name": attributes.get(_NAME), "value": label if score is None else score}
+    body: JSONObject = {"name": attributes.get(NAME_ATTRIBUTE), "value": label if score is None else score}
     score_of_label = score_of_word(label) if isinstance(label, str) else None
     if score_of_label is not None:
         body["negative"] = score_of_label == 0

@@ -14,7 +14,8 @@ from rest_framework.request import Request
 from orchestrator.access.tokens.models import Token
 from orchestrator.errors import Invalid, Refusal, TooLarge
 from orchestrator.feedback.actions import attach_to_new_jobs
-from orchestrator.feedback.events import EvaluationEvent, events_in, store_events
+from orchestrator.feedback.events import store_events
+from orchestrator.traces.evaluation_events import EvaluationEvent, events_in
 from orchestrator.traces.received import SentSpan
 from orchestrator.web.api.endpoints import WorkspaceAPI
 

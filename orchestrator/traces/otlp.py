@@ -19,9 +19,9 @@ from opentelemetry.proto.common.v1.common_pb2 import AnyValue, KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import Span as OtlpSpan
 
 from orchestrator.errors import Invalid, TooLarge
-from orchestrator.feedback.events import EVENT_NAME, EvaluationEvent
 from orchestrator.text import jsontext
 from orchestrator.text.jsontext import JSONObject
+from orchestrator.traces.evaluation_events import EVENT_NAME, EvaluationEvent
 from orchestrator.traces.received import UNEXPLAINED_ERROR, SentSpan
 
 MOST_BYTES = 64 * 2**20
