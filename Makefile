@@ -20,9 +20,10 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) -m 'slow and not ($(APART))' $(ARGS)
 
-# The tests that are worth repeating on another database.
+# The tests that are worth repeating on another database. Those of clients, providers and public data are not.
+NOT_ABOUT_THE_DATABASE := tests/sdk tests/setpoint/cli tests/setpoint/git tests/docs tests/agents/providers
 test-databases: .venv/installed-dev
-	$(PYTEST) -m 'database and not (browser or $(APART))' $(ARGS)
+	$(PYTEST) -m 'database and not (browser or public_data or $(APART))' $(NOT_ABOUT_THE_DATABASE:%=--ignore %) $(ARGS)
 
 coverage: .venv/installed-dev
 	$(BIN)/coverage erase
