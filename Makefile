@@ -20,10 +20,13 @@ test: .venv/installed-dev
 test-slow: .venv/installed-dev
 	$(PYTEST) -m 'slow and not ($(APART))' $(ARGS)
 
-# The tests that are worth repeating on another database. Those of clients, providers and public data are not.
-NOT_ABOUT_THE_DATABASE := tests/sdk tests/setpoint/cli tests/setpoint/git tests/docs tests/agents/providers
+# The tests that depend most on the database: its locks, indexes and migrations, and every route once.
+DATABASE_TESTS := \
+	$(addprefix tests/orchestrator/, storage jobs robots traces access/test_routes.py) \
+	$(addprefix tests/evals/, engine deleting gates datasets analysis) \
+	$(addprefix tests/upgrades/, test_upgrades.py test_first_start.py)
 test-databases: .venv/installed-dev
-	$(PYTEST) -m 'database and not (browser or public_data or $(APART))' $(NOT_ABOUT_THE_DATABASE:%=--ignore %) $(ARGS)
+	$(PYTEST) -m 'database and not (public_data or $(APART))' $(DATABASE_TESTS) $(ARGS)
 
 coverage: .venv/installed-dev
 	$(BIN)/coverage erase
