@@ -28,10 +28,10 @@ def _create_at_once(executor: MigrationExecutor, migrations: list[Migration]) ->
                 editor.create_model(model)
         for migration in migrations:
             for step in _steps_beyond_the_models(migration):
-                step.code(apps, editor)
+                step.code(apps, editor)  # type: ignore[arg-type]  # the real models are those of the last state
         executor.recorder.ensure_schema()
         for migration in migrations:
-            executor.record_migration(migration)
+            executor.record_migration(migration)  # type: ignore[arg-type, call-arg]  # its stub is wrong
 
 
 def _steps_beyond_the_models(migration: Migration) -> list[RunPython]:
