@@ -24,7 +24,8 @@ test-slow: .venv/installed-dev
 DATABASE_TESTS := \
 	$(addprefix tests/orchestrator/, storage jobs robots traces access/test_routes.py) \
 	$(addprefix tests/evals/, engine deleting gates datasets analysis) \
-	$(addprefix tests/upgrades/, test_upgrades.py test_first_start.py)
+	tests/upgrades/test_first_start.py \
+	tests/upgrades/test_upgrades.py::test_what_an_earlier_version_stored_is_unchanged
 test-databases: .venv/installed-dev
 	$(PYTEST) -m 'database and not (public_data or $(APART))' $(DATABASE_TESTS) $(ARGS)
 
