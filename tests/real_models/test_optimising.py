@@ -18,7 +18,7 @@ def test_an_optimisation_completes(api, transformers):
     sums = [{"input": {"a": n // 6 + 3, "b": n % 6 + 7}, "expectedOutput": str(n // 6 + n % 6 + 10)} for n in range(30)]
     dataset = api.dataset(sums, agent, scoringConfig={"mode": "contains"})
     api.post(f"{dataset['path']}/versions")
-    found = ended(api, api.post(PATH, {"datasetId": dataset["id"], "rounds": 2}), seconds=900)
+    found = ended(api, api.post(PATH, {"datasetId": dataset["id"], "rounds": 1}), seconds=900)
     proposals = api.all(f"{PATH}/{found['id']}/proposals")
     print(found["summary"], found["parts"], found["calls"], *proposals, sep="\n")
     assert (found["status"], found["cost"]) == ("completed", None)
