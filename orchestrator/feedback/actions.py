@@ -30,11 +30,12 @@ WAITS_FOR = timedelta(hours=24)
 IDS_AT_ONCE = 500
 LARGEST_NUMBER = 10**9
 NEGATIVE_BELOW = 0.5
+# In lower case and without separators, so that "thumbsdown" also stands for thumbs_down and thumbsDown.
 NEGATIVE_WORDS = frozenset(
-    {"down", "thumbs_down", "👎", "bad", "negative", "dislike", "no", "false", "fail", "failed", "incorrect", "wrong"}
+    {"down", "thumbsdown", "👎", "bad", "negative", "dislike", "no", "false", "fail", "failed", "incorrect", "wrong"}
 )
 POSITIVE_WORDS = frozenset(
-    {"up", "thumbs_up", "👍", "good", "positive", "like", "yes", "true", "pass", "passed", "correct", "right"}
+    {"up", "thumbsup", "👍", "good", "positive", "like", "yes", "true", "pass", "passed", "correct", "right"}
 )
 _NOT_PART_OF_A_WORD = re.compile("[-_ \ufe0f\U0001f3fb-\U0001f3ff]")  # also an emoji's style and skin tone
 _NUMBER = re.compile(r"[-+]?[0-9]{1,9}(\.[0-9]+)?")
@@ -70,14 +71,10 @@ def score_of(value: Value) -> float | None:
 
 
 def score_of_word(text: str) -> float | None:
-    word = _plain(text)
-    if word in map(_plain, NEGATIVE_WORDS):
+    word = _NOT_PART_OF_A_WORD.sub("", text.casefold())
+    if word in NEGATIVE_WORDS:
         return 0
-    return 1 if word in map(_plain, POSITIVE_WORDS) else None
-
-
-def _plain(word: str) -> str:
-    return _NOT_PART_OF_A_WORD.sub("", word.casefold())
+    return 1 if word in POSITIVE_WORDS else None
 
 
 @transaction.atomic
